@@ -1,0 +1,1 @@
+"""The actors: room, chain, project and session, and what runs them."""

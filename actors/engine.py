@@ -1,0 +1,104 @@
+"""The port through which a session drives a coding agent, whichever it is.
+
+No method blocks. The engine answers with events, in order, from its own threads. Each run that was sent or
+began gets one `Finished`, unless `Exited` comes first; `Exited` always comes, once, and last.
+"""
+
+from typing import Protocol
+
+from msgspec import Struct
+
+from protocol.frames import Kind, Mode, Outcome, Usage
+from protocol.rules import Rule
+
+
+class Launch(Struct, frozen=True):
+    """What a session asks of a new process. The runner adds folder, command and secrets from its config."""
+
+    room: str
+    session: str
+    kind: Kind
+    project: str
+    handle: str
+    mode: Mode
+    brief: str
+    resume: bool  # memory must exist; if it does not, the engine exits with the rule memory-lost
+    model: str | None
+    effort: str | None
+
+
+class Engine(Protocol):
+    @property
+    def pid(self) -> int | None: ...
+
+    def send(self, run: str, prompt: str) -> None:
+        """Only after `Ready`, and only when no run that was sent is open."""
+
+    def tune(self, model: str | None, effort: str | None) -> None: ...
+
+    def interrupt(self) -> None:
+        """As Esc does. An engine may ignore it; `close` it cannot."""
+
+    def close(self) -> None:
+        """Ask, then TERM, then KILL: the process and all that it started are gone within seconds."""
+
+
+class Ready(Struct, frozen=True):
+    """The process is up, is new enough, and has its memory."""
+
+
+class Woke(Struct, frozen=True):
+    """The engine has begun a run by itself, under this new id."""
+
+    run: str
+
+
+class Wrote(Struct, frozen=True):
+    """More of the reply. The reply is all of these, joined."""
+
+    run: str
+    text: str
+
+
+class Used(Struct, frozen=True):
+    """One line of tool activity."""
+
+    run: str
+    line: str
+
+
+class Troubled(Struct, frozen=True):
+    """Trouble that has not ended the run, such as a retry; "" when it is over."""
+
+    run: str
+    notice: str
+
+
+class Finished(Struct, frozen=True):
+    """Any `Background` that this run caused comes before it."""
+
+    run: str
+    outcome: Outcome
+    reason: str = ""
+    usage: Usage = Usage()
+
+
+class Background(Struct, frozen=True):
+    """All live background work and pending wake-ups, each described in a few words."""
+
+    work: list[str]
+
+
+class QuotaRead(Struct, frozen=True):
+    used: float
+    resets_at: float
+
+
+class Exited(Struct, frozen=True):
+    """The process and all that it started are gone. Unless it was closed, the reason says what to do."""
+
+    reason: str = ""
+    rule: Rule | None = None
+
+
+Event = Ready | Woke | Wrote | Used | Troubled | Finished | Background | QuotaRead | Exited

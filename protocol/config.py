@@ -1,0 +1,61 @@
+"""Reading a TOML file into a struct, with all of its mistakes reported together."""
+
+import difflib
+import typing
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+import tomli
+
+from protocol.errors import Refusal
+
+S = TypeVar("S", bound=msgspec.Struct)
+
+
+def read_text(path: Path) -> str:
+    """A file that a person wrote: UTF-8, with or without a byte-order mark, with any line ending."""
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise Refusal(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise Refusal(f"{path} is not UTF-8 (at byte {error.start}): save it as UTF-8") from error
+
+
+def read_config(path: Path, shape: type[S]) -> S:
+    try:
+        table = tomli.loads(read_text(path))
+    except (tomli.TOMLDecodeError, RecursionError) as error:
+        raise Refusal(f"{path}: {error}") from error
+    if mistakes := list(_mistakes(table, shape, "")):
+        raise Refusal(f"{path}: {'; '.join(mistakes)}")
+    return msgspec.convert(table, shape)
+
+
+def _mistakes(table: dict[str, Any], shape: type[msgspec.Struct], where: str) -> Iterator[str]:
+    fields = {field.encode_name: field for field in msgspec.structs.fields(shape)}
+    meant = set(table)
+    for key, value in table.items():
+        if key in fields:
+            yield from _bad_values(value, fields[key].type, where + key)
+        elif close := difflib.get_close_matches(key.lower(), fields, n=1):
+            meant.add(close[0])
+            yield f"unknown key {where}{key} (did you mean {close[0]}?)"
+        else:
+            yield f"unknown key {where}{key} (known: {', '.join(fields)})"
+    yield from (f"{where}{key} is missing" for key, f in fields.items() if f.required and key not in meant)
+
+
+def _bad_values(value: Any, kind: Any, where: str) -> Iterator[str]:
+    if isinstance(value, dict) and typing.get_origin(kind) is dict:
+        for name, item in value.items():
+            yield from _bad_values(item, typing.get_args(kind)[1], f"{where}.{name}")
+    elif isinstance(value, dict) and isinstance(kind, type) and issubclass(kind, msgspec.Struct):
+        yield from _mistakes(value, kind, f"{where}.")
+    else:
+        try:
+            msgspec.convert(value, kind)
+        except msgspec.ValidationError as error:
+            yield f"{where}: {error}"

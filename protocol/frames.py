@@ -1,0 +1,292 @@
+"""Every frame that passes between the coordinator and a runner.
+
+Any frame may be lost with its connection, or arrive twice. A *run* is one delivery of a turn to a runner:
+the runner gives each run exactly one outcome, and answers a repeated `Start` with that same outcome.
+"""
+
+from typing import Any, Literal
+
+import msgpack
+import msgspec
+
+from protocol.rules import Rule
+
+VERSION = 1
+MAX_FRAME = 8 << 20
+MAX_REPLY = 1 << 20  # bytes of UTF-8; the runner cuts a longer reply, and says so in it
+MAX_ACTIVITY = 200  # lines of tool activity kept for one turn
+CHUNK = 256 << 10  # bytes of a file in one frame
+
+Mode = Literal["authorised", "consultative"]
+Kind = Literal["room", "chat", "tasks"]
+Outcome = Literal["done", "interrupted", "failed", "refused"]
+Phase = Literal["cold", "starting", "idle", "busy", "interrupting", "closing"]
+
+
+class Value(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A part of a frame."""
+
+
+class Usage(Value, frozen=True):
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cost: float = 0.0  # US dollars
+
+    @property
+    def tokens(self) -> int:
+        return self.input + self.output + self.cache_read + self.cache_write
+
+
+class File(Value, frozen=True):
+    id: str
+    seq: int  # the message that it came with
+    name: str  # the sender's: shown, and never part of a path
+    suffix: str  # "" or one of a few known endings such as ".png", by which engines tell an image
+    size: int
+    sha256: str
+
+
+class Offered(Value, frozen=True):
+    """A project, as its runner describes it."""
+
+    name: str
+    path: str
+    engine: str
+
+
+class ActorInfo(Value, frozen=True):
+    kind: str
+    name: str
+    state: str
+    mailbox: int
+    oldest: float  # seconds for which the oldest unfinished message has been there
+    restarts: int
+    details: dict[str, Any] = {}
+    recent: list[str] = []  # this and the stack are filled only when one actor is asked for
+    stack: list[str] = []
+
+
+class Frame(msgspec.Struct, frozen=True, omit_defaults=True, tag=True):
+    pass
+
+
+class SessionFrame(Frame, frozen=True):
+    """A frame between a room and one of its sessions."""
+
+    room: str
+    session: str
+
+
+# From the coordinator
+
+
+class Start(SessionFrame, frozen=True):
+    """Run a turn now, or refuse it. A runner never queues."""
+
+    run: str
+    epoch: int
+    kind: Kind
+    project: str
+    handle: str
+    mode: Mode
+    brief: str  # the standing prompt; a new one takes effect when the session has no background work
+    prompt: str
+    resume: bool  # an earlier turn reached this session's engine, so its memory must exist
+    place: tuple[int, float]  # who gets a free place first: the lowest
+    model: str | None = None
+    effort: str | None = None
+    files: list[File] = []
+    secrets: dict[str, str] = {}  # the panel's: masked in both modes, given only to authorised work
+
+
+class Stop(SessionFrame, frozen=True):
+    """End all of a session's work and its process, unless it has seen this epoch. Answered by `Stopped`."""
+
+    epoch: int
+    runs: list[str] = []  # each gets an outcome, even if its `Start` never came
+
+
+class Tune(SessionFrame, frozen=True):
+    model: str | None
+    effort: str | None
+
+
+class Ack(Frame, frozen=True):
+    """This run's `Ended` is on the coordinator's disk."""
+
+    run: str
+
+
+class ToolResult(Frame, frozen=True):
+    id: str
+    text: str
+    error: bool = False
+
+
+class Chunk(Frame, frozen=True):
+    file: str
+    offset: int
+    data: bytes
+    error: str | None = None
+
+
+class Welcome(Frame, frozen=True):
+    stops: list[Stop] = []  # no turn is sent until each is confirmed
+
+
+class Rejected(Frame, frozen=True):
+    """Final: the runner says why, and exits."""
+
+    reason: str
+
+
+class Unknown(Frame, frozen=True):
+    """The coordinator has given this connection up. Answered by a new `Hello`."""
+
+
+class Ping(Frame, frozen=True):
+    """Answered at once by `Beat`."""
+
+
+class Inspect(Frame, frozen=True):
+    id: str
+    name: str | None = None
+
+
+# From a runner
+
+
+class Offer(Frame, frozen=True):
+    """What this runner can do. Sent inside `Hello`, and alone when its config changes."""
+
+    projects: list[Offered]
+    rooms: bool  # it has a room_command
+    chats: bool  # it has a chat_command
+
+
+class Hello(Frame, frozen=True):
+    """The first frame on every connection."""
+
+    version: int
+    process: str  # new at each start, to tell a reconnection from a second runner with the same key
+    journal: str  # made with the journal: a different one knows nothing of the runs sent before
+    offer: Offer
+
+
+class Beat(Frame, frozen=True):
+    """Sent by the runner's own loop, since libzmq answers its heartbeats even while Python is stuck."""
+
+
+class Own(Value, frozen=True):
+    """Marks a run that the engine began by itself."""
+
+    mode: Mode
+    epoch: int
+
+
+class Began(SessionFrame, frozen=True):
+    """The run has reached the engine. Sent again, for each open run, after every `Welcome`."""
+
+    run: str
+    own: Own | None = None
+
+
+class Progress(SessionFrame, frozen=True):
+    """Streamed text. It may be dropped: `Ended` holds all of it."""
+
+    run: str
+    offset: int  # characters of this run's text that come before `text`
+    text: str = ""
+    activity: list[str] = []  # new lines, each a tool's name and what it works on
+    notice: str | None = None  # trouble that has not ended the turn, such as a retry; "" when it is over
+
+
+class Ended(SessionFrame, frozen=True):
+    """A run's one outcome. Sent until it is acknowledged.
+
+    A refusal's rule is session-cap, background-blocks-switch or own-chain, each followed by a `Vacancy`;
+    or memory-lost; or fails-closed, when the engine can take no consultative turn.
+    """
+
+    run: str
+    outcome: Outcome
+    reached: bool  # the prompt got to the engine
+    text: str = ""
+    activity: list[str] = []
+    rule: Rule | None = None
+    reason: str = ""
+    usage: Usage = Usage()
+    background: bool = False  # the session still has background work or a wake-up
+    own: Own | None = None
+
+
+class Stopped(SessionFrame, frozen=True):
+    """Nothing of an epoch before this one is alive."""
+
+    epoch: int
+
+
+class Vacancy(SessionFrame, frozen=True):
+    """What made this session refuse a run has passed."""
+
+
+class Status(SessionFrame, frozen=True):
+    """For display only. Sent on each change, and for each live session after every `Welcome`."""
+
+    phase: Phase
+    mode: Mode | None = None
+    background: list[str] = []
+
+
+class ToolCall(SessionFrame, frozen=True):
+    """Sent again under the same id after every `Welcome`, until it is answered."""
+
+    run: str
+    id: str
+    name: str
+    arguments: dict[str, Any]
+
+
+class Quota(Frame, frozen=True):
+    """A reading of the five-hour quota of the account that these projects share."""
+
+    projects: list[str]
+    used: float  # 0 to 1
+    resets_at: float
+
+
+class Fetch(Frame, frozen=True):
+    room: str
+    file: str
+    offset: int
+
+
+class Inspection(Frame, frozen=True):
+    id: str
+    actors: list[ActorInfo]
+
+
+ToRunner = Start | Stop | Tune | Ack | ToolResult | Chunk | Welcome | Rejected | Unknown | Ping | Inspect
+ToRoom = Began | Progress | Ended | Stopped | Vacancy | Status | ToolCall
+ToCoordinator = ToRoom | Hello | Offer | Beat | Quota | Fetch | Inspection
+
+
+class BadFrame(ValueError):
+    """The peer's fault, not ours."""
+
+
+def encode(frame: Frame) -> bytes:
+    plain = msgspec.to_builtins(frame, builtin_types=(bytes,))
+    # An engine can emit half of a surrogate pair, which must not cost the whole frame.
+    data: bytes = msgpack.packb(plain, unicode_errors="replace")
+    return data
+
+
+def decode(data: bytes, expected: Any) -> Any:
+    """One of the `expected` frames. Unknown fields are ignored."""
+    try:
+        return msgspec.convert(msgpack.unpackb(data), expected, builtin_types=(bytes,))
+    except (ValueError, TypeError, RecursionError) as error:
+        raise BadFrame(str(error) or type(error).__name__) from error

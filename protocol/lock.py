@@ -1,0 +1,42 @@
+"""One process for each role on a home."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from protocol.errors import Conflict
+from protocol.home import Home
+
+
+@contextmanager
+def only_one(home: Home, role: str) -> Iterator[None]:
+    """The kernel drops the lock with the process, so none is ever stale."""
+    home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    home.state.mkdir(mode=0o700, exist_ok=True)
+    with (home.state / f"{role}.lock").open("a+") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            file.seek(0)
+            raise Conflict(
+                f"`otagh {role}` is already running on {home.root} (pid {file.read()}): "
+                "use that one, stop it, or set OTAGH_HOME to another folder"
+            ) from None
+        file.truncate(0)
+        file.write(str(os.getpid()))
+        file.flush()
+        yield
+
+
+def holder(home: Home, role: str) -> int | None:
+    """The pid of the process that has this role now."""
+    try:
+        with (home.state / f"{role}.lock").open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return int(file.read() or 0) or None
+    except FileNotFoundError:
+        pass
+    return None

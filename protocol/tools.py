@@ -1,0 +1,59 @@
+"""The room's tools. The runner lists them to the engine; the room checks the arguments and acts."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Line = Annotated[str, Meta(min_length=1, max_length=200)]
+Text = Annotated[str, Meta(min_length=1, max_length=20_000)]
+
+
+class History(Struct):
+    """Read this room's earlier messages: the latest, those before a message number, or matches of a query."""
+
+    before: Annotated[int, Meta(ge=1, le=1 << 53)] | None = None
+    query: Line | None = None
+    limit: Annotated[int, Meta(ge=1, le=200)] = 30
+
+
+class Members(Struct):
+    """List this room's members, their roles and what each is doing."""
+
+
+class RequestRun(Struct):
+    """Ask for Go to use a tool for an action. With Go you get a new, authorised turn."""
+
+    tool: Line
+    action: Text
+    reason: Text
+
+
+class ProposeTask(Struct):
+    """Propose work to be done later, unattended, in your project."""
+
+    title: Line
+    description: Text
+
+
+class DecideRun(Struct):
+    """Moderator only: give Go or No to another member's run request."""
+
+    card: Line
+    go: bool
+
+
+class DecideTask(Struct):
+    """Moderator with full authority only: decide another member's task proposal."""
+
+    card: Line
+    choice: Literal["assign", "record", "reject"]
+
+
+TOOLS: dict[str, type[Struct]] = {
+    "history": History,
+    "members": Members,
+    "request_run": RequestRun,
+    "propose_task": ProposeTask,
+    "decide_run": DecideRun,
+    "decide_task": DecideTask,
+}
