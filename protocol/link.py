@@ -143,7 +143,7 @@ class Listener(_End):
         except zmq.ZMQError as error:
             self.close()
             raise Refusal(
-                f"cannot listen for runners on {interface}:{port} ({zmq.strerror(error.errno)}): "
+                f"cannot listen for runners on {interface}:{port} ({os.strerror(error.errno or 0)}): "
                 "change link_port in coordinator.toml, or run `otagh up --port 0`"
             ) from error
         self.port = int(self._socket.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2])
@@ -166,7 +166,7 @@ class Listener(_End):
     def _receive(self) -> None:
         route, *_, body = self._socket.recv_multipart(copy=False)
         frame = frames.decode(body.bytes, frames.ToCoordinator)
-        self._host.received(str(body.get("User-Id")), route.bytes, frame)  # type: ignore[arg-type]
+        self._host.received(str(body.get("User-Id")), route.bytes, frame)
 
     def _event(self, event: int) -> None:
         self._host.dropped()
@@ -207,7 +207,7 @@ class Dialer(_End):
     def send(self, frame: frames.ToCoordinator) -> None:
         """From any thread. Dropped unless the coordinator has welcomed this connection."""
         data = frames.encode(frame)
-        self.call(lambda: self._welcome and self._send(data))
+        self.call(lambda: self._send(data) if self._welcome else None)
 
     def _send(self, data: bytes) -> None:
         try:
