@@ -108,6 +108,16 @@ class Stop(SessionFrame, frozen=True):
     runs: list[str] = []  # each gets an outcome, even if its `Start` never came
 
 
+class Check(SessionFrame, frozen=True):
+    """Sent for each open run after a `Welcome`, in place of its `Start`, whose authority may be stale by now.
+
+    A run that is open goes on. One that never reached the engine is refused with the rule once, and is
+    never run afterwards, so the room can judge the turn again.
+    """
+
+    run: str
+
+
 class Tune(SessionFrame, frozen=True):
     model: str | None
     effort: str | None
@@ -268,7 +278,7 @@ class Inspection(Frame, frozen=True):
     actors: list[ActorInfo]
 
 
-ToRunner = Start | Stop | Tune | Ack | ToolResult | Chunk | Welcome | Rejected | Unknown | Ping | Inspect
+ToRunner = Start | Stop | Check | Tune | Ack | ToolResult | Chunk | Welcome | Rejected | Unknown | Ping | Inspect
 ToRoom = Began | Progress | Ended | Stopped | Vacancy | Status | ToolCall
 ToCoordinator = ToRoom | Hello | Offer | Beat | Quota | Fetch | Inspection
 
