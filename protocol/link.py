@@ -207,7 +207,10 @@ class Dialer(_End):
     def send(self, frame: frames.ToCoordinator) -> None:
         """From any thread. Dropped unless the coordinator has welcomed this connection."""
         data = frames.encode(frame)
-        self.call(lambda: self._send(data) if self._welcome else None)
+        if threading.current_thread() is not self._thread:
+            self.call(lambda: self._send(data) if self._welcome else None)
+        elif self._welcome:
+            self._send(data)  # at once, so that what answers a `Welcome` goes before all that is queued
 
     def _send(self, data: bytes) -> None:
         try:
