@@ -1,0 +1,1 @@
+"""The session actor: one member's engine process, and the runs that pass through it."""

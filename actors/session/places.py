@@ -1,0 +1,130 @@
+"""Which room sessions may have a process (session-cap).
+
+Sessions share this table, where an actor would add two messages to every turn. One whose standing
+changes is woken by an `Alarm`, and looks for itself, so no message about a place can be stale.
+"""
+
+import threading
+from typing import Literal
+
+from actors.actor import Address, Alarm, World
+
+KEPT = 5.0  # seconds for which a free place is kept for a turn that was refused
+
+Use = Literal["work", "idle", "leaving"]
+Answer = Literal["yes", "soon", "no"]
+
+
+class Places:
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self._lock = threading.Lock()
+        self._held: dict[Address, Use] = {}  # in order of the last change, so the longest idle is first
+        self._waiting: dict[Address, tuple[int, float]] = {}
+        self._promised: set[Address] = set()  # waiters who were told "soon"
+
+    def use(self, who: Address) -> Use | None:
+        return self._held.get(who)
+
+    def claim(self, world: World, who: Address, place: tuple[int, float]) -> Answer:
+        """Whoever does not get "yes" is remembered, and is woken with a place when its time comes."""
+        with self._lock:
+            if who not in self._held:
+                self._waiting[who] = place
+                self._promised.discard(who)
+                self._settle(world)
+            if who in self._held:
+                return "yes"
+            if who not in self._next_in():
+                return "no"
+            self._promised.add(who)
+            return "soon"
+
+    def report(self, world: World, who: Address, use: Use) -> None:
+        with self._lock:
+            before = self._held.get(who)
+            if before not in (None, use) and (before, use) != ("leaving", "idle"):
+                del self._held[who]
+                self._held[who] = use
+                self._settle(world)
+
+    def leave(self, world: World, who: Address) -> None:
+        with self._lock:
+            self._held.pop(who, None)
+            self._settle(world)
+
+    def withdraw(self, world: World, who: Address) -> None:
+        with self._lock:
+            self._waiting.pop(who, None)
+            self._promised.discard(who)
+            self._settle(world)
+
+    def resize(self, world: World, limit: int) -> None:
+        with self._lock:
+            self.limit = limit
+            self._settle(world)
+
+    def _spare(self) -> int:
+        """Places that are free, or will be once those who are leaving have left."""
+        return self.limit - sum(use != "leaving" for use in self._held.values())
+
+    def _queue(self) -> list[Address]:
+        return sorted(self._waiting, key=self._waiting.__getitem__)
+
+    def _next_in(self) -> list[Address]:
+        return self._queue()[: max(0, self._spare())]
+
+    def _settle(self, world: World) -> None:
+        if not self._waiting:
+            return
+        woken = self._queue()[: max(0, self.limit - len(self._held))]
+        for who in woken:
+            del self._waiting[who]
+            self._promised.discard(who)
+            self._held[who] = "work"
+        idle = [who for who, use in self._held.items() if use == "idle"]
+        for who in idle[: max(0, len(self._waiting) - self._spare())]:
+            self._held[who] = "leaving"
+            woken.append(who)
+        let_down = self._promised.difference(self._next_in())
+        self._promised -= let_down
+        for who in [*woken, *sorted(let_down)]:
+            world.tell(who, Alarm())
+
+
+class Place:
+    """One session's side of the table."""
+
+    def __init__(self, world: World, places: Places, who: Address) -> None:
+        self.kept_until = 0.0
+        self._world = world
+        self._places = places
+        self._who = who
+
+    @property
+    def wanted(self) -> bool:
+        """Another session waits for this one to close."""
+        return self._places.use(self._who) == "leaving"
+
+    def claim(self, place: tuple[int, float]) -> Answer:
+        self.kept_until = 0.0
+        return self._places.claim(self._world, self._who, place)
+
+    def report(self, use: Use) -> None:
+        self._places.report(self._world, self._who, use)
+
+    def keep(self) -> bool:
+        """For a session with no process and no turn. True, once, when a place has come for it."""
+        if not self.kept_until and self._places.use(self._who):
+            self.kept_until = self._world.now() + KEPT
+            return True
+        if self.kept_until and self._world.now() >= self.kept_until:
+            self.leave()
+        return False
+
+    def leave(self) -> None:
+        self.kept_until = 0.0
+        self._places.leave(self._world, self._who)
+
+    def withdraw(self) -> None:
+        self._places.withdraw(self._world, self._who)

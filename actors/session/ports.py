@@ -1,0 +1,100 @@
+"""All that a session needs of its runner, and the messages that it gets beside frames."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+from actors.actor import Address
+from actors.engine import Engine, Event, Launch
+from actors.session.mask import Mask
+from actors.session.places import Places
+from actors.session.process import Process
+from protocol.frames import Began, Ended, File, Progress, Start, ToRoom
+
+
+def address_of(room: str, session: str) -> Address:
+    return Address("session", f"{room}/{session}")
+
+
+class Link(Protocol):
+    def send(self, frame: ToRoom) -> None: ...
+
+
+class Journal(Protocol):
+    def reach(self, began: Began) -> None:
+        """Return only when the run is on disk; raise `Refusal` if it cannot be."""
+
+    def note(self, progress: Progress) -> None: ...
+
+    def end(self, ended: Ended) -> None:
+        """From here on, the runner sends it again until it is acknowledged."""
+
+    def outcome(self, run: str) -> Ended | None: ...
+
+    def fail_open(self, reason: str, session: tuple[str, str]) -> list[Ended]:
+        """End the runs of this room and session that have no outcome, with the text noted so far."""
+
+    def epoch(self, room: str, session: str) -> int: ...
+
+    def set_epoch(self, room: str, session: str, epoch: int) -> None: ...
+
+
+class Prepared(NamedTuple):
+    mask: Mask
+    setup: Any  # folder, command and secrets: opaque here, and equal for as long as a live process will do
+
+
+class Engines(Protocol):
+    """Both methods may raise `Refusal`."""
+
+    @property
+    def idle_seconds(self) -> float: ...
+
+    def prepare(self, start: Start) -> Prepared: ...
+
+    def start(self, launch: Launch, setup: Any, emit: Callable[[Event], None]) -> Engine: ...
+
+
+class Files(Protocol):
+    def fetch(self, to: Address, run: str, room: str, files: list[File]) -> None:
+        """Answered by `Landed`."""
+
+    def cancel(self, run: str) -> None: ...
+
+
+class Remains(NamedTuple):
+    """What a failed session leaves for its successor to see to."""
+
+    process: Process | None
+    waiting: Start | None
+    stops: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Ports:
+    link: Link
+    journal: Journal
+    engines: Engines
+    files: Files
+    places: Places
+    remains: dict[Address, Remains] = field(default_factory=dict)
+
+
+class Landed(NamedTuple):
+    run: str
+    paths: list[str]  # in the order asked for
+    error: str | None = None
+
+
+class UseTool(NamedTuple):
+    name: str
+    arguments: dict[str, Any]
+    answer: Callable[[str, bool], None]  # the text, and whether it is an error; must not block
+
+
+class Reconnected:
+    """The coordinator may have missed anything that was sent so far."""
+
+
+class Shutdown:
+    """The runner is exiting."""

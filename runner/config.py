@@ -1,0 +1,88 @@
+"""runner.toml. Folders and commands come from here, and never from the wire."""
+
+import unicodedata
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from protocol.config import read_config
+from protocol.errors import Refusal
+from protocol.frames import Offer, Offered
+from protocol.home import Home
+
+MAX_NAME = 32
+ENGINES = ("claude",)
+
+Word = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
+Command = Annotated[list[Annotated[str, Meta(pattern=r"^[^\x00]*$")]], Meta(min_length=1)]
+
+
+class ProjectConfig(Struct, frozen=True):
+    path: Word
+    secrets_file: Word | None = None
+    engine: str = "claude"
+
+
+class RunnerConfig(Struct, frozen=True):
+    room_command: Command | None = None
+    chat_command: Command | None = None  # direct chats and tasks
+    room_idle_seconds: Annotated[float, Meta(gt=0, le=365 * 86400)] = 900.0
+    max_room_sessions: Annotated[int, Meta(ge=1)] = 6
+    secret_patterns: list[Word] = []
+    projects: dict[str, ProjectConfig] = {}
+
+    @property
+    def offer(self) -> Offer:
+        projects = [Offered(name, project.path, project.engine) for name, project in self.projects.items()]
+        return Offer(projects, rooms=self.room_command is not None, chats=self.chat_command is not None)
+
+
+def load_config(home: Home) -> RunnerConfig:
+    """With every path made absolute."""
+    file = home.runner_config
+    written = read_config(file, RunnerConfig)
+
+    def place(path: str) -> Path:
+        try:
+            return file.parent / Path(path).expanduser()
+        except RuntimeError:
+            raise Refusal(f"{file}: {path} is in the home of a user who does not exist") from None
+
+    def command(words: list[str] | None) -> list[str] | None:
+        # A bare name is looked up on PATH. A link stays a link: a virtual environment's Python is one.
+        return [str(place(words[0])), *words[1:]] if words and "/" in words[0] else words
+
+    config = replace(
+        written,
+        room_command=command(written.room_command),
+        chat_command=command(written.chat_command),
+        projects={
+            name: replace(
+                project,
+                path=str(place(project.path).resolve()),
+                secrets_file=project.secrets_file and str(place(project.secrets_file)),
+            )
+            for name, project in written.projects.items()
+        },
+    )
+    if mistakes := list(_mistakes(config)):
+        raise Refusal(f"{file}: {'; '.join(mistakes)}")
+    return config
+
+
+def _mistakes(config: RunnerConfig) -> Iterator[str]:
+    for name, project in config.projects.items():
+        if not (0 < len(name) <= MAX_NAME and all(map(_fits_a_handle, name))):
+            yield f"{name!r} cannot name a project: use up to {MAX_NAME} letters, digits, - and _"
+        if not Path(project.path).is_dir():
+            yield f"projects.{name}.path: there is no folder {project.path} (create it, or correct the path)"
+        if project.engine not in ENGINES:
+            yield f"projects.{name}.engine: unknown engine {project.engine!r} (known: {', '.join(ENGINES)})"
+
+
+def _fits_a_handle(char: str) -> bool:
+    # Some scripts write vowels as marks, and Persian words hold a half-space.
+    return char in "-_\u200c" or unicodedata.category(char)[0] in "LMN"

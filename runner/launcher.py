@@ -1,0 +1,124 @@
+"""Turns a session's `Launch` into a process on this machine: its command, folder, environment and tools."""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from actors.engine import Engine, Event, Exited, Launch, QuotaRead
+from actors.session.ports import Prepared, address_of
+from protocol.errors import Refusal
+from protocol.frames import Quota, Start
+from protocol.home import Home
+from runner.config import RunnerConfig
+from runner.engines import start_engine
+from runner.engines.site import Site
+from runner.secrets import Vault
+from runner.tools import ToolServer
+
+BRIDGE = [sys.executable, "-I", "-m", "otagh", "mcp"]
+WITHHELD = ("NOTIFY_SOCKET", "WATCHDOG_", "OTAGH_TOKEN")  # beginnings of names
+CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR")
+
+Account = tuple[str, frozenset[tuple[str, str]]]  # an engine, and the credentials that a project overrides
+
+
+class Setup(NamedTuple):
+    engine: str
+    command: list[str]
+    folder: str
+    secrets: dict[str, str]
+    hidden: list[str]
+    patterns: list[str]
+
+
+class Launcher:
+    def __init__(self, home: Home, config: RunnerConfig, tools: ToolServer, send: Callable[[Quota], None]):
+        self._home = home
+        self._tools = tools
+        self._send = send
+        self._vault = Vault()
+        self._readings: dict[Account, QuotaRead] = {}
+        self.configure(config)
+
+    def configure(self, config: RunnerConfig) -> None:
+        """A live process keeps its setup until a turn finds it with no background work."""
+        for name, project in config.projects.items():
+            self._vault.open(name, project.secrets_file, {})  # a bad file is better heard of now
+        self.config = config
+
+    @property
+    def idle_seconds(self) -> float:
+        return self.config.room_idle_seconds
+
+    def prepare(self, start: Start) -> Prepared:
+        config, file = self.config, self._home.runner_config
+        if not (project := config.projects.get(start.project)):
+            raise Refusal(f"the runner has no project {start.project}: add it to {file}")
+        key = "room_command" if start.kind == "room" else "chat_command"
+        if not (command := getattr(config, key)):
+            raise Refusal(f"the runner has no {key}: add it to {file}")
+        secrets, mask = self._vault.open(start.project, project.secrets_file, start.secrets)
+        hidden = [other.secrets_file for other in config.projects.values() if other.secrets_file]
+        given = secrets if start.mode == "authorised" else {}
+        return Prepared(
+            mask, Setup(project.engine, command, project.path, given, hidden, config.secret_patterns)
+        )
+
+    def start(self, launch: Launch, setup: Setup, emit: Callable[[Event], None]) -> Engine:
+        if not Path(setup.folder).is_dir():
+            raise Refusal(f"the folder of {launch.project} is gone: {setup.folder}")
+        scratch = self._home.runner_state / "sessions" / launch.room / launch.session
+        files = self._home.room_files / launch.room
+        try:
+            for folder in (scratch, files):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise Refusal(f"the runner cannot make {error.filename}: {error.strerror}") from error
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(WITHHELD)}
+        ours = {"OTAGH_HANDLE": launch.handle, "OTAGH_ROOM": launch.room, "OTAGH_TURN": "1"}
+        tools_env = (
+            {} if launch.kind == "tasks" else self._tools.grant(address_of(launch.room, launch.session))
+        )
+        site = Site(
+            command=setup.command,
+            folder=Path(setup.folder),
+            env=inherited | setup.secrets | ours,
+            scratch=scratch,
+            files=files,
+            hidden=[*map(Path, setup.hidden), self._home.root],
+            secret_patterns=setup.patterns,
+            tools=BRIDGE if tools_env else None,
+            tools_env=tools_env,
+        )
+        account = _account(setup.engine, setup.secrets)
+
+        def hear(event: Event) -> None:
+            if isinstance(event, QuotaRead):
+                self._readings[account] = event
+                self._report(account, event)
+                return
+            if isinstance(event, Exited):
+                self._tools.revoke(tools_env)
+            emit(event)
+
+        return start_engine(setup.engine, launch, site, hear)
+
+    def repeat_quotas(self) -> None:
+        """An engine reports its quota only when it changes."""
+        for account, reading in self._readings.copy().items():
+            if reading.resets_at > time.time():
+                self._report(account, reading)
+
+    def _report(self, account: Account, reading: QuotaRead) -> None:
+        projects = self.config.projects.items()
+        if sharing := [
+            name for name, p in projects if _account(p.engine, self._vault.latest(name)) == account
+        ]:
+            self._send(Quota(sharing, reading.used, reading.resets_at))
+
+
+def _account(engine: str, secrets: dict[str, str]) -> Account:
+    return engine, frozenset((name, secrets[name]) for name in CREDENTIALS if name in secrets)

@@ -1,0 +1,109 @@
+"""The little of the Model Context Protocol that the room's tools need: one request in, one reply out."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from protocol.tools import TOOLS
+
+MAX_REQUEST = 1 << 20  # bytes
+VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
+
+PARSE_ERROR, INVALID_REQUEST, NO_METHOD, INVALID_PARAMS = -32700, -32600, -32601, -32602
+
+Json = dict[str, Any]
+Use = Callable[[str, Json], tuple[str, bool]]
+
+
+class Request(msgspec.Struct):
+    method: str
+    id: int | str | None = None
+    params: Json | None = None
+
+
+class Call(msgspec.Struct):
+    name: str
+    arguments: Json | None = None
+
+
+class Fault(Exception):
+    def __init__(self, code: int, message: str) -> None:
+        self.error = {"code": code, "message": message}
+
+
+def reply_to(line: bytes, use: Use) -> bytes:
+    """Empty for a notification."""
+    id = None
+    try:
+        request = _parse(line)
+        if (id := request.id) is None:
+            return b""
+        body = {"result": _result(request.method, request.params or {}, use)}
+    except Fault as fault:
+        body = {"error": fault.error}
+    return msgspec.json.encode({"jsonrpc": "2.0", "id": id, **body}) + b"\n"
+
+
+def _parse(line: bytes) -> Request:
+    if len(line) > MAX_REQUEST:
+        raise Fault(INVALID_REQUEST, f"a request holds at most {MAX_REQUEST} bytes")
+    try:
+        return msgspec.json.decode(line, type=Request)
+    except msgspec.ValidationError as error:
+        raise Fault(INVALID_REQUEST, str(error)) from error
+    except (ValueError, RecursionError) as error:
+        raise Fault(PARSE_ERROR, str(error)) from error
+
+
+def _result(method: str, params: Json, use: Use) -> Json:
+    match method:
+        case "initialize":
+            asked = params.get("protocolVersion")
+            return {
+                "protocolVersion": asked if asked in VERSIONS else VERSIONS[0],
+                "capabilities": {"tools": {}},
+                "serverInfo": {"name": "room", "version": "1"},
+            }
+        case "ping":
+            return {}
+        case "tools/list":
+            return {"tools": _listing()}
+        case "tools/call":
+            text, error = _call(params, use)
+            return {"content": [{"type": "text", "text": text}], "isError": error}
+    raise Fault(NO_METHOD, f"unknown method {method[:100]}")
+
+
+def _call(params: Json, use: Use) -> tuple[str, bool]:
+    try:
+        call = msgspec.convert(params, Call)
+    except msgspec.ValidationError as error:
+        raise Fault(INVALID_PARAMS, str(error)) from error
+    if call.name not in TOOLS:
+        raise Fault(INVALID_PARAMS, f"unknown tool {call.name[:100]} (known: {', '.join(TOOLS)})")
+    try:
+        # The room checks again. This keeps what no frame can carry, such as deep nesting, off the link.
+        arguments = msgspec.to_builtins(msgspec.convert(call.arguments or {}, TOOLS[call.name]))
+    except msgspec.ValidationError as error:
+        return f"Bad arguments: {error}", True
+    return use(call.name, arguments)
+
+
+@functools.cache
+def _listing() -> list[Json]:
+    """Every word here is sent to the model with each request, so limits are left for an error to state."""
+    tools = []
+    for name, shape in TOOLS.items():
+        schema = msgspec.json.schema(shape)["$defs"][shape.__name__]
+        fields = {key: _compact(field) for key, field in schema["properties"].items()}
+        required = {"required": schema["required"]} if schema["required"] else {}
+        inputs = {"type": "object", "properties": fields, **required}
+        tools.append({"name": name, "description": schema["description"], "inputSchema": inputs})
+    return tools
+
+
+def _compact(field: Json) -> Json:
+    field = next((option for option in field.get("anyOf", ()) if option["type"] != "null"), field)
+    return {key: field[key] for key in ("type", "enum", "default") if key in field}

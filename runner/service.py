@@ -1,0 +1,177 @@
+"""The runner daemon: it dials the coordinator, and hands each frame to the actor that it is for."""
+
+import contextlib
+import logging
+import signal
+import time
+from queue import Empty, SimpleQueue
+
+from actors.actor import Alarm
+from actors.session.actor import Session
+from actors.session.places import Places
+from actors.session.ports import Ports, Reconnected, Shutdown, address_of
+from actors.session.runs import caller_of
+from actors.supervisor import Supervisor
+from protocol import frames
+from protocol.errors import NotFound, Refusal
+from protocol.home import Home
+from protocol.identity import Identity
+from protocol.ids import new_id
+from protocol.link import BEAT, Dialer
+from protocol.lock import holder, only_one
+from runner.config import RunnerConfig, load_config
+from runner.files import FILES, Downloads, FilesPort, clear_drafts, is_name
+from runner.journal import Journal
+from runner.launcher import Launcher
+from runner.tools import ToolServer
+
+log = logging.getLogger(__name__)
+
+DRAIN = 10.0  # seconds for every session to close
+ENROLMENT = 5.0  # seconds to wait for a coordinator on this home to enrol its runner
+PRUNE = 3600.0  # seconds between prunings of the journal
+
+Order = signal.Signals | frames.Rejected
+
+
+def run(home: Home) -> None:
+    """Serve until SIGTERM or SIGINT. Only on the main thread."""
+    orders: SimpleQueue[Order] = SimpleQueue()  # its `put` is safe in a signal handler
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda number, _: orders.put(signal.Signals(number)))
+    with only_one(home, "runner"), contextlib.ExitStack() as stack:
+        runner = Runner(home, load_config(home), _identity(home), orders, stack)
+        while True:
+            runner.journal.prune(time.time())
+            try:
+                order = orders.get(timeout=PRUNE)
+            except Empty:
+                continue
+            if isinstance(order, frames.Rejected):
+                raise Refusal(order.reason)
+            if order != signal.SIGHUP:
+                return
+            runner.reload()
+
+
+def _identity(home: Home) -> Identity:
+    began = time.monotonic()
+    while True:
+        try:
+            return Identity.load(home)
+        except NotFound:
+            # A coordinator that was started in the same breath may not even hold its lock yet.
+            patience = ENROLMENT if holder(home, "coordinator") else ENROLMENT / 2
+            if time.monotonic() > began + patience:
+                raise
+            time.sleep(0.05)
+
+
+class Runner:
+    """Starts in layers, which `stack` unwinds in reverse. The link calls the four methods of a `Guest`."""
+
+    def __init__(
+        self,
+        home: Home,
+        config: RunnerConfig,
+        identity: Identity,
+        orders: SimpleQueue[Order],
+        stack: contextlib.ExitStack,
+    ) -> None:
+        self._home = home
+        self._orders = orders
+        self._process = new_id()
+        self._closing = False
+        self.journal = Journal(home.runner_state / "journal.db")
+        stack.callback(self.journal.close)
+        self.journal.fail_open("the runner died during this turn")
+        clear_drafts(home.room_files)
+        self._link = Dialer(self, identity)
+        stack.callback(self._link.close)
+        self._actors = Supervisor(
+            {
+                "session": lambda world, address: Session(world, address, self._ports),
+                "files": lambda world, address: Downloads(world, address, home.room_files, self._link.send),
+            }
+        )
+        stack.callback(self._actors.close)
+        tools = ToolServer(home.runner_state / "tools.sock", self._actors)
+        stack.callback(tools.close)
+        self._launcher = Launcher(home, config, tools, self._link.send)
+        places = Places(config.max_room_sessions)
+        self._ports = Ports(self._link, self.journal, self._launcher, FilesPort(self._actors), places)
+        self._link.start()
+        stack.callback(self._drain)
+        log.info("runner %s is dialling %s", identity.name, identity.address)
+
+    def reload(self) -> None:
+        try:
+            config = load_config(self._home)
+            self._launcher.configure(config)
+        except Refusal as refusal:
+            log.error("keeping the old config: %s", refusal)
+            return
+        self._ports.places.resize(self._actors, config.max_room_sessions)
+        self._tell_sessions(Alarm())  # their idle time may have changed
+        self._link.send(config.offer)
+        log.info("reloaded %s", self._home.runner_config)
+
+    def hello(self) -> frames.Hello:
+        return frames.Hello(frames.VERSION, self._process, self.journal.id, self._launcher.config.offer)
+
+    def received(self, frame: frames.ToRunner) -> None:
+        match frame:
+            case frames.SessionFrame():
+                self._route(frame)
+            case frames.Ack():
+                self.journal.acknowledge(frame.run)
+            case frames.ToolResult() if caller_of(frame) in self._actors.running("session"):
+                self._actors.tell(caller_of(frame), frame)
+            case frames.Chunk():
+                self._actors.tell(FILES, frame)
+            case frames.Welcome():
+                self._welcomed(frame)
+            case frames.Inspect():
+                self._link.send(frames.Inspection(frame.id, self._actors.inspect(frame.name)))
+            case frames.Rejected():
+                self._orders.put(frame)
+
+    def dropped(self) -> None:
+        log.info("lost the coordinator; running turns go on")
+
+    def tick(self) -> None:
+        for ended in self.journal.unacknowledged(older_than=BEAT):
+            self._link.send(ended)
+
+    def _route(self, frame: frames.SessionFrame) -> None:
+        if not (is_name(frame.room) and is_name(frame.session)):
+            reason = f"room {frame.room!r} and session {frame.session!r} cannot be names of folders"
+            if not isinstance(frame, frames.Start):
+                raise frames.BadFrame(reason)
+            self._link.send(
+                frames.Ended(frame.room, frame.session, frame.run, "failed", False, reason=reason)
+            )
+        elif not (self._closing and isinstance(frame, frames.Start | frames.Check)):
+            self._actors.tell(address_of(frame.room, frame.session), frame)
+
+    def _welcomed(self, welcome: frames.Welcome) -> None:
+        log.info("connected to the coordinator")
+        # First, so that `Ended` goes before `Stopped`.
+        for ended in self.journal.unacknowledged():
+            self._link.send(ended)
+        for stop in welcome.stops:
+            self._route(stop)
+        self._tell_sessions(Reconnected())
+        self._actors.tell(FILES, Reconnected())
+        self._launcher.repeat_quotas()
+
+    def _tell_sessions(self, message: object) -> None:
+        for address in self._actors.running("session"):
+            self._actors.tell(address, message)
+
+    def _drain(self) -> None:
+        self._closing = True
+        deadline = time.monotonic() + DRAIN
+        while self._actors.running("session") and time.monotonic() < deadline:
+            self._tell_sessions(Shutdown())  # each time, for a `Start` that was already on its way
+            time.sleep(0.02)
