@@ -1,0 +1,97 @@
+"""One run, as Claude Code's lines tell it: its reply, its tools and its end."""
+
+from typing import Any
+
+import msgspec
+
+from actors.engine import Finished
+from protocol.frames import MAX_REPLY, Usage
+from runner.engines.claude.trouble import LOGGED_OUT
+
+SUBJECTS = ("command", "file_path", "pattern", "url", "query", "description", "title", "action", "reason")
+
+
+class Reply:
+    """Turns text blocks, streamed or whole, into pieces that join to the reply.
+
+    A block is streamed, then repeated whole. When a request is retried it is streamed again from its start,
+    and what was given out cannot be taken back: so only text that goes beyond it is new.
+    """
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._given: list[str] = []  # of the block that is not yet whole
+        self._expected = ""  # what a new attempt must repeat before it says anything new
+        self._repeated = 0
+
+    def begin(self) -> None:
+        self._expected, self._repeated = "".join(self._given), 0
+
+    def add(self, text: str) -> str:
+        if left := self._expected[self._repeated : self._repeated + len(text)]:
+            if text.startswith(left):
+                self._repeated += len(left)
+                text = text[len(left) :]
+            else:
+                text = self._expected[: self._repeated] + text
+                self._given, self._expected, self._repeated = [], "", 0
+        if not text or self._size > MAX_REPLY:
+            return ""
+        gap = "\n\n" if self._size and not self._given else ""
+        self._given.append(text)
+        self._size += len(text)
+        return gap + text
+
+    def whole(self, text: str) -> str:
+        self.begin()
+        rest = self.add(text)
+        self._given, self._expected, self._repeated = [], "", 0
+        return rest
+
+
+def activity(block: dict[str, Any]) -> str:
+    """A tool's name and what it works on. It is not cut, which could split a secret before masking."""
+    subject = next((block["input"][key] for key in SUBJECTS if key in block["input"]), "")
+    return f"{block['name'].removeprefix('mcp__room__')} {subject}".strip()
+
+
+def retry_notice(line: dict[str, Any]) -> str:
+    cause = str(line.get("error") or "unknown").replace("_", " ")
+    status = f"HTTP {line['error_status']}, {cause}" if line.get("error_status") else "no answer"
+    return f"the request to the model failed ({status}): retry {line['attempt']} of {line['max_retries']}"
+
+
+class ModelUsage(msgspec.Struct, rename="camel"):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_input_tokens: int = 0
+    cache_creation_input_tokens: int = 0
+    cost: float = msgspec.field(default=0.0, name="costUSD")
+
+
+def finished(run: str, result: dict[str, Any]) -> Finished:
+    # `usage` leaves out subagents, and `total_cost_usd` counts the whole session.
+    models = msgspec.convert(
+        result.get("model_usage_since_last_result") or {}, dict[str, ModelUsage]
+    ).values()
+    usage = Usage(
+        input=sum(model.input_tokens for model in models),
+        output=sum(model.output_tokens for model in models),
+        cache_read=sum(model.cache_read_input_tokens for model in models),
+        cache_write=sum(model.cache_creation_input_tokens for model in models),
+        cost=sum((model.cost for model in models), 0.0),
+    )
+    if str(result.get("terminal_reason")).startswith("aborted"):
+        return Finished(run, "interrupted", usage=usage)
+    if result["subtype"] == "success" and not result.get("is_error"):
+        return Finished(run, "done", usage=usage)
+    return Finished(run, "failed", failure(result), usage)
+
+
+def failure(result: dict[str, Any]) -> str:
+    if result.get("api_error") == "no_credential":
+        return LOGGED_OUT
+    said = " ".join((result.get("result") or "; ".join(result.get("errors") or [result["subtype"]])).split())
+    if result.get("api_error_status") == 401:
+        return f"{said[:2000]} (run `claude auth login` as the runner's user, or correct its API key)"
+    return said[:2000]

@@ -1,0 +1,247 @@
+# ruff: noqa: PTH103, PTH110, PTH118, PTH120, PTH123
+# Importing pathlib would slow the start.
+"""Claude Code's side of a session, with a script in place of the model."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from runner.engines.scripted.script import Script, Step, handle_in
+from runner.engines.scripted.wire import Line, Wire
+
+if TYPE_CHECKING:
+    from subprocess import Popen
+
+    from runner.engines.scripted.tools import RoomServer
+
+VERSION = "2.1.358"
+TOOLS = "Bash,Read,Write,ScheduleWakeup"
+POLL_SECONDS = 0.01
+USAGE = {
+    "input": "inputTokens",
+    "output": "outputTokens",
+    "cache_read": "cacheReadInputTokens",
+    "cache_write": "cacheCreationInputTokens",
+    "cost": "costUSD",
+}
+
+
+class Interrupted(Exception):
+    pass
+
+
+class ScriptedEngine:
+    def __init__(self, flags: dict[str, str]) -> None:
+        self.flags = flags
+        self.wire = Wire(self.hear)
+        self.script = Script(flags.get("script"))
+        self.fault = flags.get("misbehave")
+        with open(flags["append-system-prompt-file"], encoding="utf-8") as brief:
+            self.brief = brief.read()
+        self.handle = os.environ.get("OTAGH_HANDLE") or handle_in(self.brief)
+        self.session = flags.get("resume") or flags["session-id"]
+        folder = flags.get("memory") or os.path.dirname(flags["append-system-prompt-file"])
+        os.makedirs(folder, exist_ok=True)
+        self.memory = os.path.join(folder, f"{self.session}.jsonl")
+        self.tools = flags.get("tools", TOOLS).split(",") + ["Bash"] * (self.fault == "extra-tool")
+        self.model, self.effort = flags.get("model"), flags.get("effort")
+        self.hooked = self.interrupted = False
+        self.queue: list[tuple[str | None, str]] = []  # a message's uuid, if it was sent, and its text
+        self.answers: list[Line] = []
+        self.jobs: dict[Popen[bytes], str] = {}
+        self.wakeup: tuple[float, str] | None = None
+        self.room: RoomServer | None = None
+        self.last_result = ""
+
+    def serve(self) -> None:
+        if self.fault not in (None, "old", "extra-tool", "deaf"):
+            self.misbehave(self.fault)
+        if "resume" in self.flags and not os.path.exists(self.memory):
+            reason = "resume_target_not_found"
+            self.wire.write(type="result", subtype="error_during_execution", startup_failure_reason=reason)
+            self.wire.flush()
+            sys.exit(1)
+        if "resume" not in self.flags and os.path.exists(self.memory):
+            sys.exit(f"Session ID {self.session} is already in use.")
+        while self.wire.open or self.jobs:
+            self.wire.listen(POLL_SECONDS if self.jobs or self.wakeup else None)
+            self.tend()
+            while self.queue:
+                self.turn(*self.queue.pop(0))
+
+    def hear(self, line: Line) -> None:
+        if line["type"] == "user":
+            self.queue.append((line["uuid"], line["message"]["content"]))
+            self.wire.write(type="command_lifecycle", command_uuid=line["uuid"], state="queued")
+        elif line["type"] == "control_response":
+            self.answers.append(line["response"]["response"])
+        else:
+            answer = {"subtype": "success", "request_id": line["request_id"]}
+            self.wire.write(
+                type="control_response", response=answer | {"response": self.obey(line["request"])}
+            )
+            if self.fault == "deaf":
+                self.misbehave("hang")
+
+    def obey(self, request: Line) -> Line:
+        match request["subtype"]:
+            case "initialize":
+                self.hooked |= "hooks" in request
+                timers = [{"prompt": self.wakeup[1]}] if self.wakeup else []
+                version = "2.0.1" if self.fault == "old" else VERSION
+                return {"claude_code_version": version, "work_in_flight": {"session_cron_list": timers}}
+            case "interrupt":
+                self.interrupted = True
+                for key, _ in self.queue:
+                    self.wire.write(type="command_lifecycle", command_uuid=key, state="cancelled")
+                self.queue.clear()
+            case "set_model":
+                self.model = request["model"]
+            case "apply_flag_settings":
+                self.effort = request["settings"]["effortLevel"]
+        return {}
+
+    def tend(self) -> None:
+        """Background work that has ended starts a turn."""
+        for job in [job for job in self.jobs if job.poll() is not None]:
+            self.queue.append((None, f"<task-notification>{self.jobs.pop(job)}</task-notification>"))
+            self.report_jobs()
+        if self.wakeup and self.wakeup[0] <= time.monotonic():
+            self.queue.append((None, self.wakeup[1]))
+            self.wakeup = None
+
+    def report_jobs(self) -> None:
+        tasks = [{"description": description} for description in self.jobs.values()]
+        self.wire.write(type="system", subtype="background_tasks_changed", tasks=tasks)
+
+    def until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            self.wire.listen(POLL_SECONDS)
+            self.tend()
+            if self.interrupted:
+                raise Interrupted
+
+    def turn(self, key: str | None, prompt: str) -> None:
+        self.interrupted = False
+        self.witness(prompt)
+        _append(self.memory, prompt)
+        keys = [key] if key else []
+        servers = [{"name": "room", "status": "connected"}]
+        self.wire.write(
+            type="system", subtype="init", tools=self.tools, mcp_servers=servers, user_message_uuids=keys
+        )
+        if not key:
+            self.wire.write(type="system", subtype="status", status="requesting")
+        result: Line = {"subtype": "success"}
+        try:
+            for step in self.script.steps(prompt, self.handle):
+                self.take(step, result)
+                if "fail" in step:
+                    break
+        except Interrupted:
+            result |= {"subtype": "error_during_execution", "terminal_reason": "aborted_streaming"}
+        self.wire.write(type="result", user_message_uuids=keys, **result)
+
+    def witness(self, prompt: str) -> None:
+        if path := self.flags.get("witness"):
+            run = {
+                "time": time.monotonic(),
+                "pid": os.getpid(),
+                "handle": self.handle,
+                "session": self.session,
+                "resumed": "resume" in self.flags,
+                "mode": "consultative" if "restricted" in self.flags else "authorised",
+                "tools": self.tools,
+                "model": self.model,
+                "effort": self.effort,
+                "brief": self.brief,
+                "prompt": prompt,
+            }
+            _append(path, run)
+
+    def take(self, step: Step, result: Line) -> None:
+        match step:
+            case {"say": text}:
+                self.say(text)
+            case {"recall": "result"}:
+                self.say(self.last_result)
+            case {"recall": "prompts"}:
+                with open(self.memory, encoding="utf-8") as memory:
+                    self.say("\n".join(map(json.loads, memory)))
+            case {"tool": name}:
+                self.last_result = self.use(name, step.get("input", {}))
+            case {"wait": path}:
+                self.until(lambda: os.path.exists(path))
+            case {"retry": status}:
+                retry = {"attempt": 1, "max_retries": 10, "error_status": status, "error": "scripted"}
+                self.wire.write(type="system", subtype="api_retry", **retry)
+            case {"fail": text}:
+                result |= {"is_error": True, "result": text, "api_error_status": step.get("status", 400)}
+            case {"usage": usage}:
+                result["model_usage_since_last_result"] = {
+                    "scripted": {USAGE[key]: usage[key] for key in usage}
+                }
+            case {"quota": used}:
+                window = {"utilization": used, "resetsAt": step.get("resets_at", time.time() + 3600)}
+                self.wire.write(
+                    type="rate_limit_event", rate_limit_info={"unifiedWindows": {"five_hour": window}}
+                )
+            case {"misbehave": how}:
+                self.misbehave(how)
+
+    def say(self, text: str) -> None:
+        self.wire.write(type="stream_event", event={"type": "message_start"})
+        self.wire.write(type="assistant", message={"content": [{"type": "text", "text": text}]})
+
+    def use(self, name: str, arguments: dict[str, Any]) -> str:
+        from runner.engines.scripted import tools
+
+        self.wire.write(
+            type="assistant", message={"content": [{"type": "tool_use", "name": name, "input": arguments}]}
+        )
+        of_room = name.startswith("mcp__room__") and "mcp-config" in self.flags
+        if not of_room and not (name in self.tools and name in TOOLS.split(",")):
+            return f"No such tool available: {name}"
+        if self.hooked and (refusal := self.ask_hook(name, arguments)):
+            return refusal
+        self.wire.flush()
+        if of_room:
+            self.room = self.room or tools.RoomServer(self.flags["mcp-config"], dict(os.environ), self.until)
+            return self.room.call(name.removeprefix("mcp__room__"), arguments)
+        if name == "ScheduleWakeup":
+            self.wakeup = (time.monotonic() + arguments["delaySeconds"], arguments["prompt"])
+            return "Scheduled."
+        if name == "Bash" and arguments.get("run_in_background"):
+            self.jobs[tools.start_job(arguments["command"])] = arguments.get(
+                "description", arguments["command"]
+            )
+            self.report_jobs()
+            return "Command running in background."
+        if name == "Bash":
+            return tools.run_shell(arguments["command"], self.until)
+        try:
+            return tools.use_file(name, arguments)
+        except OSError as error:
+            return str(error)
+
+    def ask_hook(self, name: str, arguments: dict[str, Any]) -> str | None:
+        self.answers.clear()
+        request = {"subtype": "hook_callback", "input": {"tool_name": name, "tool_input": arguments}}
+        self.wire.write(type="control_request", request_id="hook", request=request)
+        self.until(lambda: self.answers)
+        refusal: str | None = self.answers[0].get("hookSpecificOutput", {}).get("permissionDecisionReason")
+        return refusal
+
+    def misbehave(self, how: str) -> None:
+        from runner.engines.scripted.misbehave import misbehave
+
+        misbehave(how, self.wire)
+
+
+def _append(path: str, value: object) -> None:
+    """In one write, so that the lines of several engines never mix."""
+    with open(path, "ab", buffering=0) as file:
+        file.write(json.dumps(value).encode() + b"\n")

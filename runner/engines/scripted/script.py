@@ -1,0 +1,62 @@
+"""What to do for a prompt: the steps of the first rule that matches. docs/engines.md has the format."""
+
+import json
+import os
+import re
+from typing import Any
+
+Step = dict[str, Any]
+
+ACTIONS = {"say", "recall", "tool", "wait", "retry", "fail", "usage", "quota", "misbehave"}
+
+
+class Script:
+    def __init__(self, path: str | None) -> None:
+        self._path = path
+        self._source = b""
+        self._rules: list[dict[str, Any]] = []
+
+    def steps(self, prompt: str, handle: str) -> list[Step]:
+        if not self._path:
+            return [{"say": canned(prompt, handle)}]
+        for rule in self._load(self._path):
+            if rule.get("handle", handle) == handle and re.search(rule.get("when", ""), prompt):
+                return list(rule["steps"])
+        return []
+
+    def _load(self, path: str) -> list[dict[str, Any]]:
+        # Compared by content: two writes within one tick of the clock have the same time.
+        with open(path, "rb") as file:  # noqa: PTH123 (pathlib would slow the start)
+            source = file.read()
+        if source != self._source:
+            rules = json.loads(source)
+            for rule in rules:
+                if unknown := rule.keys() - {"when", "handle", "steps"}:
+                    raise ValueError(f"{path}: a rule has the unknown key {unknown.pop()!r}")
+                for step in rule["steps"]:
+                    if len(step.keys() & ACTIONS) != 1:
+                        raise ValueError(f"{path}: the step {step} needs one of {', '.join(sorted(ACTIONS))}")
+            self._source, self._rules = source, rules
+        return self._rules
+
+
+def handle_in(brief: str) -> str:
+    found = re.search(r"You are @([^,\s]+),", brief)
+    return found[1] if found else ""
+
+
+def canned(prompt: str, handle: str) -> str:
+    """The demo's reply. It mentions another terminal only when a person asks it to."""
+    turn = re.search(r"^\[Your turn: (\w+)(.*)\]$", prompt, re.MULTILINE)
+    mode, called = turn.groups() if turn else ("authorised", "")
+    could = "use all of its project's tools" if mode == "authorised" else "only read its own folder"
+    reply = (
+        f"This is a scripted reply: no model was asked. The turn is {mode}, "
+        f"so a real terminal in `{os.path.basename(os.getcwd())}` could {could}."  # noqa: PTH109, PTH119
+    )
+    caller = re.search(r"Called by [^@].*#(\d+)", called)
+    message = caller and re.search(rf"^\[#{caller[1]} .*\n((?:>.*\n)+)", prompt, re.MULTILINE)
+    request = message and re.search(r"\b(?:ask|tell)\s+@([\w\u200c-]+)", message[1], re.IGNORECASE)
+    if request and request[1].casefold() != handle.casefold():
+        return f"{reply}\n\n@{request[1]}, over to you: please answer message #{caller and caller[1]}."
+    return reply

@@ -1,0 +1,114 @@
+"""Runs one engine, and sees that nothing it started outlives it or the runner.
+
+    python -I -S keeper.py FD COMMAND...
+
+FD is a socket to the runner. The keeper writes `pid N` or `errno N` to it, and later `exit N`. When the
+socket closes, on purpose or because the runner died, the engine is ended. As a subreaper the keeper inherits
+every orphan, however it detached. The calls that only Linux has are all in this file.
+"""
+
+import ctypes
+import os
+import select
+import signal
+import sys
+import time
+
+ASK_SECONDS = 0.5  # for the engine to notice that its stdin has closed
+TERM_SECONDS = 1.5
+KILL_SECONDS = 3.0  # a process of another user, or one stuck in the kernel, must not hold a Stop for ever
+PR_SET_CHILD_SUBREAPER = 36
+
+
+class Keeper:
+    def __init__(self, runner: int) -> None:
+        self.runner = runner
+        self.engine = 0
+        self.code: int | None = None
+        self.signals, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+        for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, lambda *_: None)
+
+    def keep(self, command: list[str]) -> None:
+        try:
+            self.engine = os.posix_spawnp(
+                command[0], command, os.environ, setpgroup=0, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ)
+            )
+        except OSError as error:
+            self.report(f"errno {error.errno}")
+            return
+        os.close(0)
+        os.close(1)
+        self.report(f"pid {self.engine}")
+        while self.code is None and not self.wait([self.runner], None):
+            pass
+        self.allow(ASK_SECONDS)
+        if self.code is None:
+            os.killpg(self.engine, signal.SIGTERM)
+            self.allow(TERM_SECONDS)
+        self.kill_all()
+        self.report(f"exit {-signal.SIGKILL if self.code is None else self.code}")
+
+    def wait(self, others: list[int], seconds: float | None) -> bool:
+        """Until a child ends. True if, instead, the keeper is told to end."""
+        poll = select.poll()  # select() fails on the high descriptor that a busy runner passes
+        for fd in (self.signals, *others):
+            poll.register(fd, select.POLLIN)
+        ready = dict(poll.poll(None if seconds is None else seconds * 1000))
+        caught = os.read(self.signals, 4096) if self.signals in ready else b""
+        self.reap()
+        return self.runner in ready or any(number != signal.SIGCHLD for number in caught)
+
+    def allow(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while self.code is None and (left := deadline - time.monotonic()) > 0:
+            self.wait([], left)
+
+    def reap(self) -> bool:
+        """True while any child is left."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self.engine:
+                    self.code = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:
+            return False
+        return True
+
+    def kill_all(self) -> None:
+        """One generation at a time: a child's id cannot pass to another process until it is reaped."""
+        deadline = time.monotonic() + KILL_SECONDS
+        while self.reap() and time.monotonic() < deadline:
+            for child in children():
+                try:
+                    os.kill(child, signal.SIGKILL)
+                except PermissionError:
+                    continue
+            self.wait([], 0.05)
+
+    def report(self, line: str) -> None:
+        try:
+            os.write(self.runner, f"{line}\n".encode())
+        except OSError:
+            return  # the runner is dead
+
+
+def children() -> list[int]:
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
+        try:
+            with open(f"/proc/{name}/stat", "rb") as stat:  # noqa: PTH123
+                fields = stat.read().rpartition(b")")[2].split()
+        except OSError:
+            continue
+        if fields and int(fields[1]) == os.getpid():
+            found.append(int(name))
+    return found
+
+
+if __name__ == "__main__":
+    os.set_inheritable(int(sys.argv[1]), False)
+    if ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
+        sys.exit("the kernel refused to make the keeper a subreaper")
+    Keeper(int(sys.argv[1])).keep(sys.argv[2:])
+    os._exit(0)
