@@ -1,5 +1,6 @@
 """runner.toml. Folders and commands come from here, and never from the wire."""
 
+import os
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,9 +13,9 @@ from protocol.config import read_config
 from protocol.errors import Refusal
 from protocol.frames import Offer, Offered
 from protocol.home import Home
+from runner.engines import ENGINES
 
 MAX_NAME = 32
-ENGINES = ("claude",)
 
 Word = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
 Command = Annotated[list[Annotated[str, Meta(pattern=r"^[^\x00]*$")]], Meta(min_length=1)]
@@ -62,7 +63,7 @@ def load_config(home: Home) -> RunnerConfig:
         projects={
             name: replace(
                 project,
-                path=str(place(project.path).resolve()),
+                path=os.path.realpath(place(project.path)),
                 secrets_file=project.secrets_file and str(place(project.secrets_file)),
             )
             for name, project in written.projects.items()
@@ -77,7 +78,7 @@ def _mistakes(config: RunnerConfig) -> Iterator[str]:
     for name, project in config.projects.items():
         if not (0 < len(name) <= MAX_NAME and all(map(_fits_a_handle, name))):
             yield f"{name!r} cannot name a project: use up to {MAX_NAME} letters, digits, - and _"
-        if not Path(project.path).is_dir():
+        if not os.path.isdir(project.path):  # noqa: PTH112 (Path.is_dir raises where it may not look)
             yield f"projects.{name}.path: there is no folder {project.path} (create it, or correct the path)"
         if project.engine not in ENGINES:
             yield f"projects.{name}.engine: unknown engine {project.engine!r} (known: {', '.join(ENGINES)})"

@@ -26,7 +26,7 @@ PAUSE = (
 
 def is_name(text: str) -> bool:
     """Whether an id from the wire is safe as one part of a path."""
-    return len(text.encode()) <= 200 and re.fullmatch(r"[^\x00-\x20./\\][^\x00-\x20/\\]*", text) is not None
+    return len(text.encode()) <= 255 and re.fullmatch(r"[^\x00-\x20./\\][^\x00-\x20/\\]*", text) is not None
 
 
 def drafts_of(root: Path) -> Path:

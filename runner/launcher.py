@@ -1,6 +1,7 @@
 """Turns a session's `Launch` into a process on this machine: its command, folder, environment and tools."""
 
 import os
+import shutil
 import sys
 import time
 from collections.abc import Callable
@@ -68,15 +69,8 @@ class Launcher:
         )
 
     def start(self, launch: Launch, setup: Setup, emit: Callable[[Event], None]) -> Engine:
-        if not Path(setup.folder).is_dir():
-            raise Refusal(f"the folder of {launch.project} is gone: {setup.folder}")
         scratch = self._home.runner_state / "sessions" / launch.room / launch.session
         files = self._home.room_files / launch.room
-        try:
-            for folder in (scratch, files):
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise Refusal(f"the runner cannot make {error.filename}: {error.strerror}") from error
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(WITHHELD)}
         ours = {"OTAGH_HANDLE": launch.handle, "OTAGH_ROOM": launch.room, "OTAGH_TURN": "1"}
         tools_env = (
@@ -102,6 +96,8 @@ class Launcher:
                 return
             if isinstance(event, Exited):
                 self._tools.revoke(tools_env)
+                if launch.kind == "tasks":  # its session is never resumed
+                    shutil.rmtree(scratch, ignore_errors=True)
             emit(event)
 
         return start_engine(setup.engine, launch, site, hear)

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import BinaryIO
 
 from actors.actor import Address, World
@@ -20,7 +20,8 @@ from runner import bridge, mcp
 log = logging.getLogger(__name__)
 
 AT_ONCE = 8  # requests of one connection; further ones wait to be read
-GREETING = 10.0  # seconds for a connection to show its credential
+PATIENCE = 10.0  # seconds for a connection to show its credential, and between looks at whether it is good
+ENDED = ("This session has ended.", True)
 
 
 class ToolServer:
@@ -66,7 +67,7 @@ class ToolServer:
 
     def _serve(self, connection: socket.socket) -> None:
         with contextlib.suppress(OSError), connection, connection.makefile("rb") as stream:
-            connection.settimeout(GREETING)
+            connection.settimeout(PATIENCE)
             credential = stream.readline(100).decode(errors="replace").strip()
             if credential not in self._sessions:
                 return
@@ -91,10 +92,13 @@ class ToolServer:
 
     def _use(self, credential: str, name: str, arguments: mcp.Json) -> tuple[str, bool]:
         if not (session := self._sessions.get(credential)):
-            return "This session has ended.", True
+            return ENDED
         answers: SimpleQueue[tuple[str, bool]] = SimpleQueue()
         self._world.tell(session, UseTool(name, arguments, lambda *answer: answers.put(answer)))
-        return answers.get()  # the session answers at the latest when the turn ends
+        while credential in self._sessions:  # a session that fails may leave it unanswered
+            with contextlib.suppress(Empty):
+                return answers.get(timeout=PATIENCE)
+        return ENDED
 
 
 def _lines(stream: BinaryIO) -> Iterator[bytes]:

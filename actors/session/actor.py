@@ -9,32 +9,14 @@ from actors.session.places import Place
 from actors.session.ports import Landed, Ports, Reconnected, Remains, Shutdown, UseTool
 from actors.session.process import Process, Stirred
 from actors.session.reply import brief_line
-from actors.session.runs import Run, Runs, Waiting
+from actors.session.runs import CLOSED, FAULT, SHUT_DOWN, STOPPED, Run, Runs, Verdict, Waiting
 from protocol.errors import Refusal
-from protocol.frames import (
-    Check,
-    Outcome,
-    Own,
-    Phase,
-    Start,
-    Status,
-    Stop,
-    Stopped,
-    ToolResult,
-    Tune,
-    Vacancy,
-)
+from protocol.frames import Check, Own, Phase, Start, Status, Stop, Stopped, ToolResult, Tune, Vacancy
 from protocol.rules import Rule
 
 GRACE = 1.0  # seconds that an interrupted engine has to end its turn, before it is closed
 SETTLE = 1.0  # seconds after background work ends, in which the engine is likely to wake and report it
 MAX_WORK = 20  # pieces of background work that are named
-
-Verdict = tuple[Outcome, Rule | None, str]
-STOPPED: Verdict = ("interrupted", Rule.STOP, "")
-SHUT_DOWN: Verdict = ("failed", Rule.NO_RERUN, "the runner was shut down during this turn")
-CLOSED: Verdict = ("interrupted", None, "the session was already closing")
-FAULT = "the runner's session failed during this turn (see the runner's log)"
 
 
 class Session(Actor):
@@ -49,6 +31,7 @@ class Session(Actor):
         self._epoch = 0
         self._process: Process | None = None
         self._waiting: Waiting | None = None
+        self._in_hand: object = None  # a `Start` that makes the handler fail still needs its outcome
         self._live: dict[str, Run] = {}  # by the engine's ids, which differ when a task wakes
         self._background: list[str] = []
         self._verdict: Verdict | None = None  # how open runs end, once we are ending the process
@@ -64,26 +47,27 @@ class Session(Actor):
         for ended in self._ports.journal.fail_open(FAULT, self._key):
             self._ports.link.send(ended)
         if remains := self._ports.remains.pop(self.address, None):
-            self._stops |= remains.stops
+            self._stops, self._refused = remains.stops, remains.refused
             if remains.process and not remains.process.gone:
                 self._process, self._phase, self._verdict = remains.process, "closing", CLOSED
             else:
                 self._place.leave()
-            if remains.waiting and not self._runs.known(remains.waiting.run):
-                self._waiting = Waiting(remains.waiting)
-                self._decline("failed", None, FAULT)
+            for run in remains.runs:
+                self._turn_away(run, ("failed", None, FAULT))
+                self._ports.files.cancel(run)
 
     def release(self) -> None:
-        if not self.finished:
-            waiting = self._waiting.start if self._waiting else None
-            self._ports.remains[self.address] = Remains(self._process, waiting, frozenset(self._stops))
+        held = (self._in_hand, self._waiting and self._waiting.start)
+        runs = [start.run for start in held if isinstance(start, Start)]
+        if runs or not self.finished:
+            self._ports.remains[self.address] = Remains(self._process, runs, self._stops, self._refused)
             self._runs.hang_up()
             if self._process:
                 self._process.engine.close()
 
     @property
     def finished(self) -> bool:
-        return not (self._process or self._waiting or self._stops or self._place.kept_until)
+        return not (self._process or self._waiting or self._stops or self._refused or self._place.kept_until)
 
     def describe(self) -> tuple[str, dict[str, Any]]:
         process, waiting = self._process, self._waiting
@@ -99,6 +83,7 @@ class Session(Actor):
         }
 
     def handle(self, message: object) -> None:
+        self._in_hand = message
         if isinstance(message, Stop):
             self._halt(message)
         # Before all else, so that nothing is decided on old news of the engine.
@@ -112,7 +97,7 @@ class Session(Actor):
                 self._turn_away(message.run, ("refused", Rule.ONCE, "the turn had not reached the engine"))
             case Landed() if self._waiting and self._waiting.start.run == message.run:
                 if message.error:
-                    self._decline("failed", None, message.error)
+                    self._decline(("failed", None, message.error))
                 else:
                     self._waiting.attach(message.paths)
             case Tune() if self._process and self._phase in ("idle", "busy"):
@@ -127,11 +112,12 @@ class Session(Actor):
                 self._runs.repeat()
                 self._status = Status(*self._key, "cold")
             case Shutdown():
-                self._waiting = None  # it has no outcome, so it runs when the runner is back
+                self._waiting = None  # it has no outcome, so the room can send it again
                 self._interrupt(self._verdict or SHUT_DOWN)
                 if not self._process:
                     self._place.leave()
         self._advance()
+        self._in_hand = None
 
     # From the room
 
@@ -150,7 +136,7 @@ class Session(Actor):
         try:
             self._runs.mask, waiting.setup = self._ports.engines.prepare(start)
         except Refusal as refusal:
-            self._decline("failed", None, str(refusal))
+            self._decline(("failed", None, str(refusal)))
             return
         if start.files:
             self._ports.files.fetch(self.address, start.run, start.room, start.files)
@@ -166,7 +152,7 @@ class Session(Actor):
     def _turn_away(self, run: str, verdict: Verdict) -> None:
         """Unless this run has reached the engine, see that it never does."""
         if self._waiting and self._waiting.start.run == run:
-            self._decline(*verdict)
+            self._decline(verdict)
         elif not self._runs.known(run):
             self._runs.decline(run, *verdict)
 
@@ -174,12 +160,11 @@ class Session(Actor):
         """End all that belongs to an earlier epoch."""
         if epoch > self._epoch:
             self._interrupt(STOPPED)
-            self._epoch, self._refused = epoch, None
+            self._epoch = epoch
             self._ports.journal.set_epoch(*self._key, epoch)
-            self._place.withdraw()
             if not self._process:
                 self._place.leave()
-            self._decline(*STOPPED)
+            self._decline(STOPPED)
 
     # From the engine
 
@@ -240,7 +225,7 @@ class Session(Actor):
             self._runs.end(run, *self._verdict or ("failed", event.rule or Rule.NO_RERUN, reason))
         # A turn that was waiting on an older process goes on to a new one.
         if self._waiting and self._waiting.start.run == self._process.first_run:
-            self._decline("refused" if event.rule == Rule.MEMORY_LOST else "failed", event.rule, reason)
+            self._decline(("refused" if event.rule == Rule.MEMORY_LOST else "failed", event.rule, reason))
         self._process, self._verdict, self._live, self._background, self._settled = None, None, {}, [], 0.0
         self._move("exit")
         if not self._waiting:
@@ -287,7 +272,7 @@ class Session(Actor):
         start = waiting.start
         answer = self._place.claim(start.place) if start.kind == "room" else "yes"
         if answer == "no":
-            self._decline("refused", Rule.SESSION_CAP, "all of the runner's sessions have work")
+            self._refuse(Rule.SESSION_CAP, "all of the runner's sessions have work")
         if answer != "yes":
             return
         launch = engine.Launch(**{name: getattr(start, name) for name in engine.Launch.__struct_fields__})
@@ -295,8 +280,7 @@ class Session(Actor):
         try:
             process.engine = self._ports.engines.start(launch, waiting.setup, process.emit)
         except Refusal as refusal:
-            self._decline("failed", None, str(refusal))
-            self._place.leave()
+            self._decline(("failed", None, str(refusal)))
         else:
             self._process = process
             self._move("launch")
@@ -305,7 +289,7 @@ class Session(Actor):
         try:
             run = self._runs.begin(start.run)
         except Refusal as refusal:
-            self._decline("failed", None, str(refusal))
+            self._decline(("failed", None, str(refusal)))
             return
         self._waiting, self._live[run.id] = None, run
         process.tune(start.model, start.effort)
@@ -317,7 +301,7 @@ class Session(Actor):
         expired = now >= self._idle_ends
         if self._is_task:
             # A server or a repeating timer never ends, and must not hold the project for ever.
-            if expired or not self._has_work:
+            if expired or not (self._has_work and self._runs.open):
                 for run in list(self._runs.open.values()):
                     if self._background:
                         run.reply.write(f"\n\n[Ended with the task: {'; '.join(self._background)}]")
@@ -333,8 +317,10 @@ class Session(Actor):
             self._place.report("work" if self._has_work else "idle")
         elif self._process:
             self._place.report("leaving")
-        elif self._place.keep():
-            self._ports.link.send(Vacancy(*self._key))
+        elif self._refused or self._place.kept_until:
+            self._place.keep()
+        else:
+            self._place.leave()
 
     def _report(self) -> None:
         link, process = self._ports.link, self._process
@@ -348,10 +334,16 @@ class Session(Actor):
             if process is None or process.epoch >= epoch:
                 self._stops.remove(epoch)
                 link.send(Stopped(*self._key, epoch))
-        blocked = self._refused == Rule.BACKGROUND_BLOCKS_SWITCH and self._has_work
-        if self._refused and self._phase in ("idle", "cold") and not (self._waiting or blocked):
+        if self._refused and not self._still_refuses(self._refused):
             self._refused = None
             link.send(Vacancy(*self._key))
+
+    def _still_refuses(self, rule: Rule) -> bool:
+        if rule == Rule.SESSION_CAP:
+            return self._place.in_line
+        if rule == Rule.BACKGROUND_BLOCKS_SWITCH and self._has_work:
+            return True
+        return self._waiting is not None or self._phase not in ("idle", "cold")
 
     # Steps
 
@@ -376,12 +368,12 @@ class Session(Actor):
 
     def _refuse(self, rule: Rule, reason: str) -> None:
         self._refused = rule
-        self._decline("refused", rule, reason)
+        self._decline(("refused", rule, reason))
 
-    def _decline(self, outcome: Outcome, rule: Rule | None, reason: str) -> None:
+    def _decline(self, verdict: Verdict) -> None:
         if self._waiting:
             start = self._waiting.start
-            self._runs.decline(start.run, outcome, rule, reason, bool(self._background))
+            self._runs.decline(start.run, *verdict, bool(self._background))
             self._waiting = None
             if start.files:
                 self._ports.files.cancel(start.run)

@@ -28,10 +28,6 @@ class Mask:
         shown, held = self.split(text)
         return shown + (HIDDEN if len(held) >= SHORTEST else held)
 
-    def line(self, text: str) -> str:
-        """For a line that an engine may have shortened."""
-        return self.cut_short(text[:-1]) + "…" if text.endswith("…") else self(text)
-
     def within(self, value: Any) -> Any:
         """For decoded JSON."""
         if isinstance(value, dict):

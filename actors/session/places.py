@@ -26,6 +26,9 @@ class Places:
     def use(self, who: Address) -> Use | None:
         return self._held.get(who)
 
+    def waits(self, who: Address) -> bool:
+        return who in self._waiting
+
     def claim(self, world: World, who: Address, place: tuple[int, float]) -> Answer:
         """Whoever does not get "yes" is remembered, and is woken with a place when its time comes."""
         with self._lock:
@@ -51,10 +54,6 @@ class Places:
     def leave(self, world: World, who: Address) -> None:
         with self._lock:
             self._held.pop(who, None)
-            self._settle(world)
-
-    def withdraw(self, world: World, who: Address) -> None:
-        with self._lock:
             self._waiting.pop(who, None)
             self._promised.discard(who)
             self._settle(world)
@@ -106,6 +105,10 @@ class Place:
         """Another session waits for this one to close."""
         return self._places.use(self._who) == "leaving"
 
+    @property
+    def in_line(self) -> bool:
+        return self._places.waits(self._who)
+
     def claim(self, place: tuple[int, float]) -> Answer:
         self.kept_until = 0.0
         return self._places.claim(self._world, self._who, place)
@@ -113,18 +116,14 @@ class Place:
     def report(self, use: Use) -> None:
         self._places.report(self._world, self._who, use)
 
-    def keep(self) -> bool:
-        """For a session with no process and no turn. True, once, when a place has come for it."""
+    def keep(self) -> None:
+        """If a place has come for a turn that was refused, give that turn a while to return."""
         if not self.kept_until and self._places.use(self._who):
             self.kept_until = self._world.now() + KEPT
-            return True
-        if self.kept_until and self._world.now() >= self.kept_until:
+        elif self.kept_until and self._world.now() >= self.kept_until:
             self.leave()
-        return False
 
     def leave(self) -> None:
+        """The place, or the line."""
         self.kept_until = 0.0
         self._places.leave(self._world, self._who)
-
-    def withdraw(self) -> None:
-        self._places.withdraw(self._world, self._who)

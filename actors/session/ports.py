@@ -10,6 +10,7 @@ from actors.session.mask import Mask
 from actors.session.places import Places
 from actors.session.process import Process
 from protocol.frames import Began, Ended, File, Progress, Start, ToRoom
+from protocol.rules import Rule
 
 
 def address_of(room: str, session: str) -> Address:
@@ -66,8 +67,9 @@ class Remains(NamedTuple):
     """What a failed session leaves for its successor to see to."""
 
     process: Process | None
-    waiting: Start | None
-    stops: frozenset[int]
+    runs: list[str]  # those that may have neither reached the engine nor ended
+    stops: set[int]
+    refused: Rule | None
 
 
 @dataclass(frozen=True)

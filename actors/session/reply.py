@@ -8,7 +8,7 @@ CUT = f"\n\n[The reply was cut here: it is longer than {MAX_REPLY >> 20} MiB.]"
 
 
 def brief_line(mask: Mask, text: str) -> str:
-    line = mask.line(text)
+    line = mask(text)  # first, or the cut could fall inside a secret
     return line if len(line) <= MAX_LINE else line[:MAX_LINE] + "…"
 
 

@@ -15,6 +15,12 @@ from protocol.rules import Rule
 
 PACE = 0.04  # seconds between two portions of streamed text
 
+Verdict = tuple[Outcome, Rule | None, str]
+STOPPED: Verdict = ("interrupted", Rule.STOP, "")
+SHUT_DOWN: Verdict = ("failed", Rule.NO_RERUN, "the runner was shut down during this turn")
+CLOSED: Verdict = ("interrupted", None, "the session was already closing")
+FAULT = "the runner's session failed during this turn (see the runner's log)"
+
 
 def caller_of(result: ToolResult) -> Address:
     return Address("session", result.id.rpartition("/")[0])

@@ -3,6 +3,7 @@ import pytest
 from actors.engine import Background, Exited, Finished, Ready, Troubled, Used, Woke, Wrote
 from actors.session.actor import GRACE, SETTLE
 from actors.session.ports import Landed, Reconnected, Shutdown, UseTool, address_of
+from actors.session.reply import MAX_LINE
 from actors.session.runs import PACE, caller_of
 from protocol import frames
 from protocol.frames import Began, Check, Ended, Progress, Status, Stop, Stopped, Usage, Vacancy
@@ -371,7 +372,7 @@ def test_no_frame_holds_a_secret(bench, mode):
     for char in f"it is {KEY}.":
         engine.says(Wrote(run, char))
         bench.world.advance(PACE)
-    engine.says(Used(run, f"Bash curl {KEY[:-3]}…"), Troubled(run, KEY), Background([KEY]))
+    engine.says(Used(run, "x" * (MAX_LINE - 10) + KEY), Troubled(run, KEY), Background([KEY]))
     bench.tell(UseTool("history", {"query": KEY}, lambda *_: None))
     engine.says(Wrote(run, f" {KEY[:-1]}"), Finished(run, "failed", f"bad key {KEY}"))
     assert "".join(progress.text for progress in bench.sent(Progress)) == "it is [secret]."
@@ -422,6 +423,13 @@ def test_background_work_of_a_task_is_part_of_its_run(bench):
 
 
 @rule("tasks-run")
+def test_a_failed_task_takes_its_background_work_with_it(bench):
+    engine, run = bench.busy(kind="tasks")
+    engine.says(Background(["make"]), Finished(run, "failed", "no quota"))
+    assert (bench.ended(run).reason, engine.closed) == ("no quota", True)
+
+
+@rule("tasks-run")
 def test_a_server_left_by_a_task_does_not_hold_it_for_ever(bench):
     engine, run = bench.busy(kind="tasks")
     engine.says(Background(["npm start"]), Finished(run, "done"))
@@ -453,6 +461,18 @@ def test_a_failed_actor_does_not_lose_a_turn_that_was_starting(bench):
     bench.engines[0].says(Exited())
     assert bench.outcome(run) == ("failed", None, False)
     assert bench.ports.places.use(API) is None
+
+
+@rule("nothing-silent")
+def test_a_turn_that_makes_the_actor_fail_gets_an_outcome(bench):
+    engine = bench.idle()
+    engine.emit(Background(None))  # a bug in the engine's driver
+    bench.world.mail.appendleft((API, start_frame(run := "r")))
+    with pytest.raises(RuntimeError):
+        bench.world.run()
+    bench.world.crash(API)
+    bench.world.run()
+    assert bench.outcome(run) == ("failed", None, False)
 
 
 @rule("no-rerun")

@@ -173,9 +173,18 @@ def test_the_promises_hold_whatever_the_order(bench, seed):
             storm.engine(puppet, calm=True)
         bench.world.advance(1000)
 
-    assert not (storm.live or bench.world.actors or bench.world.alarms or bench.ports.remains)
+    assert (storm.live, bench.world.actors, bench.world.alarms, bench.ports.remains) == ([], {}, {}, {})
     assert not any(bench.ports.places.use(address_of("main", session)) for session in "abcd")
     assert {(stopped.session, stopped.epoch) for stopped in bench.sent(Stopped)} == storm.stops
+    owed, seen = set(), set()
+    for frame in bench.frames:
+        if isinstance(frame, Vacancy):
+            owed.discard(frame.session)
+        elif isinstance(frame, Ended) and frame.run not in seen:
+            seen.add(frame.run)
+            if frame.outcome == "refused" and frame.rule != "once":
+                owed.add(frame.session)
+    assert not owed
     for run, start in storm.starts.items():
         first, *again = bench.sent(Ended, run=run)
         assert all(ended == first for ended in again)

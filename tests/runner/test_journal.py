@@ -1,0 +1,75 @@
+import os
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from protocol.errors import Refusal
+from protocol.frames import Began, Ended, Own, Progress
+from runner.journal import KEEP, Journal
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "journal.db"
+
+
+def done(run):
+    return Ended("main", "api", run, "done", True, "text")
+
+
+@pytest.mark.rule("no-rerun", "once")
+def test_what_is_open_or_unacknowledged_survives(path):
+    own = Own("authorised", 2)
+    with closing(Journal(path)) as first:
+        first.reach(Began("main", "api", "open", own))
+        first.note(Progress("main", "api", "open", 0, "one ", ["Read a"]))
+        first.note(Progress("main", "api", "open", 4, "two"))
+        first.end(done("sent"))
+        first.end(done("heard"))
+        first.acknowledge("heard")
+        first.set_epoch("main", "api", 2)
+    with closing(Journal(path)) as second:
+        assert (second.id, second.epoch("main", "api")) == (first.id, 2)
+        assert second.fail_open("died", ("main", "web")) == []
+        (failed,) = second.fail_open("died")
+        assert (failed.text, failed.activity, failed.own) == ("one two", ["Read a"], own)
+        assert second.unacknowledged() == [done("sent"), failed]
+        assert second.unacknowledged(older_than=5) == [done("sent")]
+        assert second.outcome("heard") == done("heard")
+        with pytest.raises(Refusal):
+            second.reach(Began("main", "api", "heard"))
+    assert path.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.rule("no-rerun")
+def test_reaching_the_engine_waits_for_the_log_to_be_on_disk(path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fdatasync", lambda fd: synced.append(os.pread(fd, 1 << 20, 0)))
+    with closing(Journal(path)) as journal:
+        journal.reach(Began("main", "api", "this-very-run"))
+        journal.end(done("this-very-run"))
+    assert [b"this-very-run" in log for log in synced] == [True]
+
+
+def test_only_old_acknowledged_runs_are_pruned(path):
+    with closing(Journal(path)) as journal:
+        journal.end(done("sent"))
+        journal.end(done("heard"))
+        journal.acknowledge("heard")
+        journal.prune(time.time() + KEEP - 60)
+        assert journal.outcome("heard")
+        journal.prune(time.time() + KEEP + 60)
+    with closing(Journal(path)) as journal:
+        assert (journal.outcome("sent"), journal.outcome("heard")) == (done("sent"), None)
+
+
+def test_a_newer_or_damaged_journal_is_refused_untouched(path):
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA user_version = 99")
+    for data, cause in (path.read_bytes(), "newer Otagh"), (b"rubbish" * 100, "not a database"):
+        path.write_bytes(data)
+        with pytest.raises(Refusal, match=cause):
+            Journal(path)
+        assert path.read_bytes() == data
