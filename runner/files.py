@@ -1,7 +1,6 @@
 """Brings a room's files to this machine, whole and checked, before a turn that needs them (files-land)."""
 
 import contextlib
-import hashlib
 import os
 import re
 import shutil
@@ -60,6 +59,8 @@ class FilesPort(NamedTuple):
 
 class Download:
     def __init__(self, room: str, file: File, draft: Path) -> None:
+        import hashlib  # it loads OpenSSL, which an idle runner can do without
+
         self.room = room
         self.file = file
         self.draft = draft

@@ -6,12 +6,11 @@ import os
 import sqlite3
 import threading
 import time
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
 from protocol.errors import Refusal
-from protocol.frames import Began, Ended, Progress, decode, encode
+from protocol.frames import BadFrame, Began, Ended, Progress, decode, encode
 from protocol.rules import Rule
 
 log = logging.getLogger(__name__)
@@ -49,7 +48,7 @@ class Journal:
         try:
             self._db = sqlite3.connect(path, check_same_thread=False)
             self.id = self._load()
-        except sqlite3.Error as error:
+        except (sqlite3.Error, BadFrame) as error:
             raise Refusal(f"cannot open {path} ({error}): if it is damaged, move it away") from error
         self._wal = os.open(f"{path}-wal", os.O_RDONLY)
 
@@ -62,7 +61,7 @@ class Journal:
         db.execute("PRAGMA journal_mode = WAL")
         if version == 0:
             db.executescript(f"BEGIN; {SCHEMA} PRAGMA user_version = {VERSION};")
-            db.execute("INSERT INTO journal VALUES (?)", [uuid.uuid4().hex])
+            db.execute("INSERT INTO journal VALUES (?)", [os.urandom(16).hex()])
             db.commit()
         db.execute("PRAGMA synchronous = NORMAL")
         for run, began, ended in db.execute("SELECT id, began, ended FROM runs WHERE acknowledged IS NULL"):

@@ -3,8 +3,8 @@
 import contextlib
 import logging
 import signal
+import socket
 import time
-from queue import Empty, SimpleQueue
 
 from actors.actor import Alarm
 from actors.session.actor import Session
@@ -31,27 +31,32 @@ DRAIN = 10.0  # seconds for every session to close
 ENROLMENT = 5.0  # seconds to wait for a coordinator on this home to enrol its runner
 PRUNE = 3600.0  # seconds between prunings of the journal
 
-Order = signal.Signals | frames.Rejected
-
 
 def run(home: Home) -> None:
     """Serve until SIGTERM or SIGINT. Only on the main thread."""
-    orders: SimpleQueue[Order] = SimpleQueue()  # its `put` is safe in a signal handler
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda number, _: orders.put(signal.Signals(number)))
-    with only_one(home, "runner"), contextlib.ExitStack() as stack:
-        runner = Runner(home, load_config(home), _identity(home), orders, stack)
+    with contextlib.ExitStack() as stack:
+        signals = _hear_signals(stack)
+        stack.enter_context(only_one(home, "runner"))
+        runner = Runner(home, load_config(home), _identity(home), stack)
         while True:
             runner.journal.prune(time.time())
-            try:
-                order = orders.get(timeout=PRUNE)
-            except Empty:
-                continue
-            if isinstance(order, frames.Rejected):
-                raise Refusal(order.reason)
-            if order != signal.SIGHUP:
-                return
-            runner.reload()
+            with contextlib.suppress(TimeoutError):
+                if signals.recv(1)[0] != signal.SIGHUP:
+                    break
+                runner.reload()
+    if runner.rejection:
+        raise Refusal(runner.rejection)
+
+
+def _hear_signals(stack: contextlib.ExitStack) -> socket.socket:
+    """One byte for each. A handler would not do: if another thread takes the signal, this one sleeps on."""
+    reader, writer = map(stack.enter_context, socket.socketpair())
+    reader.settimeout(PRUNE)
+    writer.setblocking(False)
+    stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(writer.fileno()))
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    return reader
 
 
 def _identity(home: Home) -> Identity:
@@ -71,15 +76,10 @@ class Runner:
     """Starts in layers, which `stack` unwinds in reverse. The link calls the four methods of a `Guest`."""
 
     def __init__(
-        self,
-        home: Home,
-        config: RunnerConfig,
-        identity: Identity,
-        orders: SimpleQueue[Order],
-        stack: contextlib.ExitStack,
+        self, home: Home, config: RunnerConfig, identity: Identity, stack: contextlib.ExitStack
     ) -> None:
+        self.rejection: str | None = None
         self._home = home
-        self._orders = orders
         self._process = new_id()
         self._closing = False
         self.journal = Journal(home.runner_state / "journal.db")
@@ -134,7 +134,8 @@ class Runner:
             case frames.Inspect():
                 self._link.send(frames.Inspection(frame.id, self._actors.inspect(frame.name)))
             case frames.Rejected():
-                self._orders.put(frame)
+                self.rejection = frame.reason
+                signal.raise_signal(signal.SIGTERM)
 
     def dropped(self) -> None:
         log.info("lost the coordinator; running turns go on")

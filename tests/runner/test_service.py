@@ -34,7 +34,7 @@ def test_a_session_keeps_its_memory_through_processes(rig):
 
     rig.hub.send(frames.Inspect("look"))
     (actor,) = rig.hub.expect(frames.Inspection).actors
-    assert (actor.kind, actor.state) == ("session", "idle")
+    assert (actor.kind, actor.name) == ("session", f"main/{first.session}")
     assert actor.details.items() >= {"handle": "api", "pid": rig.witnessed[-1]["pid"]}.items()
 
     rig.configure(room_idle_seconds=0.05)

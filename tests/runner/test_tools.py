@@ -3,6 +3,7 @@
 import asyncio
 import json
 import subprocess
+from contextlib import closing
 
 import pytest
 from mcp import ClientSession, StdioServerParameters, stdio_client
@@ -11,7 +12,9 @@ from protocol import frames
 from protocol.tools import TOOLS
 from runner.launcher import BRIDGE
 from runner.mcp import MAX_REQUEST, reply_to
+from tests.support.engines import ROOM_CLAUDE
 from tests.support.hub import PATIENCE, Rig, until
+from tests.support.model_api import ModelApi
 
 rule = pytest.mark.rule
 
@@ -124,3 +127,22 @@ def test_bad_arguments_are_explained_to_the_model_and_a_notification_gets_no_rep
     assert reply["result"]["isError"]
     assert "limit" in reply["result"]["content"][0]["text"]
     assert reply_to(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}', use=None) == b""
+
+
+@rule("room-tools", "files-land")
+@pytest.mark.parametrize("mode", ["authorised", "consultative"])
+def test_claude_code_gets_the_tools_and_reads_a_file(tmp_path, mode):
+    with ModelApi(tmp_path / "script.json") as api, closing(Rig(tmp_path)) as rig:
+        rig.configure(room_command=[str(ROOM_CLAUDE)])
+        rig.boot(api=api)
+        file = rig.hub.offer_file("f1", b"the figures", suffix="")
+        read = {"tool": "Read", "input": {"file_path": str(rig.home.room_files / "main" / "12-f1")}}
+        history = {"tool": "mcp__room__history", "input": {"limit": 2}}
+        start = rig.ask(read, history, {"say": "seen"}, mode=mode, files=[file])
+        call = rig.hub.expect(frames.ToolCall, name="history")
+        rig.hub.send(frames.ToolResult(call.id, "#1 earlier"))
+        assert (call.arguments["limit"], rig.ended(start).text) == (2, "seen")
+    last = api.requests[-1]
+    assert {f"mcp__room__{name}" for name in TOOLS} <= set(last.tools)
+    assert "the figures" in last.results[0]
+    assert "#1 earlier" in last.results[1]
