@@ -1,0 +1,1 @@
+"""The service: the store, the runner hub, the HTTP API and the panel."""

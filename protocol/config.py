@@ -3,6 +3,7 @@
 import difflib
 import typing
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,6 +11,7 @@ import msgspec
 import tomli
 
 from protocol.errors import Refusal
+from protocol.home import write_private
 
 S = TypeVar("S", bound=msgspec.Struct)
 
@@ -59,3 +61,13 @@ def _bad_values(value: Any, kind: Any, where: str) -> Iterator[str]:
             msgspec.convert(value, kind)
         except msgspec.ValidationError as error:
             yield f"{where}: {error}"
+
+
+@contextmanager
+def edit_config(path: Path) -> Iterator[Any]:
+    """Change a TOML file, keeping its comments and layout."""
+    import tomlkit
+
+    document = tomlkit.parse(read_text(path) if path.exists() else "")
+    yield document
+    write_private(path.resolve(), tomlkit.dumps(document).encode())

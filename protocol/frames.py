@@ -9,12 +9,14 @@ from typing import Any, Literal
 import msgpack
 import msgspec
 
+from protocol.errors import TooLarge
 from protocol.rules import Rule
 
 VERSION = 1
 MAX_FRAME = 8 << 20
 MAX_REPLY = 1 << 20  # bytes of UTF-8; the runner cuts a longer reply, and says so in it
 MAX_ACTIVITY = 200  # lines of tool activity kept for one turn
+MAX_FILE = 100 << 20
 CHUNK = 256 << 10  # bytes of a file in one frame
 
 Mode = Literal["authorised", "consultative"]
@@ -46,6 +48,11 @@ class File(Value, frozen=True):
     suffix: str  # "" or one of a few known endings such as ".png", by which engines tell an image
     size: int
     sha256: str
+
+
+def check_file_size(size: int) -> None:
+    if size > MAX_FILE:
+        raise TooLarge(f"a file is at most {MAX_FILE >> 20} MiB")
 
 
 class Offered(Value, frozen=True):
@@ -278,7 +285,9 @@ class Inspection(Frame, frozen=True):
     actors: list[ActorInfo]
 
 
-ToRunner = Start | Stop | Check | Tune | Ack | ToolResult | Chunk | Welcome | Rejected | Unknown | Ping | Inspect
+ToRunner = (
+    Start | Stop | Check | Tune | Ack | ToolResult | Chunk | Welcome | Rejected | Unknown | Ping | Inspect
+)
 ToRoom = Began | Progress | Ended | Stopped | Vacancy | Status | ToolCall
 ToCoordinator = ToRoom | Hello | Offer | Beat | Quota | Fetch | Inspection
 

@@ -1,0 +1,103 @@
+"""All that the product says in a room or about a turn, in English. The panel translates by key."""
+
+from actors.records import Line, Turn
+
+LINES = {
+    # Why a turn has its mode. The keys are rules.
+    "authorised": "called by {person}, a commander",
+    "consultative": "called by another terminal",
+    "run-request": "{person} gave Go to its run request",
+    "moderator-calls": "called by the moderator, in the name of {person}",
+    "moderator-go": "the moderator gave Go, in the name of {person}",
+    "full-turns": "the moderator has full authority",
+    "full-delegates": "called by the moderator, who has full authority",
+    "recheck-at-start": "its caller has lost the right to command",
+    "project-busy": "its project is executing elsewhere",
+    "own-chain": "begun by background work or a wake-up",
+    "direct-chat": "a direct chat with {person}",
+    "tasks-run": "a task in the name of {person}",
+    # Why a turn waits, is held, or has ended.
+    "wait-member": "waits for the member's earlier turn",
+    "wait-stop": "waits for the stopped work to close",
+    "wait-runner": "waits for runner {runner}, which is offline",
+    "wait-project": "waits until project {project} is free",
+    "wait-gather": "waits for {members} to reply",
+    "wait-place": "waits for a place: at most {cap} terminals of a chain run at once",
+    "wait-session": "waits for a place: all of the runner's sessions have work",
+    "wait-background": "waits for background work in the other mode ({work}); stopping the member ends it",
+    "wait-own": "waits for a turn that the engine began by itself",
+    "wait-task": "waits for the tasks before it",
+    "again": "never reached its engine, so it is tried again",
+    "depth-cap": "the chain is {cap} deep",
+    "turn-cap": "the chain has had its {cap} terminal-to-terminal turns",
+    "quota-brake": "the engine's account is past 85% of its five-hour quota",
+    "budget-brake": "the room has spent its budget for today",
+    "released": "released by {person}",
+    "merged": "merged into turn {turn}",
+    "stopped": "stopped by {person}",
+    "before-stop": "it began before a Stop",
+    "revoked": "{person} has lost the right to command",
+    "no-authority": "the authority behind it is gone",
+    "card-closed": "its card was decided, or has expired",
+    "member-removed": "the member was removed",
+    "member-reset": "the member was given a fresh start",
+    "room-archived": "the room was archived",
+    "project-moved": "the project was moved, or its runner was revoked",
+    "no-command": "the runner of project {project} has no {command}, or no longer has the project",
+    "cut-off": "cut off: no word from runner {runner} for 60 seconds",
+    "abandoned": "abandoned by {person}",
+    "journal-lost": "runner {runner} came back without its journal, so the turn may or may not have run",
+    "engine": "{reason}",
+    # System lines.
+    "held": "The call to @{member} is held: {why}. Continue releases it.",
+    "crowded": "At most {cap} terminals of a chain run at once, so @{member} waits. Continue starts it now.",
+    "continued": "{person} pressed Continue.",
+    "retried": "{person} pressed Retry for @{member}.",
+    "stop-room": "{person} pressed Stop.",
+    "stop-member": "{person} stopped @{member}.",
+    "stop-confirmed": "Runner {runner} confirmed the Stop.",
+    "turn-failed": "@{member} failed: {why}",
+    "turn-closed": "@{member} was interrupted: {why}.",
+    "turn-cut-off": "@{member} is cut off: no word from runner {runner} for 60 seconds. It can be abandoned.",
+    "made-consultative": "@{member} answers consultatively: project {project} is executing elsewhere.",
+    "memory-lost": "The engine no longer has the session of @{member}. A new one gets a recap.",
+    "unknown-handle": "@{member} mentioned {handles}, which is no member here.",
+    "joined": "@{member} joined, from project {project}.",
+    "left": "@{member} was removed.",
+    "fresh-start": "{person} gave @{member} a fresh start.",
+    "moderator-set": "@{member} is now the moderator.",
+    "moderator-cleared": "The room has no moderator now.",
+    "archived": "{person} archived the room.",
+    "reopened": "{person} reopened the room.",
+    "full-set": "{person} gave the moderator full authority.",
+    "full-cleared": "The moderator no longer has full authority.",
+    "steps-spent": "Full authority has no step left. The ordinary rules apply until a person speaks.",
+    "run-requested": "@{member} asks to run {tool} (card {card}): {action}\nWhy: {reason}",
+    "task-proposed": "@{member} proposes a task (card {card}): {title}\n{description}",
+    "go": "{by} gave Go to @{member} (card {card}): {action}",
+    "no": "{by} said No to @{member} (card {card}).",
+    "card-expired": "The card {card} of @{member} has expired.",
+    "task-assign": "{by} assigned the task “{title}” to project {project} (task {task}).",
+    "task-record": "{by} recorded the task “{title}” in the inbox of {person} (task {task}).",
+    "task-reject": "{by} rejected the task “{title}”.",
+}
+
+
+def line(key: str, **args: str | int) -> Line:
+    return Line(key, args)
+
+
+def why_mode(turn: Turn) -> Line:
+    return line(turn.mode_rule, person=turn.on_behalf_of or "")
+
+
+def because(key: str, why: Line, **args: str | int) -> Line:
+    """A line that holds another as its `{why}`."""
+    return Line(key, {**why.args, **args, "why": why.key})
+
+
+def words(said: Line, catalogue: dict[str, str] = LINES) -> str:
+    args = dict(said.args)
+    if why := args.get("why"):
+        args["why"] = catalogue[str(why)].format_map(said.args)
+    return catalogue[said.key].format_map(args)

@@ -1,0 +1,106 @@
+"""What the coordinator's actors need from the service around them."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple, Protocol
+
+from actors.records import (
+    Card,
+    Halt,
+    Member,
+    Message,
+    Person,
+    Project,
+    Record,
+    Room,
+    Runner,
+    Spending,
+    Tally,
+    Task,
+    Turn,
+)
+from protocol.frames import File, Progress, Status, ToRunner
+
+
+class Store(Protocol):
+    def commit(self, put: Iterable[Record], drop: Iterable[Record] = ()) -> None:
+        """All or nothing. Returns once it is on disk."""
+
+    def room(self, name: str) -> Room | None: ...
+
+    def tally(self, room: str) -> Tally: ...
+
+    def members(self, room: str) -> list[Member]: ...
+
+    def halts(self, room: str) -> list[Halt]: ...
+
+    def message(self, room: str, seq: int) -> Message | None: ...
+
+    def message_by_key(self, room: str, key: str) -> Message | None: ...
+
+    def messages_back(self, room: str, before: int, after: int = 0) -> Iterator[Message]:
+        """Newest first, read only as far as the caller goes."""
+
+    def search(self, room: str, query: str, before: int | None, limit: int) -> list[Message]: ...
+
+    def files(self, room: str, after: int, upto: int) -> list[File]: ...
+
+    def turn(self, id: str) -> Turn | None: ...
+
+    def live_turns(self, room: str | None = None, project: str | None = None) -> list[Turn]: ...
+
+    def chain_turns(self, chain: str) -> list[Turn]: ...
+
+    def card(self, id: str) -> Card | None: ...
+
+    def pending_cards(self, room: str) -> list[Card]: ...
+
+    def task(self, id: str) -> Task | None: ...
+
+    def assigned_tasks(self, project: str) -> list[Task]: ...
+
+    def spending(self, room: str, since: str) -> list[Spending]: ...
+
+
+class Directory(Protocol):
+    """People, projects and runners as they are now. Rooms are told `Recheck` after each change."""
+
+    @property
+    def people(self) -> Mapping[str, Person]: ...
+
+    @property
+    def projects(self) -> Mapping[str, Project]: ...
+
+    @property
+    def runners(self) -> Mapping[str, Runner]: ...
+
+    @property
+    def owner(self) -> str: ...
+
+    @property
+    def plan(self) -> str: ...
+
+    def secrets(self, project: str) -> dict[str, str]: ...
+
+
+class Link(Protocol):
+    def send(self, runner: str, frame: ToRunner) -> None:
+        """May be lost, in which case the runner connects again and rooms are told `RunnerBack`."""
+
+    def silent_since(self, runner: str) -> float | None:
+        """When a runner that is offline was last heard; None while it is online."""
+
+
+class Feed(Protocol):
+    """Those who are watching a room."""
+
+    def committed(self, tally: Tally, records: Iterable[Record]) -> None: ...
+
+    def streamed(self, room: str, subject: str, frame: Progress | Status) -> None:
+        """`subject` is the turn that progressed, or the member whose status this is."""
+
+
+class Ports(NamedTuple):
+    store: Store
+    directory: Directory
+    link: Link
+    feed: Feed

@@ -1,0 +1,181 @@
+"""What a room can be asked or told, apart from frames and grants. `by` is a person's name."""
+
+from typing import Annotated, Any
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+from actors.records import Choice, Room
+from protocol.frames import File, Progress, Status, ToRoom
+
+MAX_MESSAGE = 200_000  # characters
+
+Title = Annotated[str, Meta(max_length=200, pattern=r"\A[^\r\n]*\Z")]
+OneLine = Annotated[str, Meta(max_length=1000, pattern=r"\A[^\r\n]*\Z")]
+Cap = Annotated[int, Meta(ge=1, le=1000)]
+Model = Annotated[str, Meta(max_length=200, pattern=r"\A\w[\w.:/@\[\]-]*\Z")]
+Effort = Annotated[str, Meta(pattern=r"\A(low|medium|high|xhigh|max)\Z")]
+
+
+class Changes(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """Only the fields that are given change."""
+
+    def given(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in self.__struct_fields__}
+        return {name: value for name, value in values.items() if value is not UNSET}
+
+
+class RoomChanges(Changes, frozen=True, kw_only=True):
+    title: Title | UnsetType = UNSET
+    topic: OneLine | UnsetType = UNSET
+    rules: Annotated[str, Meta(max_length=50_000)] | UnsetType = UNSET
+    moderator: str | UnsetType | None = UNSET
+    staff: list[str] | UnsetType = UNSET
+    turn_cap: Cap | UnsetType = UNSET
+    depth_cap: Cap | UnsetType = UNSET
+    concurrency_cap: Cap | UnsetType = UNSET
+    budget_tokens: Annotated[int, Meta(ge=0, le=1 << 53)] | UnsetType | None = UNSET
+    budget_cost: Annotated[float, Meta(ge=0)] | UnsetType | None = UNSET
+    archived: bool | UnsetType = UNSET
+
+
+class MemberChanges(Changes, frozen=True, kw_only=True):
+    role: OneLine | UnsetType = UNSET
+    model: Model | UnsetType | None = UNSET
+    effort: Effort | UnsetType | None = UNSET
+
+
+class NewMember(Struct, frozen=True, forbid_unknown_fields=True):
+    project: str
+    handle: str | None = None  # the project's name, if not given
+    role: OneLine = ""
+    model: Model | None = None
+    effort: Effort | None = None
+
+
+class Command(Struct, frozen=True):
+    by: str
+
+
+class Post(Command, frozen=True):
+    text: str
+    reply_to: int | None = None
+    files: list[File] = []
+    key: str | None = None
+
+
+class Posted(Struct, frozen=True):
+    seq: int
+    chain: str | None
+    recipients: list[str]
+    unknown: list[str]
+    cursor: str  # events after this one include the message
+
+
+class Stop(Command, frozen=True):
+    member: str | None = None
+
+
+class Continue(Command, frozen=True):
+    line: int | None = None  # only what this system line holds; without it, every chain
+
+
+class Retry(Command, frozen=True):
+    turn: str
+
+
+class Abandon(Command, frozen=True):
+    turn: str
+
+
+class DecideRun(Command, frozen=True):
+    card: str
+    go: bool
+
+
+class DecideTask(Command, frozen=True):
+    card: str
+    choice: Choice
+    title: str | None = None
+    description: str | None = None
+
+
+class Configure(Command, frozen=True):
+    changes: RoomChanges
+
+
+class SetFull(Command, frozen=True):
+    on: bool
+
+
+class AddMember(Command, frozen=True):
+    member: NewMember
+
+
+class SetMember(Command, frozen=True):
+    handle: str
+    changes: MemberChanges
+
+
+class ResetMember(Command, frozen=True):
+    handle: str
+
+
+class RemoveMember(Command, frozen=True):
+    handle: str
+
+
+class AddTask(Command, frozen=True):
+    title: str
+    description: str
+    assign: bool
+
+
+class AssignTask(Command, frozen=True):
+    task: str
+
+
+class RetryTask(Command, frozen=True):
+    task: str
+
+
+class CancelTask(Command, frozen=True):
+    task: str
+
+
+class Look:
+    """Asks for `Live`."""
+
+
+class Live(Struct, frozen=True):
+    """What a room knows that is not on disk."""
+
+    drafts: dict[str, Progress]  # by turn
+    statuses: dict[str, Status]  # by member
+
+
+class Recheck:
+    """People, projects, runners or tasks have changed."""
+
+
+class RunnerBack(Struct, frozen=True):
+    runner: str
+
+
+class FromRunner(Struct, frozen=True):
+    runner: str  # by its authenticated key
+    message: ToRoom
+
+
+def own_room(kind: str, project: str) -> str:
+    """The name of a project's direct chat or task queue. No other room's name has a dot."""
+    return f"{kind}.{project}"
+
+
+def own_room_settings(name: str) -> tuple[Room, str] | None:
+    """The settings and the project of such a room."""
+    match name.partition("."):
+        case ("chat", ".", project):
+            return Room(name=name, kind="chat", title=project), project
+        case ("tasks", ".", project):
+            return Room(name=name, kind="tasks", title=project), project
+    return None

@@ -1,0 +1,90 @@
+"""Finding mentions, with the Markdown parser that also draws the message."""
+
+import re
+from collections.abc import Container, Iterable
+from itertools import takewhile
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+
+from actors.rules.names import EVERYONE, MAX_NAME, fold, in_name
+
+# Scripts written without spaces, in which a letter beside a handle is no part of it.
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
+_CONTINUES = re.compile(r"[/\\@]\S|\.[A-Za-z0-9]")  # a path, an address or a file name goes on
+_LONGEST_URL = 2000
+
+
+class Mentions(NamedTuple):
+    handles: list[str]  # as the members spell them, in the order of the text
+    everyone: bool
+    unknown: list[str]
+
+
+def markdown() -> MarkdownIt:
+    """A `mention` token's content is the name as written. Give the folded handles as `env["handles"]`."""
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": True})
+    parser.enable(["table", "strikethrough"]).disable("reference")
+    parser.inline.ruler.push("mention", _mention)
+    return parser
+
+
+def find_mentions(text: str, handles: Iterable[str]) -> Mentions:
+    members = {fold(handle): handle for handle in handles}
+    names = {fold(name): name for name in _written(text, {*members, *EVERYONE})}
+    return Mentions(
+        handles=[members[key] for key in names if key in members],
+        everyone=any(key in EVERYONE for key in names),
+        unknown=[name for key, name in names.items() if key not in members and key not in EVERYONE],
+    )
+
+
+def _written(text: str, handles: Container[str]) -> Iterable[str]:
+    if "@" not in text:
+        return
+    quoted = 0
+    for block in _BLOCKS.parse(text):
+        quoted += {"blockquote_open": 1, "blockquote_close": -1}.get(block.type, 0)
+        # Inline parsing is the slow part, so only paragraphs that may hold a mention get it.
+        if block.type == "inline" and not quoted and "@" in block.content:
+            tokens: list[Token] = []
+            _BLOCKS.inline.parse(block.content, _BLOCKS, {"handles": handles}, tokens)
+            yield from (token.content for token in tokens if token.type == "mention")
+
+
+def _mention(state: StateInline, silent: bool) -> bool:
+    source, at = state.src, state.pos
+    if source[at] != "@" or _joined(source[max(0, at - _LONGEST_URL) : at]):
+        return False
+    word = "".join(takewhile(in_name, source[at + 1 : min(state.posMax, at + 3 * MAX_NAME)]))
+    name = _whole_handle(word, state.env.get("handles", ()))
+    end = at + 1 + len(name)
+    if not fold(name) or _CONTINUES.match(source, end):
+        return False
+    if not silent:
+        state.push("mention", "", 0).content = name
+    state.pos = end
+    return True
+
+
+def _joined(before: str) -> bool:
+    """Whether an @ after this text is inside an address, a URL or a path."""
+    if not before or before[-1].isspace():
+        return False
+    word = before.rsplit(None, 1)[-1]
+    if "://" in word or "www." in word:
+        return True
+    last = fold(word[-MAX_NAME:]).rstrip("_-+%")[-1:]
+    return bool(last) and (last in "/\\@" or (in_name(last) and not _UNSPACED.match(last)))
+
+
+def _whole_handle(word: str, handles: Container[str]) -> str:
+    word = word.rstrip("-_")
+    ends = [len(word), *(found.start() for found in reversed(list(_UNSPACED.finditer(word))))]
+    return next((word[:end] for end in ends if fold(word[:end]) in handles), word)
+
+
+_BLOCKS = markdown()
+_BLOCKS.core.ruler.enableOnly(["normalize", "block"])

@@ -1,0 +1,47 @@
+"""When two spellings are the same name, and what a name may be."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+
+from protocol.errors import NotFound, Refusal
+
+MAX_NAME = 32
+EVERYONE = ("all", "همه")
+
+_SAME = {"ي": "ی", "ى": "ی", "ك": "ک"} | {chr(zero + n): str(n) for zero in (0x660, 0x6F0) for n in range(10)}
+# Half-space, direction marks, the stretching stroke and Arabic vowel signs.
+_SILENT = r"\u200c-\u200f\u202a-\u202e\u2066-\u2069\u061c\ufeff\u0640\u064b-\u0652"
+_VARIANT = re.compile(f"[{''.join(_SAME)}{_SILENT}]")
+
+
+def fold(text: str) -> str:
+    """One form for every spelling. Handles and search both compare by it."""
+    if text.isascii():
+        return text.lower()
+    return _VARIANT.sub(lambda found: _SAME.get(found[0], ""), unicodedata.normalize("NFKC", text).casefold())
+
+
+def in_name(char: str) -> bool:
+    return char in "-_" or unicodedata.category(char)[0] in "LMN" or not fold(char)
+
+
+def check_name(name: str, what: str) -> str:
+    """Handles, and the names of rooms, projects, people and runners, all have this one shape."""
+    bare = fold(name)
+    if not bare or len(name) > MAX_NAME or not all(map(in_name, name)) or bare.strip("-_") != bare:
+        raise Refusal(
+            f"{name[:80]!r} cannot be {what}: use up to {MAX_NAME} letters and digits, "
+            "with - or _ only between them"
+        )
+    return name
+
+
+def pick(name: str, known: Collection[str], what: str) -> str:
+    """The known name that this one spells."""
+    found = name if name in known else next((each for each in known if fold(each) == fold(name)), None)
+    if found is None:
+        raise NotFound(
+            f"there is no {what} {name[:80]} (there is: {', '.join(sorted(known)[:20]) or 'none'})"
+        )
+    return found

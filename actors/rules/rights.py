@@ -1,0 +1,17 @@
+"""What a person may see and command."""
+
+from collections.abc import Iterable
+
+from actors.records import Person, Room
+
+
+def sees(person: Person, room: Room, projects: Iterable[str]) -> bool:
+    if person.owner:
+        return True
+    admitted = person.name in room.staff if room.kind == "room" else person.commands
+    return admitted and all(project in person.projects for project in projects)
+
+
+def commands(person: Person | None, room: Room, project: str) -> bool:
+    """Whether this person's word has authority over that project, in this room."""
+    return person is not None and (person.owner or person.commands) and sees(person, room, [project])

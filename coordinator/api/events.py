@@ -1,0 +1,85 @@
+"""A room's server-sent events, which resume from an id."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterator
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+from starlette.responses import Response, StreamingResponse
+
+from actors.room.commands import Live, Look
+from coordinator import views
+from coordinator.api.guard import still_admitted
+from coordinator.api.messages import page_of
+from coordinator.api.routing import Access, Visit, route
+from coordinator.feed import event, live_event
+from coordinator.store.store import Changes
+from protocol.errors import Refusal
+
+KEEPALIVE = 15  # seconds
+MAX_MISSED = 5000  # turns or cards; a client that has missed more is told to `reset`
+
+Cursor = Annotated[str, Meta(pattern=r"\A[0-9]{1,15}\.[0-9]{1,10}\Z")]
+
+
+class Since(Struct):
+    since: Cursor | None = None
+
+
+@route("GET", "/api/rooms/{room}/events", Access.PERSON)
+async def follow(visit: Visit, query: Since) -> Response:
+    """Events `update`, `progress` and `status`, from a cursor or from now; `reset` and `gone` end it."""
+    try:
+        since = msgspec.convert(visit.request.headers.get("last-event-id", query.since), Cursor | None)
+    except msgspec.ValidationError:
+        raise Refusal("Last-Event-ID is not an id that this stream gave") from None
+    return StreamingResponse(
+        _events(visit, since), media_type="text/event-stream", headers={"x-accel-buffering": "no"}
+    )
+
+
+async def _events(visit: Visit, since: str | None) -> AsyncIterator[bytes]:
+    core, room = visit.core, visit.room.name
+    rev, seq = map(int, since.split(".")) if since else (None, None)
+    # Watch first, then read: what falls between comes twice, and is told by its commit number.
+    with core.feed.watch(room) as watcher:
+        live: Live = await core.ask(room, Look())
+        changes = core.store.changes(room, rev, MAX_MISSED)
+        if MAX_MISSED in (len(changes.turns), len(changes.cards)) or (rev or 0) > changes.tally.rev:
+            yield event("reset", {})
+            return
+        for data in _catch_up(visit, changes, rev, seq):
+            if not still_admitted(visit):
+                yield event("gone", {})
+                return
+            yield data
+        drafts = b"".join(live_event(turn, draft) for turn, draft in live.drafts.items())
+        statuses = b"".join(live_event(member, status) for member, status in live.statuses.items())
+        yield b"retry: 1000\n\n" + drafts + statuses
+        while not watcher.dropped:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(KEEPALIVE):
+                    await watcher.woken.wait()
+            fresh = [item.data for item in watcher.take() if item.rev is None or item.rev > changes.tally.rev]
+            if watcher.doubted or not fresh:
+                watcher.doubted = False
+                if not still_admitted(visit):
+                    yield event("gone", {})
+                    return
+            yield b"".join(fresh) or b":\n\n"
+
+
+def _catch_up(visit: Visit, changes: Changes, rev: int | None, seq: int | None) -> Iterator[bytes]:
+    """Missed messages in pages, then the turns and cards as they stand, with the room."""
+    store, tally = visit.core.store, changes.tally
+    while seq is not None and (page := page_of(store.messages_after(tally.room, seq, tally.seq), 200)):
+        seq = page[-1].seq
+        yield event("update", views.Update(tally.steps, page, [], [], partial=True), f"{rev}.{seq}")
+    turns = [
+        views.turn_view(turn) for turn in sorted(changes.turns, key=lambda turn: (turn.created, turn.id))
+    ]
+    cards = [views.card_view(card) for card in changes.cards]
+    room = views.room_view(store, store.room(tally.room) or visit.room)
+    yield event("update", views.Update(tally.steps, [], turns, cards, room), f"{tally.rev}.{tally.seq}")

@@ -1,0 +1,99 @@
+"""Who is asking, and whether they may. Every request passes here before its handler."""
+
+from urllib.parse import urlsplit
+
+from starlette.requests import Request
+
+from actors.records import Credential, Person, Room
+from actors.room.commands import own_room, own_room_settings
+from actors.rules.names import fold
+from actors.rules.rights import sees
+from coordinator.api.routing import Access, Route, Unauthenticated, Visit
+from coordinator.core import Core
+from protocol.errors import Forbidden, NotFound
+
+
+def cookie_name(core: Core) -> str:
+    # Browsers share cookies between the ports of a host.
+    return f"otagh_{core.config.port}"
+
+
+def admit(core: Core, route: Route, request: Request) -> Visit:
+    _check_origin(core, request)
+    visit = Visit(core, request)
+    if route.access is Access.ANYONE:
+        return visit
+    visit.credential = credential = _authenticate(core, request)
+    person = visit.person
+    visit.room_found = _room_named(core, person, request.path_params)
+    if route.access is Access.OWNER and not person.owner:
+        raise Forbidden("only the owner may do that")
+    if route.access is Access.COMMANDER and not (person.owner or person.commands):
+        raise Forbidden("you may read, but have no right to command terminals")
+    if route.panel_only and credential.kind != "panel":
+        raise Forbidden("that is done only in the panel, never by the command line or a token")
+    return visit
+
+
+def still_admitted(visit: Visit) -> bool:
+    """For an answer that is still being sent."""
+    core = visit.core
+    standing = visit.credential and core.credentials.stands(visit.credential) and not visit.person.removed
+    return bool(standing and (not visit.room_found or visible(core, visit.person, visit.room.name)))
+
+
+def visible(core: Core, person: Person, name: str) -> Room | None:
+    room = core.store.room(name)
+    if own := own_room_settings(name):  # it is made at its first use
+        allowed = own[1] in core.directory.projects and sees(person, own[0], [own[1]])
+        return (room or own[0]) if allowed else None
+    # Lazily: the owner needs no look at the members.
+    projects = (member.project for found in [room] if found for member in core.store.members(found.name))
+    return room if room and sees(person, room, projects) else None
+
+
+def _check_origin(core: Core, request: Request) -> None:
+    """Another site may reach this port through a visitor's browser, by a form or by a name of its own."""
+    host = request.headers.get("host", "")
+    if urlsplit(f"//{host}").hostname not in ("localhost", "127.0.0.1", "::1"):
+        raise Forbidden(f"this coordinator does not answer to the name {host[:100]}")
+    origin = request.headers.get("origin")
+    by_cookie = "authorization" not in request.headers and cookie_name(core) in request.cookies
+    if (
+        request.method not in ("GET", "HEAD")
+        and (origin or by_cookie)
+        and urlsplit(origin or "").netloc != host
+    ):
+        raise Forbidden("that request did not come from the panel's own page")
+
+
+def _authenticate(core: Core, request: Request) -> Credential:
+    if header := request.headers.get("authorization"):
+        scheme, _, secret = header.partition(" ")
+        found = core.credentials.find("token", secret.strip()) if scheme.lower() == "bearer" else None
+    else:
+        found = core.credentials.find("panel", request.cookies.get(cookie_name(core), ""))
+    if not found or core.directory.people[found.subject].removed:
+        raise Unauthenticated("that token is unknown or revoked" if header else "sign in, or send a token")
+    return found
+
+
+def _room_named(core: Core, person: Person, parameters: dict[str, str]) -> Room | None:
+    """What a person may not see is, to them, what does not exist."""
+    store = core.store
+    match parameters:
+        case {"room": name}:
+            what, room = f"room {name}", name if "." in name else fold(name)
+        case {"turn": id}:
+            what, room = f"turn {id}", turn.room if (turn := store.turn(id)) else ""
+        case {"card": id}:
+            what, room = f"card {id}", card.room if (card := store.card(id)) else ""
+        case {"task": id}:
+            what, room = f"task {id}", own_room("tasks", task.project) if (task := store.task(id)) else ""
+        case {"project": name}:
+            what, room = f"project {name}", own_room("tasks", name)
+        case _:
+            return None
+    if found := visible(core, person, room):
+        return found
+    raise NotFound(f"there is no {what[:100]}")

@@ -1,0 +1,171 @@
+"""Messages and their files: sending, reading, searching and exporting."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Annotated, Literal
+from urllib.parse import quote
+
+import msgspec
+from msgspec import Meta, Struct
+from starlette.responses import FileResponse, Response, StreamingResponse
+
+from actors.records import Message
+from actors.room import commands
+from actors.rules.calling import person_calls
+from coordinator.api.guard import still_admitted
+from coordinator.api.routing import Access, Visit, route
+from coordinator.files import IMAGES
+from coordinator.store.store import END
+from coordinator.views import MessageView, message_view, room_view
+from protocol.frames import File, check_file_size
+
+MAX_PAGE = 4_000_000  # characters of text, past which a page ends early
+
+Seq = Annotated[int, Meta(ge=0, le=END)]
+Limit = Annotated[int, Meta(ge=1, le=1000)]
+
+
+class Draft(Struct, forbid_unknown_fields=True):
+    text: str
+    reply_to: Seq | None = None
+    files: Annotated[list[str], Meta(max_length=20)] = []
+    key: Annotated[str, Meta(min_length=1, max_length=200)] | None = None
+
+
+class Preview(Struct):
+    recipients: list[str]
+    unknown: list[str]
+
+
+class Page(Struct):
+    before: Seq | None = None
+    after: Seq | None = None
+    limit: Limit = 100
+
+
+class Search(Struct):
+    q: Annotated[str, Meta(max_length=1000)]
+    before: Seq | None = None
+    limit: Limit = 50
+
+
+class Export(Struct):
+    format: Literal["markdown", "json"] = "markdown"
+
+
+class Named(Struct):
+    name: Annotated[str, Meta(min_length=1, max_length=255)]
+
+
+@route("POST", "/api/rooms/{room}/messages", Access.COMMANDER)
+async def post_message(visit: Visit, body: Draft) -> commands.Posted:
+    """Send a message. It is on disk when this answers, and the same key never makes a second one."""
+    files = [
+        visit.core.files.find(visit.room.name, visit.person.name, id) for id in dict.fromkeys(body.files)
+    ]
+    key = body.key or visit.request.headers.get("idempotency-key")
+    posted: commands.Posted = await visit.command(commands.Post, body.text, body.reply_to, files, key)
+    return posted
+
+
+@route("POST", "/api/rooms/{room}/preview", Access.COMMANDER)
+async def preview(visit: Visit, body: Draft) -> Preview:
+    """Whom this message would call."""
+    core, room = visit.core, visit.room
+    handles = [member.handle for member in core.store.members(room.name)]
+    if own := commands.own_room_settings(room.name):
+        handles = [own[1]]
+    answered = core.store.message(room.name, body.reply_to) if body.reply_to else None
+    text = body.text[: commands.MAX_MESSAGE]
+    return Preview(
+        *await asyncio.to_thread(person_calls, text, answered, room, handles, core.directory.people)
+    )
+
+
+def page_of(messages: Iterable[Message], limit: int) -> list[MessageView]:
+    page, size = [], 0
+    for message in islice(messages, limit):
+        page.append(message_view(message))
+        if (size := size + len(message.text)) > MAX_PAGE:
+            break
+    return page
+
+
+@route("GET", "/api/rooms/{room}/messages", Access.PERSON)
+async def list_messages(visit: Visit, query: Page) -> list[MessageView]:
+    """A page of messages, oldest first: the latest, those before a number, or those after one."""
+    store, room, before = visit.core.store, visit.room.name, END if query.before is None else query.before
+    if query.after is not None:
+        return page_of(store.messages_after(room, query.after, before - 1), query.limit)
+    return page_of(store.messages_back(room, before), query.limit)[::-1]
+
+
+@route("GET", "/api/rooms/{room}/search", Access.PERSON)
+async def search(visit: Visit, query: Search) -> list[MessageView]:
+    """The messages that hold every word, newest first."""
+    found = await asyncio.to_thread(
+        visit.core.store.search, visit.room.name, query.q, query.before, query.limit
+    )
+    return page_of(found, query.limit)
+
+
+@route("GET", "/api/rooms/{room}/export", Access.PERSON)
+async def export(visit: Visit, query: Export) -> Response:
+    """The whole room, as Markdown or JSON."""
+    store, room = visit.core.store, room_view(visit.core.store, visit.room)
+    as_json = query.format == "json"
+
+    async def parts() -> AsyncIterator[bytes]:
+        heading = f"# {room.title}\n\n{room.topic}".strip() + "\n"
+        yield b'{"room":%s,"messages":[' % msgspec.json.encode(room) if as_json else heading.encode()
+        after = 0
+        while page := page_of(store.messages_after(room.name, after, room.seq), 500):
+            if not still_admitted(visit):
+                raise ConnectionAbortedError("access was lost during an export")
+            if as_json:
+                yield b"," * bool(after) + msgspec.json.encode(page)[1:-1]
+            else:
+                yield "".join(map(_markdown, page)).encode()
+            after = page[-1].seq
+            await asyncio.sleep(0)
+        yield b"]}\n" if as_json else b""
+
+    media_type, ending = ("application/json", "json") if as_json else ("text/markdown", "md")
+    headers = {"content-disposition": f"attachment; filename*=utf-8''{quote(room.name)}.{ending}"}
+    return StreamingResponse(parts(), media_type=media_type, headers=headers)
+
+
+def _markdown(message: MessageView) -> str:
+    """The text is quoted, so that it can neither pass for a heading nor leave a code fence open."""
+    who = f"@{message.author}" if message.kind == "terminal" else message.author
+    lines = [
+        *message.text.splitlines(),
+        *(f"Attached: {' '.join(file.name.split())}" for file in message.files),
+    ]
+    body = "".join(f"> {line}".rstrip() + "\n" for line in lines)
+    return (
+        f"\n### {message.seq}. {who}, {datetime.fromtimestamp(message.at, UTC):%Y-%m-%d %H:%M} UTC\n\n{body}"
+    )
+
+
+@route("POST", "/api/rooms/{room}/files", Access.COMMANDER)
+async def upload(visit: Visit, query: Named) -> File:
+    """Upload a file as the raw body. Its id goes in a message's `files`."""
+    check_file_size(int(visit.request.headers.get("content-length", 0)))
+    return await visit.core.files.receive(
+        visit.room.name, visit.person.name, query.name, visit.request.stream()
+    )
+
+
+@route("GET", "/api/rooms/{room}/files/{id}", Access.PERSON)
+async def download(visit: Visit) -> Response:
+    """An attachment. Only a plain image is shown in place; the rest is a download."""
+    file = visit.core.files.find(visit.room.name, visit.person.name, visit["id"])
+    return FileResponse(
+        visit.core.files.path(file),
+        filename=file.name,
+        media_type=IMAGES.get(file.suffix, "application/octet-stream"),
+        content_disposition_type="inline" if file.suffix in IMAGES else "attachment",
+    )

@@ -1,0 +1,148 @@
+"""Projects, their secrets, and the runners and actors behind them."""
+
+import asyncio
+import time
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from actors.records import Project
+from coordinator.api.routing import Access, Visit, route
+from protocol.frames import ActorInfo
+
+INSPECTION = 2  # seconds that a runner has to list its actors
+
+
+class ProjectView(Struct):
+    name: str
+    runner: str | None
+    online: bool
+    path: str
+    engine: str
+    quota: float | None  # the share of the account's five-hour quota that is used, if it is known
+    quota_resets_at: float | None
+
+
+class RunnerView(Struct):
+    name: str
+    online: bool
+    revoked: bool
+    silent_since: float | None
+    rooms: bool
+    chats: bool
+    projects: list[str]
+    offers: list[str]
+
+
+class CloudProject(Struct, forbid_unknown_fields=True):
+    name: str
+
+
+class Move(Struct, forbid_unknown_fields=True):
+    runner: str
+
+
+class SecretValue(Struct, forbid_unknown_fields=True):
+    value: str
+
+
+class WhichActor(Struct):
+    name: str | None = None
+
+
+def _view(visit: Visit, project: Project) -> ProjectView:
+    online = project.runner is not None and visit.core.hub.silent_since(project.runner) is None
+    quota = (
+        (project.quota_used, project.quota_resets_at)
+        if project.quota_resets_at > time.time()
+        else (None, None)
+    )
+    return ProjectView(project.name, project.runner, online, project.path, project.engine, *quota)
+
+
+@route("GET", "/api/projects", Access.PERSON)
+async def list_projects(visit: Visit) -> list[ProjectView]:
+    """The projects that you are granted."""
+    projects, person = visit.core.directory.projects, visit.person
+    return [
+        _view(visit, projects[name]) for name in sorted(projects) if person.owner or name in person.projects
+    ]
+
+
+@route("POST", "/api/projects", Access.OWNER)
+async def add_project(visit: Visit, body: CloudProject) -> ProjectView:
+    """Add a cloud project. One with a folder is added in its runner's own config."""
+    return _view(visit, await asyncio.to_thread(visit.core.directory.add_cloud_project, body.name))
+
+
+@route("PATCH", "/api/projects/{project}", Access.OWNER)
+async def move_project(visit: Visit, body: Move) -> ProjectView:
+    """Move a project to another runner that offers it, closing its sessions at once."""
+    project = await asyncio.to_thread(visit.core.directory.move_project, visit["project"], body.runner)
+    await visit.core.recheck()
+    return _view(visit, project)
+
+
+@route("GET", "/api/projects/{project}/secrets", Access.OWNER)
+async def list_secrets(visit: Visit) -> list[str]:
+    """The names of a project's secrets. No route gives a value back."""
+    return sorted(visit.core.directory.secrets(visit["project"]))
+
+
+@route("PUT", "/api/projects/{project}/secrets/{name}", Access.OWNER)
+async def set_secret(visit: Visit, body: SecretValue) -> list[str]:
+    """Set a secret, which the project's authorised work gets as an environment variable."""
+    await asyncio.to_thread(visit.core.directory.set_secret, visit["project"], visit["name"], body.value)
+    return await list_secrets(visit)
+
+
+@route("DELETE", "/api/projects/{project}/secrets/{name}", Access.OWNER)
+async def drop_secret(visit: Visit) -> list[str]:
+    """Remove a secret."""
+    await asyncio.to_thread(visit.core.directory.drop_secret, visit["project"], visit["name"])
+    return await list_secrets(visit)
+
+
+@route("GET", "/api/runners", Access.OWNER)
+async def list_runners(visit: Visit) -> list[RunnerView]:
+    """Every enrolled runner."""
+    directory, found = visit.core.directory, []
+    for name, runner in sorted(directory.runners.items()):
+        since = visit.core.hub.silent_since(name)
+        projects = sorted(project.name for project in directory.projects.values() if project.runner == name)
+        found.append(
+            RunnerView(
+                name,
+                since is None,
+                not runner.key,
+                since,
+                runner.rooms,
+                runner.chats,
+                projects,
+                runner.offers,
+            )
+        )
+    return found
+
+
+@route("GET", "/api/actors", Access.OWNER)
+async def list_actors(visit: Visit, query: WhichActor) -> list[dict[str, Any]]:
+    """The live actors of every host, or those of one name with their recent messages and stack."""
+    core = visit.core
+
+    async def of_runner(name: str) -> list[ActorInfo]:
+        try:
+            return await asyncio.wait_for(asyncio.wrap_future(core.hub.inspect(name, query.name)), INSPECTION)
+        except TimeoutError:
+            return [ActorInfo("runner", name, "not answering", 0, INSPECTION, 0)]
+
+    online = [name for name in core.directory.runners if core.hub.silent_since(name) is None]
+    answers = await asyncio.gather(*map(of_runner, online))
+    hosts = [("coordinator", core.supervisor.inspect(query.name)), *zip(online, answers, strict=True)]
+    return [_flat(host, info) for host, infos in hosts for info in infos]
+
+
+def _flat(host: str, info: ActorInfo) -> dict[str, Any]:
+    fields = msgspec.structs.asdict(info)
+    return {**fields.pop("details"), **fields, "host": host}

@@ -1,0 +1,121 @@
+"""Rooms, their settings and their members."""
+
+import asyncio
+from typing import Annotated
+
+from msgspec import Meta, Struct, field
+
+from actors.records import Member, Room, Tally
+from actors.room import commands
+from actors.room.settings import TEMPLATE, changed, new_member
+from actors.rules.names import check_name, fold
+from actors.rules.rights import sees
+from coordinator.api.routing import Access, Visit, route
+from coordinator.core import Core
+from coordinator.views import RoomView, room_view
+from protocol.errors import Conflict
+
+MAX_ROOMS = {"standard": 2}
+
+
+class NewRoom(commands.RoomChanges, frozen=True, kw_only=True):
+    name: str
+    members: Annotated[list[commands.NewMember], Meta(max_length=100)] = field(default_factory=list)
+
+
+class Full(Struct):
+    on: bool
+
+
+def visible_rooms(visit: Visit) -> list[Room]:
+    store, person = visit.core.store, visit.person
+    rooms = [room for room in store.rooms() if sees(person, room, [])]
+    return (
+        rooms
+        if person.owner
+        else [r for r in rooms if sees(person, r, (m.project for m in store.members(r.name)))]
+    )
+
+
+def _view(visit: Visit, name: str | None = None) -> RoomView:
+    return room_view(visit.core.store, visit.core.store.room(name or visit.room.name) or visit.room)
+
+
+def _check_plan(core: Core) -> None:
+    most = MAX_ROOMS.get(core.directory.plan)
+    if most and sum(room.kind == "room" and not room.archived for room in core.store.rooms()) >= most:
+        raise Conflict(f"plan {core.directory.plan} allows {most} rooms: archive one first")
+
+
+@route("GET", "/api/rooms", Access.PERSON)
+async def list_rooms(visit: Visit) -> list[RoomView]:
+    """The rooms that you see, archived ones too."""
+    return [room_view(visit.core.store, room) for room in visible_rooms(visit) if room.kind == "room"]
+
+
+@route("POST", "/api/rooms", Access.OWNER)
+async def create_room(visit: Visit, body: NewRoom) -> RoomView:
+    """Create a room with its members. Its name, in lower case, is its slug."""
+    core, name = visit.core, fold(check_name(body.name, "a room's name"))
+    members: dict[str, Member] = {}
+    for asked in body.members:
+        member = new_member(name, asked, members, core.directory)
+        members[member.handle] = member
+    room = changed(Room(name=name, title=body.name, rules=TEMPLATE), body, members, core.directory)
+    async with core.planning:
+        if core.store.room(name):
+            raise Conflict(f"there is a room {name} already")
+        _check_plan(core)
+        await asyncio.to_thread(core.store.commit, [room, Tally(room=name), *members.values()])
+    return _view(visit, name)
+
+
+@route("GET", "/api/rooms/{room}", Access.PERSON)
+async def show_room(visit: Visit) -> RoomView:
+    """A room's settings and members, and the cursor from which to follow its events."""
+    return _view(visit)
+
+
+@route("PATCH", "/api/rooms/{room}", Access.OWNER)
+async def change_room(visit: Visit, body: commands.RoomChanges) -> RoomView:
+    """Change settings, archive a room, or reopen it."""
+    async with visit.core.planning:
+        if body.archived is False and _view(visit).archived:
+            _check_plan(visit.core)
+        await visit.command(commands.Configure, body)
+    return _view(visit)
+
+
+@route("PUT", "/api/rooms/{room}/full", Access.OWNER, panel_only=True)
+async def set_full(visit: Visit, body: Full) -> RoomView:
+    """Give the moderator full authority, or take it back."""
+    await visit.command(commands.SetFull, body.on)
+    return _view(visit)
+
+
+@route("POST", "/api/rooms/{room}/members", Access.OWNER)
+async def add_member(visit: Visit, body: commands.NewMember) -> RoomView:
+    """Add a project's terminal to the room."""
+    await visit.command(commands.AddMember, body)
+    return _view(visit)
+
+
+@route("PATCH", "/api/rooms/{room}/members/{handle}", Access.OWNER)
+async def change_member(visit: Visit, body: commands.MemberChanges) -> RoomView:
+    """Change a member's role, model or effort."""
+    await visit.command(commands.SetMember, visit["handle"], body)
+    return _view(visit)
+
+
+@route("POST", "/api/rooms/{room}/members/{handle}/reset", Access.OWNER)
+async def reset_member(visit: Visit) -> RoomView:
+    """Fresh start: make a member's session anew."""
+    await visit.command(commands.ResetMember, visit["handle"])
+    return _view(visit)
+
+
+@route("DELETE", "/api/rooms/{room}/members/{handle}", Access.OWNER)
+async def remove_member(visit: Visit) -> RoomView:
+    """Remove a member, and close its session at once."""
+    await visit.command(commands.RemoveMember, visit["handle"])
+    return _view(visit)

@@ -1,0 +1,129 @@
+"""Carries each room's commits and streamed text to those who are watching it."""
+
+import asyncio
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import msgspec
+
+from actors.records import Card, Halt, Message, Record, Room, Tally, Turn
+from coordinator import views
+from coordinator.store.store import Store
+from protocol.frames import Progress, Status
+
+MAX_BACKLOG = 8 << 20  # bytes; a watcher that falls further behind is dropped, and resumes from its last id
+
+
+class Event(NamedTuple):
+    rev: int | None
+    data: bytes
+
+
+def event(name: str, content: object, cursor: str | None = None) -> bytes:
+    """One server-sent event. JSON holds no line break, so no text can end it early."""
+    head = f"id: {cursor}\nevent: {name}" if cursor else f"event: {name}"
+    return b"%s\ndata: %s\n\n" % (head.encode(), msgspec.json.encode(content))
+
+
+def live_event(subject: str, frame: Progress | Status) -> bytes:
+    if isinstance(frame, Status):
+        content = {
+            "member": subject,
+            "phase": frame.phase,
+            "mode": frame.mode,
+            "background": frame.background,
+        }
+        return event("status", content)
+    text = {"offset": frame.offset, "text": frame.text, "activity": frame.activity, "notice": frame.notice}
+    return event("progress", {"turn": subject, **text})
+
+
+class Watcher:
+    """Lives on the event loop."""
+
+    def __init__(self) -> None:
+        self.events: deque[Event] = deque()
+        self.size = 0
+        self.doubted = False  # its access must be checked before it is given anything more
+        self.dropped = False
+        self.woken = asyncio.Event()
+
+    def give(self, item: Event | None, doubt: bool) -> None:
+        self.doubted |= doubt
+        self.dropped |= self.size > MAX_BACKLOG
+        if item and not self.dropped:
+            self.events.append(item)
+            self.size += len(item.data)
+        self.woken.set()
+
+    def take(self) -> list[Event]:
+        taken, self.size = list(self.events), 0
+        self.events.clear()
+        self.woken.clear()
+        return taken
+
+
+class Feed:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._watchers: dict[str, set[Watcher]] = {}
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    # On a room's thread. An event is encoded once, however many watch.
+
+    def committed(self, tally: Tally, records: Iterable[Record]) -> None:
+        if tally.room not in self._watchers:
+            return
+        records = list(records)
+        room = self._store.room(tally.room) if any(isinstance(r, Room | Halt) for r in records) else None
+        update = views.Update(
+            steps=tally.steps,
+            messages=[views.message_view(r) for r in records if isinstance(r, Message)],
+            turns=[views.turn_view(r) for r in records if isinstance(r, Turn)],
+            cards=[views.card_view(r) for r in records if isinstance(r, Card)],
+            room=views.room_view(self._store, room) if room else None,
+        )
+        data = event("update", update, f"{tally.rev}.{tally.seq}")
+        self._publish(tally.room, Event(tally.rev, data), doubt=room is not None)
+
+    def streamed(self, room: str, subject: str, frame: Progress | Status) -> None:
+        if room in self._watchers:
+            self._publish(room, Event(None, live_event(subject, frame)), doubt=False)
+
+    def _publish(self, room: str, item: Event, doubt: bool) -> None:
+        def deliver() -> None:
+            for watcher in self._watchers.get(room, ()):
+                watcher.give(item, doubt)
+
+        if loop := self._loop:
+            loop.call_soon_threadsafe(deliver)
+
+    # On the event loop
+
+    @contextmanager
+    def watch(self, room: str) -> Iterator[Watcher]:
+        self._loop = asyncio.get_running_loop()
+        watcher = Watcher()
+        self._watchers.setdefault(room, set()).add(watcher)
+        try:
+            yield watcher
+        finally:
+            self._watchers[room].discard(watcher)
+            if not self._watchers[room]:
+                del self._watchers[room]
+
+    def doubt_all(self) -> None:
+        """Somebody's rights or credentials have changed."""
+        for watcher in self._everyone():
+            watcher.give(None, doubt=True)
+
+    def close(self) -> None:
+        self._loop = None
+        for watcher in self._everyone():
+            watcher.dropped = True
+            watcher.woken.set()
+
+    def _everyone(self) -> list[Watcher]:
+        return [watcher for watchers in self._watchers.values() for watcher in watchers]

@@ -1,0 +1,187 @@
+"""The coordinator's end of the link: who is connected, and where each frame goes."""
+
+import logging
+import time
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from actors.actor import Address
+from actors.room.commands import FromRunner, Recheck, RunnerBack
+from actors.room.stopping import stop_frame
+from actors.supervisor import Supervisor
+from coordinator.config import CoordinatorConfig
+from coordinator.directory import Directory
+from coordinator.files import Files
+from coordinator.store.store import Store
+from protocol import frames
+from protocol.errors import Refusal
+from protocol.ids import new_id
+from protocol.link import SILENCE, Listener
+
+log = logging.getLogger(__name__)
+
+CHALLENGE = 3.0  # seconds that a connected runner has to answer, before another with its key replaces it
+
+
+@dataclass
+class _Peer:
+    route: bytes
+    hello: frames.Hello
+    heard: float
+    owed: dict[str, int] = field(default_factory=dict)  # the epoch of each Stop that it must confirm first
+    rival: "_Peer | None" = None
+
+
+class Hub:
+    """But for `send`, `silent_since` and `inspect`, everything here runs on the link's thread."""
+
+    def __init__(
+        self,
+        config: CoordinatorConfig,
+        secret_key: str,
+        store: Store,
+        directory: Directory,
+        files: Files,
+        supervisor: Supervisor,
+    ) -> None:
+        self._store, self._directory, self._files, self._supervisor = store, directory, files, supervisor
+        self._peers: dict[str, _Peer] = {}
+        self._online: set[str] = set()
+        self._last_heard: dict[str, float] = {}
+        self._started = time.time()
+        self._rooms: set[str] = set()  # known to exist
+        self._inspections: dict[tuple[str, str], Future[list[frames.ActorInfo]]] = {}
+        self.listener = Listener(self, config.link_host, config.link_port, secret_key)
+
+    def send(self, runner: str, frame: frames.ToRunner) -> None:
+        data = frames.encode(frame)
+        self.listener.call(lambda: self._send(runner, data))
+
+    def silent_since(self, runner: str) -> float | None:
+        return None if runner in self._online else self._last_heard.get(runner, self._started)
+
+    def inspect(self, runner: str, name: str | None) -> Future[list[frames.ActorInfo]]:
+        """The caller cancels it if no answer comes."""
+        key = (runner, new_id())
+        answer = self._inspections[key] = Future()
+        answer.add_done_callback(lambda _: self._inspections.pop(key))
+        self.send(runner, frames.Inspect(key[1], name))
+        return answer
+
+    def knows(self, key: str) -> bool:
+        return self._directory.runner_with(key) is not None
+
+    def received(self, key: str, route: bytes, frame: frames.ToCoordinator) -> None:
+        if not (runner := self._directory.runner_with(key)):
+            self._reject(route, "this runner's key has been revoked: enrol it again")
+        elif isinstance(frame, frames.Hello):
+            self._hello(runner.name, _Peer(route, frame, time.time()))
+        elif (peer := self._peers.get(runner.name)) and peer.route == route:
+            peer.heard = time.time()
+            self._route(runner.name, peer, frame)
+        else:
+            self.listener.send(route, frames.encode(frames.Unknown()))
+
+    def dropped(self) -> None:
+        # A send is the only way to learn which connection it was.
+        for runner in list(self._peers):
+            self._send(runner, frames.encode(frames.Ping()))
+
+    def tick(self) -> None:
+        now = time.time()
+        for runner, peer in list(self._peers.items()):
+            if now - peer.heard > SILENCE or (peer.rival and now - peer.rival.heard > CHALLENGE):
+                self._lose(runner)
+
+    def _hello(self, runner: str, new: _Peer) -> None:
+        old = self._peers.get(runner)
+        if new.hello.version != frames.VERSION:
+            versions = f"protocol {new.hello.version}, and the coordinator {frames.VERSION}"
+            self._reject(new.route, f"this runner speaks {versions}: install the same Otagh on both")
+        elif old and old.hello.process != new.hello.process:
+            old.rival = new
+            self._send(runner, frames.encode(frames.Ping()))
+        else:
+            self._welcome(runner, new)
+
+    def _welcome(self, runner: str, peer: _Peer) -> None:
+        self._go_offline(runner)
+        try:
+            self._directory.offered(runner, peer.hello.offer, peer.hello.journal)
+        except Refusal as refusal:
+            self._reject(peer.route, str(refusal))
+            return
+        stops = [stop_frame(halt) for halt in self._store.halts_for(runner)]
+        peer.owed = {stop.session: stop.epoch for stop in stops}
+        self._peers[runner] = peer
+        self._send(runner, frames.encode(frames.Welcome(stops)))
+        self._go_online(runner)
+
+    def _go_online(self, runner: str) -> None:
+        if runner not in self._online and runner in self._peers and not self._peers[runner].owed:
+            log.info("runner %s is connected", runner)
+            self._online.add(runner)
+            self._tell_rooms(RunnerBack(runner))
+
+    def _go_offline(self, runner: str) -> None:
+        if peer := self._peers.pop(runner, None):
+            log.info("runner %s is offline", runner)
+            self._last_heard[runner] = peer.heard
+            self._online.discard(runner)
+            self._tell_rooms(Recheck())
+
+    def _lose(self, runner: str) -> None:
+        rival = self._peers[runner].rival
+        self._go_offline(runner)
+        if rival:
+            self._welcome(runner, rival)
+
+    def _route(self, runner: str, peer: _Peer, frame: frames.ToCoordinator) -> None:
+        match frame:
+            case frames.SessionFrame():
+                self._to_room(runner, frame)
+                if isinstance(frame, frames.Stopped) and frame.epoch >= peer.owed.get(frame.session, 0):
+                    peer.owed.pop(frame.session, None)
+                    self._go_online(runner)
+            case frames.Beat() if peer.rival:
+                advice = "stop one of them, or enrol this one under its own name"
+                self._reject(peer.rival.route, f"another runner is connected as {runner}: {advice}")
+                peer.rival = None
+            case frames.Offer():
+                self._directory.offered(runner, frame)
+                self._tell_rooms(Recheck())
+            case frames.Quota():
+                self._directory.read_quota(runner, frame)
+            case frames.Fetch():
+                self._send(runner, frames.encode(self._chunk(runner, frame)))
+            case frames.Inspection():
+                answer = self._inspections.get((runner, frame.id))
+                if answer and answer.set_running_or_notify_cancel():
+                    answer.set_result(frame.actors)
+
+    def _to_room(self, runner: str, frame: frames.ToRoom) -> None:
+        if frame.room in self._rooms or self._store.room(frame.room):
+            self._rooms.add(frame.room)
+            self._supervisor.tell(Address("room", frame.room), FromRunner(runner, frame))
+        elif isinstance(frame, frames.Ended):  # from before a restore: else it would be sent for ever
+            self._send(runner, frames.encode(frames.Ack(frame.run)))
+
+    def _chunk(self, runner: str, fetch: frames.Fetch) -> frames.Chunk:
+        projects = self._directory.projects
+        if all(projects[member.project].runner != runner for member in self._store.members(fetch.room)):
+            return frames.Chunk(fetch.file, fetch.offset, b"", "this runner has no member in that room")
+        return self._files.chunk(fetch.room, fetch.file, fetch.offset)
+
+    def _send(self, runner: str, data: bytes) -> None:
+        # After one lost frame nothing more is sent, until a new hello has both ends catch up.
+        if (peer := self._peers.get(runner)) and not self.listener.send(peer.route, data):
+            self._lose(runner)
+
+    def _reject(self, route: bytes, reason: str) -> None:
+        log.warning("refused a runner: %s", reason)
+        self.listener.send(route, frames.encode(frames.Rejected(reason)))
+
+    def _tell_rooms(self, message: object) -> None:
+        """A room with work stays loaded, so the others have nothing to learn."""
+        for address in self._supervisor.running("room"):
+            self._supervisor.tell(address, message)

@@ -1,0 +1,25 @@
+"""The coordinator's own keys, made at its first start."""
+
+import os
+
+import msgspec
+
+from protocol.errors import Refusal
+from protocol.home import Home, write_private
+from protocol.link import new_keys
+
+
+class Keys(msgspec.Struct, frozen=True):
+    link_public: str
+    link_secret: str
+    vault: bytes  # seals the panel's secrets, which is why it is not in the database
+
+
+def load_keys(home: Home) -> Keys:
+    path = home.coordinator_state / "keys.json"
+    if not path.exists():
+        write_private(path, msgspec.json.encode(Keys(*new_keys(), os.urandom(32))))
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Keys)
+    except msgspec.DecodeError as error:
+        raise Refusal(f"{path} is damaged ({error}): restore it from a backup") from error

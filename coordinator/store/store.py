@@ -1,0 +1,228 @@
+"""The records, and every question that is asked of them. Each answer comes by an index."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from actors.records import (
+    Card,
+    Credential,
+    Halt,
+    Member,
+    Message,
+    Password,
+    Record,
+    Room,
+    Spending,
+    Tally,
+    Task,
+    Turn,
+    Upload,
+)
+from coordinator.store import search
+from coordinator.store.database import Database
+from coordinator.store.tables import TABLES, statements
+from protocol.frames import File, Usage
+
+R = TypeVar("R", bound=Record)
+
+END = (1 << 32) - 1  # above every message number
+_LIVE = "state IN ('queued', 'held', 'running')"
+
+_decoder = cache(msgspec.json.Decoder)
+
+
+class Changes(NamedTuple):
+    tally: Tally
+    turns: list[Turn]
+    cards: list[Card]
+
+
+class Store:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._unindexed = search.BATCH  # unknown at the start, so the first chance is taken
+
+    def commit(self, put: Iterable[Record], drop: Iterable[Record] = ()) -> None:
+        put = list(put)
+        work = [TABLES[type(record)].drop(record) for record in drop]
+        work += [statement for record in put for statement in statements(record)]
+        messages = sum(isinstance(record, Message) for record in put)
+
+        def job(connection: sqlite3.Connection) -> None:
+            for statement in work:
+                connection.execute(*statement)
+            self._unindexed += messages
+
+        self.database.write(job).result()
+        if self._unindexed >= search.BATCH:
+            self.database.write(self._index)
+
+    def _index(self, connection: sqlite3.Connection) -> None:
+        search.catch_up(connection)
+        self._unindexed = 0
+
+    def select(self, kind: type[R], where: str = "", *values: object) -> list[R]:
+        rows = self.database.read(f"SELECT body FROM {TABLES[kind].name} {where}", values)
+        return [_decoder(kind).decode(body) for (body,) in rows]
+
+    def _one(self, kind: type[R], where: str, *values: object) -> R | None:
+        return next(iter(self.select(kind, f"WHERE {where}", *values)), None)
+
+    def _page(self, kind: type[R], column: str, value: str, before: str | None, limit: int) -> list[R]:
+        """The latest, or those before the one with that id; oldest first."""
+        below = f"coalesce((SELECT number FROM {TABLES[kind].name} WHERE id = ?), 1 << 62)"
+        where = f"WHERE {column} = ? AND number < {below} ORDER BY number DESC LIMIT ?"
+        return self.select(kind, where, value, before, limit)[::-1]
+
+    # People
+
+    def credential(self, digest: str) -> Credential | None:
+        return self._one(Credential, "digest = ?", digest)
+
+    def credentials(self, subject: str) -> list[Credential]:
+        return sorted(self.select(Credential, "WHERE subject = ?", subject), key=lambda each: each.created)
+
+    def password(self, person: str) -> Password | None:
+        return self._one(Password, "person = ?", person)
+
+    # Rooms
+
+    def room(self, name: str) -> Room | None:
+        return self._one(Room, "name = ?", name)
+
+    def rooms(self) -> list[Room]:
+        return self.select(Room, "ORDER BY number")
+
+    def rooms_with_work(self) -> list[str]:
+        """Those that must be loaded at the start, since a turn or a timer is under way in them."""
+        rows = self.database.read(
+            f"""SELECT room FROM turns INDEXED BY turns_live WHERE {_LIVE}
+            UNION SELECT room FROM cards INDEXED BY cards_pending WHERE state = 'pending'
+            UNION SELECT 'tasks.' || project FROM tasks INDEXED BY tasks_assigned WHERE state = 'assigned'"""
+        )
+        return [name for (name,) in rows]
+
+    def tally(self, room: str) -> Tally:
+        return self._one(Tally, "room = ?", room) or Tally(room=room)
+
+    def members(self, room: str) -> list[Member]:
+        return self.select(Member, "WHERE room = ? ORDER BY number", room)
+
+    def halts(self, room: str) -> list[Halt]:
+        return self.select(Halt, "WHERE room = ?", room)
+
+    def halts_for(self, runner: str) -> list[Halt]:
+        return self.select(Halt, "WHERE runner = ?", runner)
+
+    def changes(self, room: str, rev: int | None, limit: int) -> Changes:
+        """At one instant: what has changed after that commit, or with no commit named, all that is open."""
+        later = "" if rev is None else f"rev > {rev:d}"
+        with self.database.reader() as connection:
+            connection.execute("BEGIN")
+
+            def read(kind: type[R], condition: str) -> list[R]:
+                query = f"SELECT body FROM {TABLES[kind].name} WHERE room = ? AND {condition} LIMIT ?"
+                return [_decoder(kind).decode(body) for (body,) in connection.execute(query, (room, limit))]
+
+            tally = next(iter(read(Tally, "TRUE")), Tally(room=room))
+            return Changes(tally, read(Turn, later or _LIVE), read(Card, later or "state = 'pending'"))
+
+    # Messages
+
+    def message(self, room: str, seq: int) -> Message | None:
+        return self._one(Message, "room = ? AND seq = ?", room, seq)
+
+    def message_by_key(self, room: str, key: str) -> Message | None:
+        return self._one(Message, "room = ? AND key = ?", room, key)
+
+    def messages_back(self, room: str, before: int, after: int = 0) -> Iterator[Message]:
+        where = "WHERE room = ? AND seq < ? AND seq > ? ORDER BY seq DESC LIMIT 32"
+        while before - 1 > after and (page := self.select(Message, where, room, before, after)):
+            yield from page
+            before = page[-1].seq
+
+    def messages_after(self, room: str, after: int, upto: int = END) -> Iterator[Message]:
+        where = "WHERE room = ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT 100"
+        while after < upto and (page := self.select(Message, where, room, after, upto)):
+            yield from page
+            after = page[-1].seq
+
+    def search(self, room: str, query: str, before: int | None, limit: int) -> list[Message]:
+        """Newest first."""
+        match = search.match(query)
+        if self._unindexed:
+            self.database.write(self._index).result()
+        with self.database.reader() as connection:
+            found = connection.execute("SELECT number << 32 FROM rooms WHERE name = ?", (room,)).fetchone()
+            base = found[0] if found else 0
+            values = {
+                "match": match,
+                "base": base,
+                "before": min(before or END, END),
+                "limit": limit,
+                "room": room,
+            }
+            return [_decoder(Message).decode(body) for (body,) in connection.execute(search.QUERY, values)]
+
+    # Files
+
+    def files(self, room: str, after: int, upto: int) -> list[File]:
+        query = "SELECT body FROM attachments WHERE room = ? AND seq > ? AND seq <= ? ORDER BY seq"
+        return [_decoder(File).decode(body) for (body,) in self.database.read(query, (room, after, upto))]
+
+    def attachment(self, room: str, id: str) -> File | None:
+        rows = self.database.read("SELECT body FROM attachments WHERE id = ? AND +room = ?", (id, room))
+        return _decoder(File).decode(rows[0][0]) if rows else None
+
+    def upload(self, id: str) -> Upload | None:
+        return self._one(Upload, "id = ?", id)
+
+    def uploads_before(self, time: float) -> list[Upload]:
+        return self.select(Upload, "WHERE created < ?", time)
+
+    # Turns, cards and tasks
+
+    def turn(self, id: str) -> Turn | None:
+        return self._one(Turn, "id = ?", id)
+
+    def turns(self, room: str, before: str | None, limit: int) -> list[Turn]:
+        return self._page(Turn, "room", room, before, limit)
+
+    def live_turns(self, room: str | None = None, project: str | None = None) -> list[Turn]:
+        given = {column: value for column, value in (("room", room), ("project", project)) if value}
+        where = " AND ".join([_LIVE, *(f"{column} = ?" for column in given)])
+        return self.select(Turn, f"INDEXED BY turns_live WHERE {where} ORDER BY +number", *given.values())
+
+    def chain_turns(self, chain: str) -> list[Turn]:
+        return self.select(Turn, "WHERE chain = ? ORDER BY number", chain)
+
+    def card(self, id: str) -> Card | None:
+        return self._one(Card, "id = ?", id)
+
+    def cards(self, room: str, before: str | None, limit: int) -> list[Card]:
+        return self._page(Card, "room", room, before, limit)
+
+    def pending_cards(self, room: str) -> list[Card]:
+        return self.select(Card, "INDEXED BY cards_pending WHERE room = ? AND state = 'pending'", room)
+
+    def task(self, id: str) -> Task | None:
+        return self._one(Task, "id = ?", id)
+
+    def tasks(self, project: str, before: str | None, limit: int) -> list[Task]:
+        return self._page(Task, "project", project, before, limit)
+
+    def assigned_tasks(self, project: str) -> list[Task]:
+        return self.select(
+            Task, "INDEXED BY tasks_assigned WHERE project = ? AND state = 'assigned'", project
+        )
+
+    def spending(self, room: str, since: str) -> list[Spending]:
+        rows = self.database.read("SELECT * FROM spending WHERE room = ? AND day >= ?", (room, since))
+        return [
+            Spending(room=room, day=row[1], member=row[2], turns=row[3], usage=Usage(*row[4:]))
+            for row in rows
+        ]

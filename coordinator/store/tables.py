@@ -1,0 +1,78 @@
+"""How each record becomes rows."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+
+import msgspec
+
+from actors import records
+
+Statement = tuple[str, tuple[object, ...]]
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+class Table:
+    def __init__(self, name: str, keys: str, columns: str = "", rewritten: bool = True) -> None:
+        """`keys` and `columns` are paths into the record; the last word of each names its column."""
+        paths = [*keys.split(), *columns.split()]
+        names = [path.rpartition(".")[2] for path in paths] + ["body"]
+        self.name = name
+        self._getters = [attrgetter(path) for path in paths]
+        self._keys = len(keys.split())
+        self._put = f"INSERT INTO {name} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+        if rewritten:
+            updates = ", ".join(f"{column} = excluded.{column}" for column in names[self._keys :])
+            self._put += f" ON CONFLICT ({', '.join(names[: self._keys])}) DO UPDATE SET {updates}"
+        self._drop = f"DELETE FROM {name} WHERE {' AND '.join(f'{key} = ?' for key in names[: self._keys])}"
+
+    def put(self, record: records.Record) -> Statement:
+        return self._put, (*(get(record) for get in self._getters), _json(record))
+
+    def drop(self, record: records.Record) -> Statement:
+        return self._drop, tuple(get(record) for get in self._getters[: self._keys])
+
+
+TABLES: dict[type[records.Record], Table] = {
+    records.Person: Table("people", "name"),
+    records.Password: Table("passwords", "person"),
+    records.Credential: Table("credentials", "digest", "subject"),
+    records.Runner: Table("runners", "name"),
+    records.Project: Table("projects", "name"),
+    records.Secret: Table("secrets", "project name"),
+    records.Room: Table("rooms", "name"),
+    records.Tally: Table("tallies", "room"),
+    records.Member: Table("members", "room handle"),
+    records.Halt: Table("halts", "session", "room runner"),
+    records.Message: Table("messages", "room seq", "key", rewritten=False),
+    records.Upload: Table("uploads", "id", "created"),
+    records.Turn: Table("turns", "id", "room project lead.chain state rev"),
+    records.Card: Table("cards", "id", "room state rev"),
+    records.Task: Table("tasks", "id", "project state"),
+}
+
+_SPEND = """
+INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
+    turns = turns + excluded.turns, input = input + excluded.input, output = output + excluded.output,
+    cache_read = cache_read + excluded.cache_read, cache_write = cache_write + excluded.cache_write,
+    cost = cost + excluded.cost
+"""
+
+
+def statements(record: records.Record) -> Iterator[Statement]:
+    if isinstance(record, records.Spending):
+        yield (
+            _SPEND,
+            (record.room, record.day, record.member, record.turns, *msgspec.structs.astuple(record.usage)),
+        )
+        return
+    yield TABLES[type(record)].put(record)
+    if isinstance(record, records.Message):
+        for file in record.files:
+            yield (
+                "INSERT INTO attachments VALUES (?, ?, ?, ?)",
+                (record.room, record.seq, file.id, _json(file)),
+            )
+            yield "DELETE FROM uploads WHERE id = ?", (file.id,)

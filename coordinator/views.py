@@ -1,0 +1,228 @@
+"""The shapes that the API gives out. They are the interface; the records behind them may change."""
+
+from typing import Any, TypeVar
+
+from msgspec import Struct
+
+from actors.lines import words
+from actors.records import Card, Line, Message, Room, Task, Turn
+from coordinator.store.store import Store
+from protocol.frames import File, Kind, Mode, Usage
+
+V = TypeVar("V", bound=Struct)
+
+
+def _shared(view: type[V], record: Struct, **more: Any) -> V:
+    """A view takes the fields of the same name from its record."""
+    return view(
+        **{name: more[name] if name in more else getattr(record, name) for name in view.__struct_fields__}
+    )
+
+
+class UsageView(Struct):
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    tokens: int
+    cost: float
+
+
+def usage_view(usage: Usage) -> UsageView:
+    return _shared(UsageView, usage)
+
+
+class MessageView(Struct):
+    seq: int
+    kind: str
+    author: str
+    text: str
+    at: float
+    moderator: bool
+    recipients: list[str]
+    reply_to: int | None
+    chain: str | None
+    turn: str | None
+    card: str | None
+    files: list[File]
+    activity: list[str]
+    line: Line | None
+
+
+def message_view(message: Message) -> MessageView:
+    return _shared(MessageView, message)
+
+
+class CallView(Struct):
+    seq: int
+    at: float
+    caller: str
+    person: bool
+    moderator: bool
+    chain: str
+    depth: int
+    card: str | None
+    parent: str | None
+
+
+class StepView(Struct):
+    at: float
+    state: str
+    rule: str
+    reason: str
+    line: Line
+
+
+class TurnView(Struct):
+    id: str
+    room: str
+    member: str
+    project: str
+    mode: Mode
+    state: str
+    chain: str
+    depth: int
+    on_behalf_of: str | None
+    rule: str  # the latest that decided anything about it
+    reason: str
+    mode_rule: str
+    calls: list[CallView]
+    story: list[StepView]
+    floor: int  # the depth cap counts from here
+    lap: int  # turns with the same chain and lap share one allowance
+    counted: bool
+    step: bool
+    line: int | None
+    cut_off: bool
+    retried: bool
+    retry_of: str | None
+    created: float
+    started: float | None
+    ended: float | None
+    reply: int | None
+    usage: UsageView
+
+
+def turn_view(turn: Turn) -> TurnView:
+    story = [_shared(StepView, step, reason=words(step.line)) for step in turn.story]
+    return _shared(
+        TurnView,
+        turn,
+        chain=turn.lead.chain,
+        depth=turn.lead.depth,
+        floor=turn.lead.floor,
+        lap=turn.lead.lap if turn.lap is None else turn.lap,
+        counted=turn.lap is not None,
+        reason=story[-1].reason if story else "",
+        calls=[_shared(CallView, call) for call in turn.calls],
+        story=story,
+        usage=usage_view(turn.usage),
+    )
+
+
+class CardView(Struct):
+    id: str
+    room: str
+    kind: str
+    member: str
+    state: str
+    project: str
+    turn: str
+    created: float
+    tool: str
+    action: str
+    reason: str
+    title: str
+    description: str
+    decided_by: str | None
+    choice: str | None
+    task: str | None
+
+
+def card_view(card: Card) -> CardView:
+    return _shared(CardView, card)
+
+
+class MemberView(Struct):
+    handle: str
+    project: str
+    role: str
+    model: str | None
+    effort: str | None
+
+
+class RoomView(Struct):
+    name: str
+    kind: Kind
+    title: str
+    topic: str
+    rules: str
+    moderator: str | None
+    full: bool
+    steps: int
+    staff: list[str]
+    turn_cap: int
+    depth_cap: int
+    concurrency_cap: int
+    budget_tokens: int | None
+    budget_cost: float | None
+    archived: bool
+    members: list[MemberView]
+    stopping: list[str]  # runners that have yet to confirm a Stop
+    seq: int
+    cursor: str
+
+
+def room_view(store: Store, room: Room) -> RoomView:
+    tally = store.tally(room.name)
+    return _shared(
+        RoomView,
+        room,
+        steps=tally.steps,
+        members=[_shared(MemberView, member) for member in store.members(room.name)],
+        stopping=sorted({halt.runner for halt in store.halts(room.name) if halt.announce}),
+        seq=tally.seq,
+        cursor=f"{tally.rev}.{tally.seq}",
+    )
+
+
+class TaskView(Struct):
+    id: str
+    project: str
+    title: str
+    description: str
+    person: str
+    state: str  # inbox, or as a turn's
+    reason: str
+    result: str | None
+    created: float
+    turn: str | None
+    room: str | None
+    card: str | None
+    usage: UsageView
+
+
+def task_view(store: Store, task: Task) -> TaskView:
+    turn = store.turn(task.turn) if task.turn else None
+    reply = store.message(turn.room, turn.reply) if turn and turn.reply else None
+    return _shared(
+        TaskView,
+        task,
+        state=turn.state
+        if turn
+        else {"assigned": "queued", "dropped": "cancelled"}.get(task.state, task.state),
+        reason=words(turn.story[-1].line) if turn and turn.story else "",
+        result=reply.text if reply else None,
+        usage=usage_view(turn.usage if turn else Usage()),
+    )
+
+
+class Update(Struct, omit_defaults=True):
+    """One commit, or all that were missed. Each turn, card and room replaces the one that the client has."""
+
+    steps: int
+    messages: list[MessageView]
+    turns: list[TurnView]
+    cards: list[CardView]
+    room: RoomView | None = None
+    partial: bool = False  # a page of missed messages, whose turns and cards follow

@@ -1,0 +1,17 @@
+import sys
+
+
+def main() -> None:
+    # Every session starts `otagh mcp`, so it goes round even the argument parser.
+    if sys.argv[1:] == ["mcp"]:
+        from runner.bridge import main as bridge
+
+        bridge()
+    else:
+        from otagh.cli import run
+
+        run()
+
+
+if __name__ == "__main__":
+    main()

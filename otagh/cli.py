@@ -1,0 +1,67 @@
+"""The table of commands, and the one place where an error becomes a line on stderr."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from otagh.output import warn
+from protocol.errors import Refusal
+
+# By module of otagh.commands. Only the module of the command that runs is imported.
+COMMANDS = {
+    "up": ["up"],
+    "daemons": ["coordinator", "runner", "mcp"],
+    "talk": ["say", "chat", "log", "search", "export"],
+    "turns": ["turns", "stop", "continue", "retry", "abandon", "cards", "go", "no", "usage"],
+    "rooms": ["room", "member"],
+    "projects": ["project"],
+    "tasks": ["task"],
+    "people": ["staff", "token", "signin"],
+    "inspect": ["actors"],
+}
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in COMMANDS.values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for module, names in COMMANDS.items():
+            if cmd_name in names:
+                found = vars(import_module(f"otagh.commands.{module}")).values()
+                return next(
+                    each for each in found if isinstance(each, click.Command) and each.name == cmd_name
+                )
+        return None
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="otagh")
+def otagh() -> None:
+    """A group chat for people and the coding agents of their projects. Begin with `otagh up`."""
+
+
+def run() -> None:
+    try:
+        otagh.main(prog_name="otagh", standalone_mode=False)
+        sys.stdout.flush()
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(2)
+    except click.UsageError as error:
+        hint = f" See `{error.ctx.command_path} --help`." if error.ctx else ""
+        _fail(error.format_message() + hint, 2)
+    except (click.Abort, KeyboardInterrupt):
+        sys.exit(130)
+    except BrokenPipeError:  # as under `| head`; Python would complain again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except (Refusal, click.ClickException, OSError) as error:
+        _fail(str(error), 1)
+
+
+def _fail(reason: str, status: int) -> None:
+    warn(reason)
+    sys.exit(status)

@@ -1,0 +1,115 @@
+"""Projects and their secrets."""
+
+import os
+import signal
+import sys
+import time
+
+import click
+
+from otagh.client import Client, path, personal_home
+from otagh.output import Row, json_option, report, table
+from protocol.errors import Refusal
+from protocol.lock import holder
+
+OFFER = 5  # seconds for a runner to tell the coordinator of a new project
+
+
+@click.group()
+def project() -> None:
+    """Add, list and move projects, and keep their secrets."""
+
+
+def _quota(row: Row) -> str | None:
+    return None if row["quota"] is None else f"{row['quota']:.0%}"
+
+
+@project.command("list")
+@json_option
+def list_projects(as_json: bool) -> None:
+    """List the projects that you are granted."""
+    columns = ("name", "runner", "online", "engine", "quota", "path")
+    table(Client().get(path("projects")), as_json, *columns, quota=_quota)
+
+
+@project.command()
+@click.argument("name", metavar="[NAME]")
+@click.argument("folder", required=False, metavar="PATH")
+@click.option("--cloud", is_flag=True, help="A project with no runner: give only its NAME.")
+@json_option
+def add(name: str, folder: str | None, cloud: bool, as_json: bool) -> None:
+    """Add a folder to this machine's runner."""
+    if cloud:
+        if folder:
+            raise click.UsageError("A cloud project has no PATH.")
+        report(
+            Client().post(path("projects"), {"name": name}),
+            as_json,
+            "Added. With no runner it cannot join a room.",
+        )
+        return
+    from otagh.setup import add_projects
+
+    home = personal_home()
+    [(_, added)] = add_projects(home, [f"{name}={folder}" if folder else name])
+    if not (pid := holder(home, "runner")):
+        report({"name": added}, as_json, f"Added {added}. It appears when the runner starts.")
+        return
+    os.kill(pid, signal.SIGHUP)
+    deadline = time.monotonic() + OFFER
+    while holder(home, "coordinator") and added not in [
+        each["name"] for each in Client(home).get(path("projects"))
+    ]:
+        if time.monotonic() > deadline:
+            raise Refusal(
+                f"{added} is in {home.runner_config}, but the runner has not offered it: see its log"
+            )
+        time.sleep(0.02)
+    report({"name": added}, as_json, f"Added {added}. `otagh member add ROOM {added}` brings it into a room.")
+
+
+@project.command()
+@click.argument("name")
+@click.argument("runner")
+@json_option
+def move(name: str, runner: str, as_json: bool) -> None:
+    """Move a project to another runner, whose runner.toml already has it."""
+    moved = Client().call("PATCH", path("projects", name), {"runner": runner})
+    report(moved, as_json, f"{moved['name']} now runs on {moved['runner']}.")
+
+
+@project.group()
+def secret() -> None:
+    """A project's secrets on the coordinator. A value can be set, and never read back."""
+
+
+@secret.command("list")
+@click.argument("name", metavar="PROJECT")
+@json_option
+def list_secrets(name: str, as_json: bool) -> None:
+    """List their names."""
+    names = Client().get(path("projects", name, "secrets"))
+    report(names, as_json, "\n".join(names) or "None.")
+
+
+@secret.command("set")
+@click.argument("name", metavar="PROJECT")
+@click.argument("variable", metavar="NAME")
+@json_option
+def set_secret(name: str, variable: str, as_json: bool) -> None:
+    """Set one. The value is asked for, or read from standard input, to keep it out of the history."""
+    value = click.prompt("Value", hide_input=True) if sys.stdin.isatty() else sys.stdin.read().rstrip("\r\n")
+    if not value:
+        raise Refusal("the value is empty")
+    report(
+        Client().call("PUT", path("projects", name, "secrets", variable), {"value": value}), as_json, "Set."
+    )
+
+
+@secret.command("remove")
+@click.argument("name", metavar="PROJECT")
+@click.argument("variable", metavar="NAME")
+@json_option
+def remove_secret(name: str, variable: str, as_json: bool) -> None:
+    """Remove one."""
+    report(Client().call("DELETE", path("projects", name, "secrets", variable)), as_json, "Removed.")

@@ -1,0 +1,180 @@
+"""Writing in a room, and reading it."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from otagh.client import PAGE, Client, path
+from otagh.output import Row, json_option, report, show, show_json, show_messages, table, warn
+from protocol.errors import Refusal
+
+attach_option = click.option(
+    "--attach",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Send a file with it. May be repeated.",
+)
+
+
+@click.command()
+@click.argument("room")
+@click.argument("text")
+@click.option("--reply-to", type=int, metavar="N", help="Reply to message N, which calls its terminal.")
+@attach_option
+@click.option("--wait", is_flag=True, help="Stream the answers until the chain comes to rest.")
+@click.option("--dry-run", is_flag=True, help="Only say whom it would call.")
+@click.option("--key", help="Sending again with the same key makes no second message.")
+@json_option
+def say(
+    room: str,
+    text: str,
+    reply_to: int | None,
+    attach: tuple[Path, ...],
+    wait: bool,
+    dry_run: bool,
+    key: str | None,
+    as_json: bool,
+) -> None:
+    """Send a message to a room. A TEXT of - is read from standard input."""
+    draft = {"text": _text(text), "reply_to": reply_to, "key": key}
+    if not dry_run:
+        _send(room, draft, attach, wait, as_json)
+        return
+    preview = Client().post(path("rooms", room, "preview"), draft)
+    _point_out(preview["unknown"])
+    if as_json:
+        show_json({"recipients": preview["recipients"]})
+    else:
+        show(f"It would call {_handles(preview['recipients'])}.")
+
+
+@click.command()
+@click.argument("project")
+@click.argument("text", required=False)
+@attach_option
+@click.option("--wait/--no-wait", default=True, help="Stream the answer, as it does unless told not to.")
+@json_option
+def chat(project: str, text: str | None, attach: tuple[Path, ...], wait: bool, as_json: bool) -> None:
+    """Write in a project's direct chat, or read it. To other commands it is the room chat.PROJECT."""
+    if text is None:
+        _print_log(Client(), f"chat.{project}", None, as_json)
+    else:
+        _send(f"chat.{project}", {"text": _text(text)}, attach, wait, as_json)
+
+
+def _text(given: str) -> str:
+    if given != "-":
+        return given
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        raise Refusal(f"standard input is not UTF-8 (at byte {error.start})") from None
+
+
+def _handles(handles: list[str]) -> str:
+    return ", ".join(f"@{handle}" for handle in handles) or "nobody"
+
+
+def _point_out(unknown: list[str]) -> None:
+    if unknown:
+        warn(f"unknown handle: {_handles(unknown)} is no member of this room")
+
+
+def _send(room: str, draft: Row, attach: tuple[Path, ...], wait: bool, as_json: bool) -> None:
+    client = Client()
+    if attach:
+        from protocol.frames import check_file_size
+
+        for file in attach:
+            check_file_size(file.stat().st_size)
+    files = [client.upload(room, file)["id"] for file in attach]
+    posted = client.post(path("rooms", room, "messages"), {**draft, "files": files})
+    _point_out(posted["unknown"])
+    if not (wait and posted["recipients"]):
+        report(posted, as_json, f"#{posted['seq']} calls {_handles(posted['recipients'])}.")
+        return
+    from otagh.follow import Follower
+
+    follower = Follower(posted["chain"], quiet=as_json)
+    follower.follow(client, room, posted["cursor"])
+    turns = list(follower.turns.values())
+    if as_json:
+        show_json({**posted, "messages": follower.messages, "turns": turns})
+    if failed := [turn for turn in turns if turn["state"] == "failed" and not turn["retried"]]:
+        raise Refusal(
+            "; ".join(f"@{t['member']} failed (`otagh retry {t['id']}`): {t['reason']}" for t in failed)
+        )
+
+
+@click.command()
+@click.argument("room")
+@click.option("--follow", "-f", is_flag=True, help="Go on printing new messages; with --json, one a line.")
+@click.option("--last", "-n", type=click.IntRange(min=0), metavar="N", help="Begin with the last N messages.")
+@json_option
+def log(room: str, follow: bool, last: int | None, as_json: bool) -> None:
+    """Print a room's messages, oldest first."""
+    client = Client()
+    if not follow:
+        _print_log(client, room, last, as_json)
+        return
+    found = client.get(path("rooms", room))
+    rev = found["cursor"].partition(".")[0]
+    for name, update in client.events(room, f"{rev}.{_first(found, last)}"):
+        for message in update["messages"] if name == "update" else ():
+            show_json(message) if as_json else show_messages([message])
+
+
+def _first(room: Row, last: int | None) -> int:
+    return 0 if last is None else max(0, int(room["seq"]) - last)
+
+
+def _print_log(client: Client, room: str, last: int | None, as_json: bool) -> None:
+    found = client.get(path("rooms", room))
+
+    def messages(after: int) -> Iterator[Row]:
+        while after < found["seq"]:
+            page = client.get(path("rooms", room, "messages"), after=after, limit=PAGE)
+            yield from page
+            after = page[-1]["seq"]
+
+    if as_json:
+        show_json(list(messages(_first(found, last))))
+    else:
+        show_messages(messages(_first(found, last)))
+
+
+@click.command()
+@click.argument("room")
+@click.argument("words", nargs=-1, required=True)
+@click.option("--limit", type=int, default=50, show_default=True)
+@click.option("--before", type=int, metavar="N", help="Only messages before number N.")
+@json_option
+def search(room: str, words: tuple[str, ...], limit: int, before: int | None, as_json: bool) -> None:
+    """Find the messages that hold every word or "quoted phrase", newest first."""
+    found = Client().get(path("rooms", room, "search"), q=" ".join(words), limit=limit, before=before)
+    table(found, as_json, "seq", "author", "text", text=lambda message: message["text"][:200])
+
+
+@click.command()
+@click.argument("room")
+@click.option(
+    "--format", "shape", type=click.Choice(["markdown", "json"]), default="markdown", show_default=True
+)
+@click.option("--output", "-o", type=click.File("wb"), default="-", help="Write to this file.")
+@json_option
+def export(room: str, shape: str, output: BinaryIO, as_json: bool) -> None:
+    """Write out a whole room as Markdown or JSON."""
+    from http.client import HTTPException
+
+    response = Client().open("GET", path("rooms", room, "export"), format="json" if as_json else shape)
+    try:
+        if output.isatty():
+            show(response.read().decode(), end="")
+        else:
+            shutil.copyfileobj(response, output)
+    except HTTPException:
+        raise Refusal("the export was cut short, so what was written is incomplete") from None

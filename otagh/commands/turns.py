@@ -1,0 +1,121 @@
+"""Turns and cards, and the buttons that act on them."""
+
+import time
+
+import click
+
+from otagh.client import Client, path
+from otagh.output import Row, json_option, report, table
+
+CONFIRMATION = 10  # seconds that `otagh stop` waits for runners that are online
+
+
+@click.command()
+@click.argument("room")
+@json_option
+def turns(room: str, as_json: bool) -> None:
+    """List a room's turns, oldest first."""
+    columns = ("id", "member", "mode", "state", "chain", "depth", "on_behalf_of", "rule", "reason")
+    table(Client().everything(path("rooms", room, "turns")), as_json, *columns)
+
+
+@click.command()
+@click.argument("room")
+@click.argument("handle", required=False)
+@json_option
+def stop(room: str, handle: str | None, as_json: bool) -> None:
+    """Stop all of a room's work, or one member's."""
+    client = Client()
+    owed = client.post(path("rooms", room, "stop"), {"member": handle})["stopping"]
+    online = {project["runner"] for project in client.get(path("projects")) if project["online"]}
+    deadline = time.monotonic() + CONFIRMATION
+    while online.intersection(owed) and time.monotonic() < deadline:
+        time.sleep(0.02)
+        owed = client.get(path("rooms", room))["stopping"]
+    late = f" Runner {', '.join(owed)} has not confirmed yet; it gets the Stop before anything else." * bool(
+        owed
+    )
+    report({"unconfirmed": owed}, as_json, f"Stopped.{late}")
+
+
+@click.command("continue")
+@click.argument("room")
+@json_option
+def carry_on(room: str, as_json: bool) -> None:
+    """Release the calls that a cap or a brake is holding."""
+    answer = Client().post(path("rooms", room, "continue"))
+    report(answer, as_json, f"Released {answer['released']}." if answer["released"] else "Nothing is held.")
+
+
+@click.command()
+@click.argument("turn")
+@json_option
+def retry(turn: str, as_json: bool) -> None:
+    """Run a failed or interrupted turn again."""
+    new = Client().post(path("turns", turn, "retry"))
+    report(new, as_json, f"@{new['member']} has a new turn, {new['id']}.")
+
+
+@click.command()
+@click.argument("turn")
+@json_option
+def abandon(turn: str, as_json: bool) -> None:
+    """Give up a turn that is cut off from its runner."""
+    report(Client().post(path("turns", turn, "abandon")), as_json, "Abandoned.")
+
+
+@click.command()
+@click.argument("room")
+@json_option
+def cards(room: str, as_json: bool) -> None:
+    """List a room's run requests and task proposals."""
+    found = Client().everything(path("rooms", room, "cards"))
+    columns = ("id", "kind", "member", "state", "decided_by", "asks")
+    table(found, as_json, *columns, asks=lambda card: card["title"] or f"{card['tool']}: {card['action']}")
+
+
+@click.command()
+@click.argument("card")
+@json_option
+def go(card: str, as_json: bool) -> None:
+    """Give Go to a run request."""
+    decided = Client().post(path("cards", card, "go"))
+    report(decided, as_json, f"@{decided['member']} gets an authorised turn.")
+
+
+@click.command()
+@click.argument("card")
+@json_option
+def no(card: str, as_json: bool) -> None:
+    """Reject a run request."""
+    report(Client().post(path("cards", card, "no")), as_json, "Rejected.")
+
+
+@click.command()
+@click.argument("room", required=False)
+@click.option(
+    "--by", type=click.Choice(["room", "member", "day", "turn"]), default="member", show_default=True
+)
+@click.option(
+    "--days", type=click.IntRange(1, 3660), default=30, show_default=True, help="How far back, in UTC days."
+)
+@json_option
+def usage(room: str | None, by: str, days: int, as_json: bool) -> None:
+    """Show tokens and cost, of one room or of all that you see."""
+    client = Client()
+    if by != "turn":
+        rows = client.get(path("rooms", room, "usage") if room else path("usage"), days=days)
+    elif room:
+        since = (time.time() // 86400 - days + 1) * 86400
+        ran = [turn for turn in client.everything(path("rooms", room, "turns")) if turn["started"]]
+        rows = [{**turn, "turn": turn["id"], "turns": 1} for turn in ran if turn["started"] >= since]
+    else:
+        raise click.UsageError("--by turn needs a ROOM.")
+    keys = {"room": ["room"], "member": ["room", "member"], "day": ["day"], "turn": ["turn", "member"]}[by]
+    totals: dict[tuple[str, ...], Row] = {}
+    for row in rows:
+        total = totals.setdefault(tuple(row[key] for key in keys), {key: row[key] for key in keys})
+        for name, amount in {"turns": row["turns"], **row["usage"]}.items():
+            total[name] = total.get(name, 0) + amount
+    columns = (*keys, "turns", "input", "output", "cache_read", "cache_write", "tokens", "cost")
+    table([totals[key] for key in sorted(totals)], as_json, *columns, cost=lambda row: f"${row['cost']:.4f}")

@@ -1,0 +1,183 @@
+"""`otagh up`: a coordinator and a runner, each a process of its own, and the room `main`."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import click
+
+from otagh.client import Client, demo_home, path, personal_home
+from otagh.output import show, warn
+from protocol.errors import Conflict, Refusal
+from protocol.home import Home
+from protocol.lock import holder, only_one
+
+STARTUP = 60  # seconds
+DRAIN = 20
+RESTARTS = 5  # of each half, after it was killed
+
+
+@click.command()
+@click.argument("paths", nargs=-1, metavar="[[HANDLE=]PATH]...")
+@click.option("--port", type=click.IntRange(0, 65535), help="Remembered. 0 picks free ports.")
+@click.option("--no-browser", is_flag=True, help="Do not open the panel.")
+@click.option("--demo", is_flag=True, help="Sample projects and scripted replies: no Claude login is needed.")
+def up(paths: tuple[str, ...], port: int | None, no_browser: bool, demo: bool) -> None:
+    """Start Otagh on this machine, with a terminal for each PATH in the room `main`."""
+    from coordinator.local import sign_in_link
+
+    personal_home()  # refuses inside a turn
+    home = demo_home() if demo else Home.find()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, _leave)
+    with only_one(home, "up"), ExitStack() as stack:
+        for role in ("coordinator", "runner"):
+            if pid := holder(home, role):
+                raise Conflict(f"`otagh {role}` is already running on {home.root} (pid {pid}): stop it first")
+        members = _configure(home, list(paths), port, demo)
+        before = _signed_in_at(home)
+        coordinator = stack.enter_context(_Half(home, "coordinator"))
+        # It writes the credentials once it has its port. Until then another program may answer there.
+        coordinator.wait_for(lambda: _signed_in_at(home) != before)
+        known = Client(home).get(path("projects"))
+        runner = stack.enter_context(_Half(home, "runner"))
+        runner.wait_for(lambda: _connected(home))
+        _gather_in_main(Client(home), members, {project["name"] for project in known})
+        show(f"ready: {sign_in_link(home)}")
+        if not no_browser:
+            _open_browser(sign_in_link(home))  # its own link, so that the printed one still works
+        while True:
+            ended = os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)
+            assert ended
+            if half := {each.process.pid: each for each in (coordinator, runner)}.get(ended.si_pid):
+                half.revive()
+            else:
+                os.waitpid(ended.si_pid, 0)  # the browser
+
+
+def _leave(number: int, frame: object) -> None:
+    for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(each, signal.SIG_IGN)  # a second Ctrl-C must not cut the clean-up short
+    sys.exit(0)
+
+
+def _configure(home: Home, specs: list[str], port: int | None, demo: bool) -> list[tuple[str, str]]:
+    """Returns the handle and project of each member that `main` is to have if it is new."""
+    from coordinator.config import load_config as load_coordinator_config
+    from otagh import setup
+    from protocol.config import edit_config
+    from runner.config import load_config
+    from runner.engines import preflight
+
+    load_coordinator_config(home)
+    first = not home.runner_config.exists()
+    if demo:
+        setup.write_commands(home, demo=True)
+    members = setup.add_projects(home, specs or (setup.write_samples(home) if demo and first else []))
+    if port is None and demo and not home.coordinator_config.exists():
+        port = 0  # the real one may be running
+    if port is not None:
+        with edit_config(home.coordinator_config) as document:
+            document.update({"port": port} if port else {"port": 0, "link_port": 0})
+    config = load_config(home)
+    if setup.is_scripted(config):
+        warn("this is the demo: its replies are scripted, and no model is asked")
+    elif config.room_command and config.room_command[0].endswith(setup.WRAPPER):
+        # A command of the operator's own is run for turns only; its troubles show in the room.
+        for problem in preflight("claude", config.room_command, dict(os.environ)):
+            if problem.fatal:
+                raise Refusal(problem.text)
+            warn(problem.text)
+    named = {project for _, project in members}
+    others = [(name, name) for name in config.projects if name not in named]
+    return [*dict.fromkeys(members), *(others if not home.database.exists() or not members else [])]
+
+
+def _signed_in_at(home: Home) -> int | None:
+    return home.credentials.stat().st_mtime_ns if home.credentials.exists() else None
+
+
+def _connected(home: Home) -> bool:
+    from protocol.identity import Identity
+
+    name = Identity.load(home).name
+    return any(runner["online"] and runner["name"] == name for runner in Client(home).get(path("runners")))
+
+
+def _gather_in_main(client: Client, members: list[tuple[str, str]], known: set[str]) -> None:
+    """A project that the coordinator knew before is left as the owner has placed it."""
+    new = [{"handle": handle, "project": project} for handle, project in members]
+    try:
+        if not any(room["name"] == "main" for room in client.get(path("rooms"))):
+            client.post(path("rooms"), {"name": "main", "members": new})
+            return
+        for member in new:
+            if member["project"] not in known:
+                client.post(path("rooms", "main", "members"), member)
+    except Refusal as refusal:
+        warn(f"not every project could join main: {refusal}")
+
+
+def _open_browser(link: str) -> None:
+    # Without a display, a text browser would take this terminal over.
+    if os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY") or os.environ.get("BROWSER"):
+        quiet = subprocess.DEVNULL
+        opener = [sys.executable, "-I", "-c", "import webbrowser; webbrowser.open(input())"]
+        browser = subprocess.Popen(
+            opener, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, start_new_session=True
+        )
+        assert browser.stdin
+        with browser.stdin:
+            browser.stdin.write(link.encode())
+
+
+class _Half:
+    """The coordinator or the runner. It has a session of its own, so that Ctrl-C reaches only `up`."""
+
+    def __init__(self, home: Home, role: str) -> None:
+        self._home, self._role = home, role
+        self._restarts = 0
+        self.process = self._spawn()
+
+    def _spawn(self) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            [sys.executable, "-I", "-m", "otagh", self._role, "--child"],
+            env={**os.environ, "OTAGH_HOME": str(self._home.root)},
+            stdin=subprocess.PIPE,
+            start_new_session=True,
+        )
+
+    def wait_for(self, ready: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + STARTUP
+        while time.monotonic() < deadline:
+            if (status := self.process.poll()) is not None:
+                sys.exit(status or 1)  # it has said why
+            if ready():
+                return
+            time.sleep(0.02)
+        raise Refusal(f"the {self._role} was not ready within {STARTUP} s")
+
+    def revive(self) -> None:
+        """After a kill, since the other half's work can go on. An exit of its own has said why."""
+        status = self.process.wait()
+        if status >= 0 or self._restarts == RESTARTS:
+            warn(f"the {self._role} has ended, so `otagh up` ends too")
+            sys.exit(1)
+        warn(f"the {self._role} was killed by {signal.Signals(-status).name}: starting it again")
+        self._restarts += 1
+        self.process = self._spawn()
+
+    def __enter__(self) -> "_Half":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.process.terminate()
+        try:
+            self.process.wait(DRAIN)
+        except subprocess.TimeoutExpired:
+            self.process.kill()
+            self.process.wait()

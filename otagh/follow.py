@@ -1,0 +1,121 @@
+"""`otagh say --wait`: following one message's chain until it comes to rest."""
+
+from dataclasses import dataclass
+
+from otagh.client import Client
+from otagh.output import Row, indented, show, warn
+
+_STUCK = ("wait-runner", "no-command", "cut-off")  # waits that only a person or a runner's return can end
+
+
+@dataclass
+class _Speech:
+    """A reply or a system line. Terminals may write at once, but are printed one after another."""
+
+    heading: str | None
+    text: str = ""
+    finished: bool = False
+    printed: str | None = None
+
+
+class Follower:
+    def __init__(self, chain: str, quiet: bool) -> None:
+        self.turns: dict[str, Row] = {}
+        self.messages: list[Row] = []
+        self._chains = {chain}
+        self._quiet = quiet
+        self._speeches: dict[str, _Speech] = {}  # those not yet printed in full, in order
+        self._notes: dict[str, str] = {}
+
+    def follow(self, client: Client, room: str, cursor: str) -> None:
+        missed: list[Row] = []
+        for name, content in client.events(room, cursor):
+            if name == "update" and content.get("partial"):
+                missed += content["messages"]
+            elif name == "update":
+                self._update({**content, "messages": missed + content["messages"]})
+                missed = []
+            elif name == "progress" and content["turn"] in self.turns:
+                self._progress(content)
+            if not self._quiet:
+                self._print()
+            if self._at_rest():
+                break
+        for speech in self._speeches.values():
+            speech.finished = True
+        if not self._quiet:
+            self._print()
+
+    def _update(self, update: Row) -> None:
+        for turn in update["turns"]:
+            if turn["id"] in self.turns or any(call["chain"] in self._chains for call in turn["calls"]):
+                self.turns[turn["id"]] = turn
+                self._chains.add(turn["chain"])  # a merged turn may answer in another person's chain
+        self._place(update["messages"])
+        for turn in self.turns.values():
+            if turn["id"] in self._speeches and turn["state"] != "running":
+                self._speeches[turn["id"]].finished = True
+            if (
+                turn["state"] == "queued"
+                and turn["story"]
+                and turn["rule"] not in ("concurrency-cap", "continue")
+            ):
+                self._note(turn, turn["reason"])
+            elif turn["state"] in ("interrupted", "cancelled") and turn["rule"] != "calls-merge":
+                self._note(turn, f"{turn['state']}: {turn['reason']}")
+            elif turn["state"] == "done" and not turn["reply"]:
+                self._note(turn, "passed")
+
+    def _place(self, messages: list[Row]) -> None:
+        for message in messages:
+            if message["kind"] == "terminal" and message["turn"] in self.turns:
+                speech = self._speech(message["turn"])
+                speech.text, speech.finished = message["text"], True
+            elif message["kind"] == "system" and (
+                message["chain"] in self._chains or message["turn"] in self.turns
+            ):
+                self._speeches[f"#{message['seq']}"] = _Speech(None, message["text"], finished=True)
+            else:
+                continue
+            self.messages.append(message)
+
+    def _progress(self, progress: Row) -> None:
+        turn = self.turns[progress["turn"]]
+        if progress["notice"]:
+            self._note(turn, progress["notice"])
+        if progress["text"] and turn["state"] == "running":
+            speech = self._speech(turn["id"])
+            speech.text = speech.text[: progress["offset"]] + progress["text"]
+
+    def _speech(self, id: str) -> _Speech:
+        turn = self.turns[id]
+        return self._speeches.setdefault(id, _Speech(f"@{turn['member']} ({turn['mode']})"))
+
+    def _note(self, turn: Row, text: str) -> None:
+        if self._notes.get(turn["id"]) != text:
+            self._notes[turn["id"]] = text
+            warn(f"@{turn['member']}: {text}")
+
+    def _print(self) -> None:
+        for id, speech in list(self._speeches.items()):
+            text = speech.text.strip("\n")
+            if speech.heading and (speech.printed is None or not text.startswith(speech.printed)):
+                show(
+                    speech.heading if speech.printed is None else f"\n{speech.heading}",
+                    end="\n    ",
+                    bold=True,
+                )
+                speech.printed = ""
+            show(indented(text[len(speech.printed or "") :]), end="\n" * speech.finished)
+            speech.printed = text
+            if not speech.finished:
+                return
+            del self._speeches[id]
+
+    def _at_rest(self) -> bool:
+        open_turns = [turn for turn in self.turns.values() if turn["state"] in ("queued", "running")]
+        waits = [turn["story"][-1]["line"]["key"] if turn["story"] else "" for turn in open_turns]
+        stuck = any(wait in _STUCK for wait in waits)
+        # A moderator that gathers, or a member's next turn, may be waiting for the one that is stuck.
+        behind = ("wait-gather", "wait-member") if stuck else ()
+        return bool(self.turns) and all(wait in (*_STUCK, *behind) for wait in waits)

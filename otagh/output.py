@@ -1,0 +1,81 @@
+"""Printing. Whatever people and agents wrote stays text: it cannot move the cursor or retitle the window."""
+
+import json
+import re
+import sys
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import click
+
+Row = dict[str, Any]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def harmless(text: str) -> str:
+    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text.replace("\r\n", "\n"))
+
+
+def show(text: str = "", end: str = "\n", **style: Any) -> None:
+    text = harmless(text)
+    click.echo((click.style(text, **style) if style else text) + end, nl=False)
+
+
+def warn(text: str) -> None:
+    print(f"otagh: {' '.join(harmless(text).splitlines())}", file=sys.stderr)
+
+
+def show_json(value: object) -> None:
+    text = json.dumps(value, ensure_ascii=False)
+    click.echo(_CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text))
+
+
+def report(value: object, as_json: bool, text: str) -> None:
+    if as_json:
+        show_json(value)
+    else:
+        show(text)
+
+
+def table(rows: list[Row], as_json: bool, *columns: str, **derived: Callable[[Row], object]) -> None:
+    """A column is a key of the rows, unless it is given as a function."""
+    if as_json:
+        show_json(rows)
+        return
+    cells = [[name.replace("_", " ").upper() for name in columns]]
+    cells += [
+        [cell(derived[name](row) if name in derived else row.get(name)) for name in columns] for row in rows
+    ]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in cells]
+    show(lines[0], bold=True)
+    if rows:
+        show("\n".join(lines[1:]))
+
+
+def cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    text = ", ".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)
+    return " ".join(harmless(text).split()) or "-"
+
+
+def when(at: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
+
+
+def indented(text: str) -> str:
+    """So that no text can pass for the heading of another message."""
+    return text.replace("\n", "\n    ")
+
+
+def show_messages(messages: Iterable[Row]) -> None:
+    for message in messages:
+        who = f"@{message['author']}" if message["kind"] == "terminal" else message["author"]
+        show(f"#{message['seq']} {who}  {when(message['at'])}", bold=True, dim=message["kind"] == "system")
+        lines = [message["text"], *(f"[file: {file['name']}]" for file in message["files"])]
+        show("    " + indented("\n".join(filter(None, lines)) or "(passed)"))
