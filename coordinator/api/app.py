@@ -17,6 +17,7 @@ from coordinator.api import events, messages, people, projects, rooms, signin, t
 from coordinator.api.guard import admit
 from coordinator.api.routing import ROUTES, Route, Unauthenticated
 from coordinator.core import Core
+from coordinator.panel import pages  # noqa: F401
 from protocol import errors
 
 log = logging.getLogger(__name__)

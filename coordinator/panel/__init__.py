@@ -1,0 +1,1 @@
+"""The panel: the pages that people use in a browser."""
