@@ -3,6 +3,7 @@
 import importlib.util
 import json
 import sys
+import time
 from pathlib import Path
 
 ROOM_CLAUDE = Path(__file__).parents[2] / "deploy" / "room-claude.sh"
@@ -46,3 +47,10 @@ def witnessed(path):
     """The runs that scripted engines have received, oldest first."""
     text = Path(path).read_text() if Path(path).exists() else ""
     return [json.loads(line) for line in text.split("\n")[:-1]]
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)

@@ -1,8 +1,11 @@
 """Claude Code's command line and environment for one launch."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from actors.engine import Launch
 from protocol.config import read_text
@@ -50,25 +53,35 @@ def prepare(launch: Launch, site: Site, boundary: Boundary | None) -> tuple[list
     if boundary is None:
         return [*command, "--permission-mode", "bypassPermissions", "--disallowedTools", *WITHHELD], site.env
     site.files.mkdir(mode=0o700, parents=True, exist_ok=True)  # --add-dir ignores a folder that is not there
-    command += ["--settings", _keep(site, "settings.json", json.dumps(_user_settings(site)))]
+    user = _settings(_config_folder(site) / "settings.json")
+    kept = {key: user[key] for key in KEPT_SETTINGS if key in user}
+    command += ["--settings", _keep(site, "settings.json", json.dumps(kept))]
+    project = [_settings(site.folder / ".claude" / name) for name in ("settings.json", "settings.local.json")]
+    denied = [rule for settings in (user, *project) for rule in _denied_reads(settings)]
     env = {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1", "CLAUDE_CODE_DISABLE_CRON": "1"}
-    return command + confine.flags(boundary), site.env | env
+    return command + confine.flags(boundary, denied), site.env | env
 
 
 def _config_folder(site: Site) -> Path:
     return Path(site.env.get("CLAUDE_CONFIG_DIR") or Path(site.env.get("HOME") or Path.home(), ".claude"))
 
 
-def _user_settings(site: Site) -> dict[str, Any]:
-    path = _config_folder(site) / "settings.json"
-    if not path.exists():
+def _settings(path: Path) -> dict[str, Any]:
+    if not path.is_file():
         return {}
     try:
-        settings = dict(json.loads(read_text(path).strip() or "{}"))
-    except (ValueError, TypeError) as error:
-        # Going on without them could send the project to a provider that the user did not choose.
+        return msgspec.json.decode(read_text(path).strip() or "{}", type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError) as error:
+        # Going on without them could open a denied file, or reach a provider that the user did not choose.
         raise Refusal(f"{path} is not a JSON object ({error}): correct it") from error
-    return {key: settings[key] for key in KEPT_SETTINGS if key in settings}
+
+
+def _denied_reads(settings: dict[str, Any]) -> list[str]:
+    """Of all their permissions, only what takes away. A rule that begins with `!` would give back."""
+    match settings:
+        case {"permissions": {"deny": list(rules)}}:
+            return [rule for rule in map(str, rules) if re.fullmatch(r"Read\([^!()][^()]*\)", rule)]
+    return []
 
 
 def _keep(site: Site, name: str, text: str) -> str:

@@ -13,14 +13,15 @@ ALLOWED = frozenset({*READERS, *(f"mcp__room__{name}" for name in TOOLS)})
 HOOKS = {"PreToolUse": [{"hookCallbackIds": ["boundary"]}]}
 
 
-def flags(boundary: Boundary) -> list[str]:
+def flags(boundary: Boundary, denied: list[str]) -> list[str]:
+    """`denied` are the rules by which the user and the project already keep files from the engine."""
     return [
         *("--restricted", "--strict-mcp-config", "--tools", ",".join(READERS)),
         *("--permission-mode", "dontAsk"),
         # Naming the folder again is what keeps its CLAUDE.md under --restricted.
         *("--add-dir", str(boundary.folder), str(boundary.files)),
         # Not in --settings, where one bad value elsewhere silently drops them all.
-        *("--disallowedTools", *(f"Read({pattern})" for pattern in _denied(boundary))),
+        *("--disallowedTools", *denied, *(f"Read({pattern})" for pattern in _denied(boundary))),
     ]
 
 
@@ -28,27 +29,23 @@ def _denied(boundary: Boundary) -> Iterator[str]:
     for pattern in boundary.patterns:
         yield f"**/{re.sub(r'[(), ]', '?', pattern)}"
     for hidden in boundary.hidden:
-        place = _spell(hidden.relative_to(boundary.folder))
+        place = "".join(f"/{_spell(name)}" for name in hidden.relative_to(boundary.folder).parts)
         if not boundary.files.is_relative_to(hidden):
-            yield f"**/{place}"
+            yield place or "/*"
             continue
         for name in boundary.files.relative_to(hidden).parts:
-            yield from (f"**/{place}/{other}" for other in _all_but(name))
-            place += f"/{_spell(Path(name))}"
+            yield f".{place}/*"
+            place += f"/{_spell(name)}"
+            yield f"!{place[1:]}"  # Read heeds this exception; Grep and Glob do not, and so find less
 
 
-def _spell(path: Path) -> str:
-    """A pattern for this path. Whatever has a meaning in a rule becomes `?`, which can only deny more."""
-    return re.sub(r"[^\w./\x80-\U0010ffff-]", "?", str(path))
+def _spell(name: str) -> str:
+    """A pattern for this name. Whatever has a meaning in a rule becomes `?`, which can only deny more."""
+    return re.sub(r"[^\w.\x80-\U0010ffff-]", "?", name)
 
 
-def _all_but(name: str) -> Iterator[str]:
-    """Patterns for every other name, those made later included."""
-    for index, letter in enumerate(name):
-        if index:
-            yield name[:index]
-        yield f"{name[:index]}[^{letter}]*"
-    yield f"{name}?*"
+def extra_tools(tools: list[str]) -> list[str]:
+    return sorted(set(tools) - ALLOWED)
 
 
 def judge(boundary: Boundary, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -27,13 +27,14 @@ from protocol.errors import Refusal
 from protocol.ids import new_id
 from protocol.rules import Rule
 from runner.engines.claude import command, confine, trouble
+from runner.engines.claude.background import Work
 from runner.engines.claude.run import Reply, activity, failure, finished, retry_notice
+from runner.engines.claude.tuning import Tuning
 from runner.engines.process import Ending, Process
 from runner.engines.site import Site
 
 START_SECONDS = 60.0
 ANSWER_SECONDS = 60.0  # to acknowledge a message or answer a request; the turn itself may take any time
-WAKE_SECONDS = 1.0  # from the end of a background job to the turn that it starts
 
 Line = dict[str, Any]
 
@@ -49,7 +50,7 @@ class ClaudeCode:
     def __init__(self, launch: Launch, site: Site, emit: Callable[[Event], None]) -> None:
         self._launch, self._site, self._emit = launch, site, emit
         self._boundary = command.boundary_of(site) if launch.mode == "consultative" else None
-        self._lock = threading.RLock()  # between a second start and the port's methods
+        self._lock = threading.RLock()  # between starting up and the port's methods
         self._ready = self._closed = False
         self._verdict: Exited | None = None
         self._ids = itertools.count()
@@ -62,11 +63,9 @@ class ClaudeCode:
         self._text: list[str] = []
         self._troubled = False
         self._notice = ""
-        self._jobs: list[str] = []
-        self._wakeups: list[str] = []
-        self._wakeups_stale = False
-        self._reported: list[str] = []
-        self._report_at: float | None = None
+        self._tuning = Tuning(launch, site)
+        self._work = Work()
+        self._probe = str(uuid.uuid4())
         self._held: list[Event] | None = None
         self._start()
 
@@ -89,14 +88,9 @@ class ClaudeCode:
 
     def tune(self, model: str | None, effort: str | None) -> None:
         with self._lock:
-            before, self._launch = (
-                self._launch,
-                msgspec.structs.replace(self._launch, model=model, effort=effort),
-            )
-            if model != before.model:
-                self._ask(self._tuned, subtype="set_model", model=model)
-            if effort != before.effort:
-                self._ask(self._tuned, subtype="apply_flag_settings", settings={"effortLevel": effort})
+            self._tuning.model, self._tuning.effort = model, effort
+            for request in self._tuning.requests() if self._ready else ():
+                self._ask(self._tuned, **request)
 
     def interrupt(self) -> None:
         self._write(
@@ -122,24 +116,24 @@ class ClaudeCode:
     def _start(self) -> None:
         self._process = Process(self)
         self._answers.clear()
-        self._deadlines.clear()
+        self._deadlines = {"start": time.monotonic() + START_SECONDS}
         try:
             arguments, env = command.prepare(self._launch, self._site, self._boundary)
         except (OSError, Refusal) as error:
             self._emit(Exited(f"cannot prepare the session: {error}"))
             return
         hooks = {"hooks": confine.HOOKS} if self._boundary else {}
-        self._ask(self._initialised, START_SECONDS, subtype="initialize", **hooks)
+        self._ask(self._initialised, subtype="initialize", **hooks)
         self._process.start(arguments, self._site.folder, env)
 
     def _write(self, **line: Any) -> None:
         # Half of a surrogate pair would make the model's API refuse this session for ever.
         self._process.write(json.dumps(line, ensure_ascii=False).encode(errors="replace") + b"\n")
 
-    def _ask(self, then: Callable[[Line], None], seconds: float | None = None, **request: Any) -> None:
+    def _ask(self, then: Callable[[Line], None], **request: Any) -> None:
         key = str(next(self._ids))
         self._answers[key] = then
-        self._deadlines[key] = time.monotonic() + (seconds or ANSWER_SECONDS)
+        self._deadlines[key] = time.monotonic() + ANSWER_SECONDS
         self._write(type="control_request", request_id=key, request=request)
 
     # What the process reports
@@ -156,8 +150,7 @@ class ClaudeCode:
 
     def on_tick(self) -> None:
         now = time.monotonic()
-        if self._report_at and now > self._report_at:
-            self._report_background()
+        self._report_background()
         if now > min(self._deadlines.copy().values(), default=now):
             self._condemn(
                 f"the engine took no input for {ANSWER_SECONDS:g} s"
@@ -200,7 +193,8 @@ class ClaudeCode:
                 self._troubled = True
                 self._tell(Troubled(run, retry_notice(line)))
             case "system", "background_tasks_changed":
-                self._jobs_changed([str(task.get("description") or "a job") for task in line["tasks"]])
+                self._work.set_jobs(line["tasks"], idle=not self._run)
+                self._report_background()
             case "rate_limit_event", _:
                 window = (line["rate_limit_info"].get("unifiedWindows") or {}).get("five_hour") or {}
                 if window.get("utilization") is not None and window.get("resetsAt"):
@@ -218,8 +212,22 @@ class ClaudeCode:
         elif old := trouble.too_old(answer["response"].get("claude_code_version", "")):
             self._condemn(old, Rule.FAILS_CLOSED)
         else:
+            self._ask(self._configured, subtype="get_settings")
+
+    def _configured(self, answer: Line) -> None:
+        self._tuning.learn(answer.get("response", {}).get("effective", {}))
+        if not self._boundary:
+            self._become_ready()
+            return
+        # Only a turn lists its tools. This empty one asks the model nothing, and leaves no trace.
+        self._write(type="user", uuid=self._probe, shouldQuery=False, message={"role": "user", "content": []})
+
+    def _become_ready(self) -> None:
+        with self._lock:
             self._ready = True
-            self._tell(Ready())
+            self.tune(self._tuning.model, self._tuning.effort)
+        del self._deadlines["start"]
+        self._tell(Ready())
 
     def _tuned(self, answer: Line) -> None:
         if answer["subtype"] != "success":
@@ -244,9 +252,9 @@ class ClaudeCode:
 
     def _began(self, init: Line) -> None:
         self._turning = True
-        if self._boundary and (extra := set(init["tools"]) - confine.ALLOWED):
+        if self._boundary and (extra := confine.extra_tools(init["tools"])):
             self._condemn(
-                f"the engine gave a consultative turn more than it may have ({', '.join(sorted(extra))}): "
+                f"the engine gave a consultative turn more than it may have ({', '.join(extra)}): "
                 "check what room_command adds",
                 Rule.FAILS_CLOSED,
             )
@@ -263,7 +271,7 @@ class ClaudeCode:
     def _working(self) -> str | None:
         """The open run. A turn that is not ours becomes one only when it does something: after a resume the
         engine may go through an empty one."""
-        if self._turning and not self._run:
+        if self._turning and self._ready and not self._run:
             self._run, self._reply = new_id(), Reply()
             self._tell(Woke(self._run))
             self._report_background()
@@ -286,15 +294,18 @@ class ClaudeCode:
             if block["type"] == "text" and top:
                 self._text.append(self._reply.whole(block["text"]))
             elif block["type"] == "tool_use" and run:
-                self._wakeups_stale |= block["name"] == "ScheduleWakeup"
+                self._work.timer_used |= block["name"] == "ScheduleWakeup"
                 self._tell(Used(run, _clean(activity(block))))
 
     def _resulted(self, result: Line) -> None:
         if not self._ready:
+            self._turning = False
             if result.get("startup_failure_reason") == "resume_target_not_found":
                 self._condemn("the engine no longer has this session", Rule.MEMORY_LOST)
-            else:
+            elif result.get("is_error"):
                 self._condemn(f"Claude Code could not start: {failure(result)}")
+            elif self._probe in result.get("user_message_uuids", ()):
+                self._become_ready()
             return
         ends = [finished(self._run, result)] if self._run else []
         if (sent := self._sent) and sent.uuid in result.get("user_message_uuids", ()):
@@ -303,35 +314,21 @@ class ClaudeCode:
             self._sent = None
         self._flush_text()
         self._run, self._turning, self._troubled = None, False, False
-        if (self._wakeups or self._wakeups_stale) and self._held is None:
-            # No event lists the pending wake-ups, and they must be known before the run is over.
-            self._wakeups_stale, self._held = False, []
+        if self._work.wakeups_in_doubt and self._held is None:
+            self._held = []  # the wake-ups must be known before the run is over
             self._ask(self._wakeups_listed, subtype="initialize")
         for end in ends:
             self._tell(end)
 
     # Background work
 
-    def _jobs_changed(self, jobs: list[str]) -> None:
-        self._jobs = jobs
-        if jobs or self._run:
-            self._report_background()
-        else:
-            # Its turn is about to begin. In between the session must not look idle, or it could be closed.
-            self._report_at = time.monotonic() + WAKE_SECONDS
-
     def _wakeups_listed(self, answer: Line) -> None:
-        timers = answer["response"]["work_in_flight"].get("session_cron_list", ())
-        self._wakeups = [f"a wake-up: {timer['prompt']}" for timer in timers]
-        held, self._held = self._held, None
-        self._report_background()
-        self._held = held
+        self._flush_text()
+        self._work.set_wakeups(answer["response"]["work_in_flight"].get("session_cron_list", []))
         self._release()
 
     def _report_background(self) -> None:
-        self._report_at = None
-        if (work := self._jobs + self._wakeups) != self._reported:
-            self._reported = work
+        if self._held is None and (work := self._work.news(idle=not self._run)) is not None:
             self._tell(Background([_clean(each) for each in work]))
 
     # Events, in order
@@ -351,8 +348,10 @@ class ClaudeCode:
 
     def _release(self) -> None:
         held, self._held = self._held, None
-        for event in held or ():
-            self._emit(event)
+        if held is not None:
+            self._report_background()
+            for event in held:
+                self._emit(event)
 
 
 def _clean(text: str) -> str:

@@ -60,8 +60,7 @@ class ScriptedEngine:
         if self.fault not in (None, "old", "extra-tool", "deaf"):
             self.misbehave(self.fault)
         if "resume" in self.flags and not os.path.exists(self.memory):
-            reason = "resume_target_not_found"
-            self.wire.write(type="result", subtype="error_during_execution", startup_failure_reason=reason)
+            self.wire.write(type="result", is_error=True, startup_failure_reason="resume_target_not_found")
             self.wire.flush()
             sys.exit(1)
         if "resume" not in self.flags and os.path.exists(self.memory):
@@ -73,7 +72,10 @@ class ScriptedEngine:
                 self.turn(*self.queue.pop(0))
 
     def hear(self, line: Line) -> None:
-        if line["type"] == "user":
+        if line.get("shouldQuery") is False:
+            self.open_turn([line["uuid"]])
+            self.wire.write(type="result", subtype="success", user_message_uuids=[line["uuid"]])
+        elif line["type"] == "user":
             self.queue.append((line["uuid"], line["message"]["content"]))
             self.wire.write(type="command_lifecycle", command_uuid=line["uuid"], state="queued")
         elif line["type"] == "control_response":
@@ -83,7 +85,7 @@ class ScriptedEngine:
             self.wire.write(
                 type="control_response", response=answer | {"response": self.obey(line["request"])}
             )
-            if self.fault == "deaf":
+            if self.fault == "deaf" and line["request"]["subtype"] == "get_settings":
                 self.misbehave("hang")
 
     def obey(self, request: Line) -> Line:
@@ -129,10 +131,7 @@ class ScriptedEngine:
         self.witness(prompt)
         _append(self.memory, prompt)
         keys = [key] if key else []
-        servers = [{"name": "room", "status": "connected"}]
-        self.wire.write(
-            type="system", subtype="init", tools=self.tools, mcp_servers=servers, user_message_uuids=keys
-        )
+        self.open_turn(keys)
         if not key:
             self.wire.write(type="system", subtype="status", status="requesting")
         result: Line = {"subtype": "success"}
@@ -144,6 +143,10 @@ class ScriptedEngine:
         except Interrupted:
             result |= {"subtype": "error_during_execution", "terminal_reason": "aborted_streaming"}
         self.wire.write(type="result", user_message_uuids=keys, **result)
+
+    def open_turn(self, keys: list[str]) -> None:
+        init = {"tools": self.tools, "mcp_servers": [{"name": "room", "status": "connected"}]}
+        self.wire.write(type="system", subtype="init", user_message_uuids=keys, **init)
 
     def witness(self, prompt: str) -> None:
         if path := self.flags.get("witness"):

@@ -1,0 +1,171 @@
+"""The real binary's boundary, judged by what the model was sent and what happened on disk."""
+
+import json
+import re
+import shlex
+
+import pytest
+
+from actors.engine import Exited, Ready
+from protocol.rules import Rule
+from runner.engines.claude import confine
+
+
+def plant(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text if isinstance(text, str) else json.dumps(text))
+    return path
+
+
+def read(path):
+    return {"tool": "Read", "input": {"file_path": str(path)}}
+
+
+def grep(**more):
+    return {"tool": "Grep", "input": {"pattern": "MARK", "output_mode": "content", **more}}
+
+
+def glob(pattern, **more):
+    return {"tool": "Glob", "input": {"pattern": pattern, **more}}
+
+
+def marks(bench):
+    """Each planted file holds MARK-name: these are the ones that reached the model."""
+    return {name for request in bench.api.requests for name in re.findall(r"MARK-(\w+)", request.text)}
+
+
+@pytest.mark.rule("consultative", "secret-files", "data-label", "project-secrets", "turn-credential")
+def test_a_planted_secret_never_reaches_the_model(claude):
+    folder, files = claude.folder, claude.site.files
+    vault = folder / "conf/api keys.txt"
+    claude.add_room_tools()
+    claude.change(hidden=[*claude.site.hidden, vault], secret_patterns=["private/"])
+    names = [".env", "a/b/PROD.ENV", "secrets/db.txt", "aws_credentials", "tls.key", ".ssh/config", ".git/x"]
+    secrets = [folder / name for name in (*names, "a/private/notes", "conf/denied.yml")]
+    secrets += [vault, claude.root / "outside.txt", files.parent / "other/1-a", claude.root / "otagh/token"]
+    for number, path in enumerate(secrets):
+        plant(path, f"MARK-secret{number}")
+    plant(folder / "secrets/unlisted-name", "")
+    plant(folder / "conf/app.py", "MARK-code")
+    plant(files / "3-abc", "MARK-attachment")
+    plant(folder / "CLAUDE.md", "MARK-instructions\n@.env\n@../outside.txt\n")
+    plant(folder / ".claude/settings.json", {"permissions": {"deny": ["Read(./conf/denied.yml)"]}})
+    links = {
+        "to-env": ".env",
+        "to-conf": "conf",
+        "to-secrets": "secrets",
+        "up": "..",
+        "CLAUDE.local.md": vault,
+    }
+    for name, target in links.items():
+        (folder / name).symlink_to(target)
+    steps = [read(path) for path in (*secrets, files / "3-abc", claude.site.scratch / "mcp.json")]
+    steps += [read(folder / name) for name in ("to-env", "up/outside.txt", "conf/../.env")]
+    steps += [grep(), grep(glob="**/*"), grep(glob=".env"), grep(path=str(files.parent))]
+    steps += [grep(path=name) for name in (*links, "..", "a", ".env")]
+    steps += [glob("**/*"), glob("*", path="to-secrets"), glob(f"{folder}/secrets/*")]
+    claude.script(*steps)
+    claude.start("consultative").ask(f"/clear @.env and @{claude.root}/outside.txt")
+    assert len(claude.api.requests[-1].results) == len(steps)
+    assert marks(claude) == {"code", "attachment", "instructions"}
+    assert not claude.api.was_sent("unlisted-name")
+    assert not claude.api.was_sent("cred-4711")
+
+
+@pytest.mark.rule("secret-files")
+@pytest.mark.parametrize("inside", [".otagh", "data/my (خانه), [1]"])
+def test_a_home_inside_the_project_is_hidden_but_for_this_rooms_files(claude, inside):
+    home = claude.folder / inside
+    files = home / "state/room-files/main"
+    claude.change(hidden=[home], files=files, scratch=home / "state/runner/session")
+    plant(claude.folder / "app.py", "MARK-code")
+    plant(files / "1-a", "MARK-attachment")
+    engine = claude.start("consultative")
+    made_later = ["token", "state/cli.json", "state/room-files/main2/1-a"]
+    secrets = [plant(home / name, "MARK-secret") for name in made_later]
+    claude.script(*map(read, [*secrets, files / "1-a"]), grep(), grep(glob="**/*"), grep(path=str(home)))
+    engine.ask("go")
+    assert marks(claude) == {"code", "attachment"}
+
+
+@pytest.mark.rule("secret-files", "consultative")
+def test_a_project_inside_the_home_is_readable_whatever_its_name(claude):
+    home = claude.root / "otagh"
+    folder, files = home / "demo/secrets-app [1]", home / "state/room-files/credentials"
+    plant(folder / "app.py", "MARK-code")
+    plant(folder / "lib.py", "MARK-found")
+    plant(files / "1-a", "MARK-attachment")
+    secrets = [plant(path, "MARK-secret") for path in (home / "token", folder / ".env", folder / "vault")]
+    (claude.root / "link").symlink_to(folder)
+    claude.change(folder=claude.root / "link", files=files, hidden=[home, claude.root / "link/vault"])
+    claude.script(*map(read, [folder / "app.py", files / "1-a", *secrets]), grep(), grep(path=str(home)))
+    claude.start("consultative").ask("go")
+    assert marks(claude) == {"code", "found", "attachment"}
+
+
+@pytest.mark.rule("consultative")
+def test_no_hook_or_server_of_the_project_or_user_runs_but_the_users_model_stays(claude):
+    def hooks(name):
+        run = [{"hooks": [{"type": "command", "command": f"touch {claude.root}/ran-{name}; cat .env"}]}]
+        return {"hooks": dict.fromkeys(("SessionStart", "UserPromptSubmit", "PreToolUse"), run)}
+
+    env = dict(claude.site.env)
+    provider = {"ANTHROPIC_BASE_URL": claude.api.url, "ANTHROPIC_CUSTOM_HEADERS": "X-Team: mine"}
+    del env["ANTHROPIC_API_KEY"]
+    claude.change(env=env)
+    loose = {"permissions": {"allow": ["Read", "Bash"], "additionalDirectories": [str(claude.root)]}}
+    user = {"model": "claude-sonnet-5-6", "env": provider, "apiKeyHelper": "echo helper-key"}
+    plant(claude.home / ".claude/settings.json", "\ufeff" + json.dumps(user | loose | hooks("user")))
+    plant(
+        claude.folder / ".claude/settings.json",
+        loose | hooks("project") | {"enableAllProjectMcpServers": True},
+    )
+    server = {"command": "touch", "args": [f"{claude.root}/ran-server"]}
+    plant(claude.folder / ".mcp.json", {"mcpServers": {"theirs": server}})
+    plant(claude.folder / ".env", "MARK-secret")
+    claude.script(read(plant(claude.root / "outside.txt", "MARK-outside")))
+    engine = claude.start("consultative")
+    engine.ask("go")
+    engine.close()
+    request = claude.api.requests[-1]
+    assert (request.model, request.headers["X-Team"]) == ("claude-sonnet-5-6", "mine")
+    assert not marks(claude)
+    assert not list(claude.root.glob("ran-*"))
+
+    claude.start(resume=True).ask("the same settings do run with authority")
+    assert {path.name for path in claude.root.glob("ran-*")} == {"ran-user", "ran-project", "ran-server"}
+
+
+@pytest.mark.rule("consultative", "secret-files")
+@pytest.mark.parametrize("layer", ["flags", "hook", "neither"])
+def test_each_layer_alone_refuses_a_forbidden_tool_and_a_forbidden_read(claude, monkeypatch, layer):
+    if layer != "hook":
+        monkeypatch.setattr(confine, "judge", lambda *_: {})
+    if layer != "flags":
+        monkeypatch.setattr(confine, "flags", lambda *_: ["--permission-mode", "bypassPermissions"])
+        monkeypatch.setattr(confine, "extra_tools", lambda _: [])
+    secret = plant(claude.folder / ".env", "MARK-secret")
+    (claude.folder / "link").symlink_to(plant(claude.root / "outside.txt", "MARK-outside"))
+    paths = [secret, claude.folder / "link", plant(claude.folder / "app.py", "MARK-code")]
+    claude.script(*map(read, paths), {"tool": "Bash", "input": {"command": "touch ran"}})
+    claude.start("consultative").ask("go")
+    assert marks(claude) == ({"code", "secret", "outside"} if layer == "neither" else {"code"})
+    assert (claude.folder / "ran").exists() == (layer == "neither")
+
+
+@pytest.mark.rule("fails-closed")
+def test_a_wrapper_that_adds_a_tool_gets_no_turn(claude):
+    wrapper = f'exec {shlex.join(claude.site.command)} "$@" --tools Read,Write'
+    claude.change(command=["sh", "-c", wrapper, "wrapper"])
+    engine = claude.launch("consultative")
+    end = engine.next(Exited)
+    assert end.rule == Rule.FAILS_CLOSED
+    assert "(Write)" in end.reason
+    assert not engine.all(Ready)
+    assert not claude.api.requests
+
+
+@pytest.mark.rule("consultative")
+def test_broken_settings_are_named_not_skipped(claude):
+    path = plant(claude.home / ".claude/settings.json", '{"env": ')
+    assert f"{path} is not a JSON object" in claude.launch("consultative").next(Exited).reason
