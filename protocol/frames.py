@@ -151,6 +151,7 @@ class Chunk(Frame, frozen=True):
 
 class Welcome(Frame, frozen=True):
     stops: list[Stop] = []  # no turn is sent until each is confirmed
+    restored: float = 0.0  # when the coordinator last came from a backup; a change closes every session
 
 
 class Rejected(Frame, frozen=True):
@@ -285,11 +286,24 @@ class Inspection(Frame, frozen=True):
     actors: list[ActorInfo]
 
 
+# Enrolment, on a connection made with an invitation's one-time key
+
+
+class Enrol(Frame, frozen=True):
+    """The only frame that such a key may send. Answered by `Enrolled` or `Rejected`."""
+
+    public_key: str
+
+
+class Enrolled(Frame, frozen=True):
+    pass
+
+
 ToRunner = (
     Start | Stop | Check | Tune | Ack | ToolResult | Chunk | Welcome | Rejected | Unknown | Ping | Inspect
 )
 ToRoom = Began | Progress | Ended | Stopped | Vacancy | Status | ToolCall
-ToCoordinator = ToRoom | Hello | Offer | Beat | Quota | Fetch | Inspection
+ToCoordinator = ToRoom | Hello | Offer | Beat | Quota | Fetch | Inspection | Enrol
 
 
 class BadFrame(ValueError):
