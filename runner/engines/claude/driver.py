@@ -34,7 +34,7 @@ from runner.engines.process import Ending, Process
 from runner.engines.site import Site
 
 START_SECONDS = 60.0
-ANSWER_SECONDS = 60.0  # to acknowledge a message or answer a request; the turn itself may take any time
+ANSWER_SECONDS = 60.0  # to acknowledge a message or list its wake-ups; the turn itself may take any time
 
 Line = dict[str, Any]
 
@@ -90,7 +90,7 @@ class ClaudeCode:
         with self._lock:
             self._tuning.model, self._tuning.effort = model, effort
             for request in self._tuning.requests() if self._ready else ():
-                self._ask(self._tuned, **request)
+                self._ask(self._tuned if "model" in request else lambda _: None, **request)
 
     def interrupt(self) -> None:
         self._write(
@@ -133,7 +133,6 @@ class ClaudeCode:
     def _ask(self, then: Callable[[Line], None], **request: Any) -> None:
         key = str(next(self._ids))
         self._answers[key] = then
-        self._deadlines[key] = time.monotonic() + ANSWER_SECONDS
         self._write(type="control_request", request_id=key, request=request)
 
     # What the process reports
@@ -200,8 +199,7 @@ class ClaudeCode:
                 if window.get("utilization") is not None and window.get("resetsAt"):
                     self._tell(QuotaRead(min(float(window["utilization"]), 1.0), float(window["resetsAt"])))
             case "control_response", _:
-                self._deadlines.pop(key := line["response"]["request_id"], None)
-                if then := self._answers.pop(key, None):
+                if then := self._answers.pop(line["response"]["request_id"], None):
                     then(line["response"])
             case "control_request", _:
                 self._asked(line["request_id"], line["request"])
@@ -230,8 +228,8 @@ class ClaudeCode:
         self._tell(Ready())
 
     def _tuned(self, answer: Line) -> None:
-        if answer["subtype"] != "success":
-            self._notice = f"the model was not changed: {answer.get('error')}"
+        """Every turn says so for as long as it runs on another model than the one chosen."""
+        self._notice = f"the model was not changed: {answer['error']}" if "error" in answer else ""
 
     def _asked(self, key: str, request: Line) -> None:
         answer: Line = {"subtype": "error", "error": "nobody is here to answer"}
@@ -263,10 +261,10 @@ class ClaudeCode:
             self._run, self._reply = sent.run, Reply()
             servers = {server["name"]: server["status"] for server in init.get("mcp_servers", ())}
             if self._site.tools and servers.get("room") != "connected":
-                self._notice = f"the room's tools did not start: try `{' '.join(self._site.tools)}` by hand"
-            if self._notice:
+                by_hand = f"try `{' '.join(self._site.tools)}` by hand"
+                self._tell(Troubled(sent.run, f"the room's tools did not start: {by_hand}"))
+            elif self._notice:
                 self._tell(Troubled(sent.run, self._notice))
-                self._notice = ""
 
     def _working(self) -> str | None:
         """The open run. A turn that is not ours becomes one only when it does something: after a resume the
@@ -316,6 +314,7 @@ class ClaudeCode:
         self._run, self._turning, self._troubled = None, False, False
         if self._work.wakeups_in_doubt and self._held is None:
             self._held = []  # the wake-ups must be known before the run is over
+            self._deadlines["wake-ups"] = time.monotonic() + ANSWER_SECONDS
             self._ask(self._wakeups_listed, subtype="initialize")
         for end in ends:
             self._tell(end)
@@ -323,6 +322,7 @@ class ClaudeCode:
     # Background work
 
     def _wakeups_listed(self, answer: Line) -> None:
+        del self._deadlines["wake-ups"]
         self._flush_text()
         self._work.set_wakeups(answer["response"]["work_in_flight"].get("session_cron_list", []))
         self._release()

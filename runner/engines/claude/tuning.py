@@ -17,7 +17,9 @@ class Tuning:
         self._env = site.env
         self._settings: dict[str, Any] = {}
         self._mark = site.scratch / "model-chosen"
-        self._applied = (launch.model or ("" if self._mark.exists() else None), launch.effort)
+        self._marked = self._mark.exists()
+        # "" stands for whichever model an earlier process chose.
+        self._applied = (launch.model or ("" if self._marked else None), launch.effort)
 
     def learn(self, settings: dict[str, Any]) -> None:
         self._settings = settings
@@ -31,6 +33,7 @@ class Tuning:
         if self.effort != effort:
             level = self.effort or self._settings.get("effortLevel")
             yield {"subtype": "apply_flag_settings", "settings": {"effortLevel": level}}
-        if self.model:
+        if self.model and not self._marked:
             with contextlib.suppress(OSError):  # a full disk must not cost the turn
                 self._mark.touch()
+                self._marked = True

@@ -70,6 +70,15 @@ def test_no_model_means_the_users_own_even_after_a_resume(claude):
     assert models == ["claude-sonnet-5-6", "claude-users-own"] * 2
 
 
+@pytest.mark.rule("live-model", "nothing-silent")
+def test_a_model_that_does_not_exist_is_pointed_out_at_every_turn(claude):
+    claude.script({"fail": "no such model", "status": 404}, **{"^go$": [{"say": "ok"}]})
+    engine = claude.start()
+    engine.engine.tune("claude-misspelt", None)
+    assert [engine.ask("go"), engine.ask("go")] == ["ok", "ok"]
+    assert ["claude-misspelt" in event.notice for event in engine.all(Troubled)] == [True, True]
+
+
 def test_text_that_a_broken_stream_repeats_is_given_once(claude):
     claude.script({"say": "The first part, long enough to stream."}, {"retry": 529}, {"say": "The rest."})
     assert claude.start().ask("go") == "The first part, long enough to stream.\n\nThe rest."
