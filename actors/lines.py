@@ -47,6 +47,7 @@ LINES = {
     "cut-off": "cut off: no word from runner {runner} for 60 seconds",
     "abandoned": "abandoned by {person}",
     "journal-lost": "runner {runner} came back without its journal, so the turn may or may not have run",
+    "no-boundary": "its engine has no proven boundary, so it takes no consultative turn",
     "engine": "{reason}",
     # System lines.
     "held": "The call to @{member} is held: {why}. Continue releases it.",
@@ -73,6 +74,8 @@ LINES = {
     "full-cleared": "The moderator no longer has full authority.",
     "steps-spent": "Full authority has no step left. The ordinary rules apply until a person speaks.",
     "run-requested": "@{member} asks to run {tool} (card {card}): {action}\nWhy: {reason}",
+    "go-offered": "@{member} cannot be consulted: its engine has no proven boundary. A person's Go (card {card}) "
+    "lets it answer with all of its tools.",
     "task-proposed": "@{member} proposes a task (card {card}): {title}\n{description}",
     "go": "{by} gave Go to @{member} (card {card}): {action}",
     "no": "{by} said No to @{member} (card {card}).",

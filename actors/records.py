@@ -222,6 +222,7 @@ class Card(Record, kw_only=True):
     reason: str = ""
     title: str = ""
     description: str = ""
+    offered: bool = False  # the room made it, in place of a consultative turn
     decided_by: str | None = None
     choice: Choice | None = None
     task: str | None = None

@@ -5,15 +5,18 @@ import re
 import shutil
 import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import tomlkit
 
 import deploy
 from actors.rules.names import EVERYONE, MAX_NAME, check_name, fold, in_name
+from otagh.output import warn
 from protocol.config import edit_config
 from protocol.errors import Conflict, Refusal
 from protocol.home import Home
-from runner.config import RunnerConfig, load_config
+from runner.config import load_config
+from runner.engines import preflight
 
 WRAPPER = "room-claude.sh"
 SCRIPTED = "runner.engines.scripted"
@@ -27,18 +30,30 @@ _SAMPLES = {
 }
 
 
-def is_scripted(config: RunnerConfig) -> bool:
-    return SCRIPTED in (config.room_command or ())
+class Spec(NamedTuple):
+    handle: str  # "" if the folder is to name it
+    folder: Path
 
 
-def write_commands(home: Home, demo: bool) -> None:
-    """Only in a home that has no runner.toml yet."""
+def check_engine(home: Home, demo: bool) -> None:
+    """Say now what would keep every turn from running."""
+    command = [SCRIPTED if demo else str(deploy.FOLDER / WRAPPER)]
     if home.runner_config.exists():
-        if demo and not is_scripted(load_config(home)):
-            raise Conflict(
-                f"{home.root} is set up for a real engine: set OTAGH_HOME to a new folder for the demo"
-            )
-        return
+        command = load_config(home).room_command or [""]
+    if SCRIPTED in command:
+        warn("this is the demo: its replies are scripted, and no model is asked")
+    elif demo:
+        raise Conflict(
+            f"{home.root} is set up for a real engine: set OTAGH_HOME to a new folder for the demo"
+        )
+    elif command[0].endswith(WRAPPER):  # any other is run for turns only, and its troubles show in the room
+        for problem in preflight("claude", command, dict(os.environ)):
+            if problem.fatal:
+                raise Refusal(problem.text)
+            warn(problem.text)
+
+
+def _write_commands(home: Home, demo: bool) -> None:
     home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
     if demo:
         command = [sys.executable, "-I", "-m", SCRIPTED, "--memory", str(home.state / "scripted")]
@@ -52,19 +67,19 @@ def write_commands(home: Home, demo: bool) -> None:
         document.update(room_command=command, chat_command=command)
 
 
-def write_samples(home: Home) -> list[str]:
+def write_samples(home: Home) -> list[Spec]:
     folders = {home.root / "samples" / name: files for name, files in _SAMPLES.items()}
     for folder, files in folders.items():
         folder.mkdir(parents=True, exist_ok=True)
         for name, text in files.items():
             (folder / name).write_text(text)
-    return [str(folder) for folder in folders]
+    return [Spec("", folder) for folder in folders]
 
 
-def add_projects(home: Home, specs: list[str]) -> list[tuple[str, str]]:
-    """Each spec is [HANDLE=]PATH. Returns its handle and project, which is new unless the folder has one."""
-    wanted = [_parse(spec) for spec in specs]
-    write_commands(home, demo=False)
+def add_projects(home: Home, wanted: list[Spec], demo: bool = False) -> list[tuple[str, str]]:
+    """Returns each one's handle and project, which is new unless the folder has one."""
+    if not home.runner_config.exists():
+        _write_commands(home, demo)
     folders = {name: Path(project.path) for name, project in load_config(home).projects.items()}
     known, members = set(folders), []
     for handle, folder in wanted:
@@ -82,14 +97,15 @@ def add_projects(home: Home, specs: list[str]) -> list[tuple[str, str]]:
     return members
 
 
-def _parse(spec: str) -> tuple[str, Path]:
+def parse_spec(spec: str) -> Spec:
+    """[HANDLE=]PATH"""
     handle, _, place = spec.partition("=")
     if not place or "/" in handle or Path(spec).is_dir():
         handle, place = "", spec
     folder = Path(os.path.expanduser(place)).resolve()  # noqa: PTH111 (the method raises for an unknown user)
     if not place or not folder.is_dir():
         raise Refusal(f"there is no folder {place}: create it, or correct the path")
-    return handle and check_name(handle.removeprefix("@"), "a handle"), folder
+    return Spec(handle and check_name(handle.removeprefix("@"), "a handle"), folder)
 
 
 def _name_for(folder: Path) -> str:

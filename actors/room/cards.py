@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from actors.lines import line
+from actors.lines import line, words
 from actors.records import Card, Choice, Task, Turn
 from actors.room import queue, steps
 from actors.room.commands import DecideRun, DecideTask, Recheck, own_room
@@ -28,10 +28,19 @@ def propose_task(room: RoomState, turn: Turn, asked: tools.ProposeTask) -> str:
     return f"Filed as card {card.id}."
 
 
+def offer_go(room: RoomState, turn: Turn) -> None:
+    """In place of a consultative turn that the member's engine cannot take. Only a person decides it."""
+    if not any(card.offered and card.member == turn.member for card in room.cards.values()):
+        messages = ", ".join(f"#{call.seq}" for call in turn.calls)
+        fields = {"tool": "all tools", "action": f"answer {messages}", "reason": words(line("no-boundary"))}
+        _file(room, turn, "run", "go-offered", fields, calls_moderator=False).offered = True
+
+
 def _file(
     room: RoomState, turn: Turn, kind: Any, key: str, fields: dict[str, Any], calls_moderator: bool
 ) -> Card:
-    if sum(card.member == turn.member for card in room.cards.values()) >= MAX_PENDING:
+    pending = sum(card.member == turn.member for card in room.cards.values())
+    if pending >= MAX_PENDING and turn.state == "running":
         raise Overloaded(f"{MAX_PENDING} of your cards are pending: wait until some are decided")
     card = Card(
         id=room.world.new_id(),
@@ -120,6 +129,8 @@ def _for_moderator(room: RoomState, turn: Turn, id: str, kind: str) -> Card:
     card = _pending(room, id, kind)
     if card.member == turn.member:
         raise Forbidden("your own card is for a person to decide")
+    if card.offered:
+        raise Forbidden("that card is for a person to decide")
     return card
 
 
@@ -136,7 +147,7 @@ def moderator_decides_run(room: RoomState, turn: Turn, asked: tools.DecideRun) -
     _say_go(room, card, f"@{turn.member}", chain=call.chain)
     if queue.enqueue(room, card.member, [call]).state == "held":
         return "Your Go is held by a brake. The card stays pending, for a person."
-    return f"Go given: @{card.member} gets an authorised turn, within the chain's caps."
+    return "Go given. It gets an authorised turn, within the chain's caps: no mention is needed."
 
 
 def confirm_gos(room: RoomState, turn: Turn) -> None:

@@ -73,7 +73,7 @@ def prompt(room: RoomState, member: Member, turn: Turn) -> tuple[str, list[File]
     space, left_out = CATCH_UP, 0
     unseen = room.store.messages_back(room.name, room.tally.seq + 1, cursor)
     for message in unseen:
-        if (message.kind, message.author) == ("terminal", member.handle):
+        if _own(message, member) and not member.recap:
             continue
         given[message.seq] = message
         space -= len(message.text.encode()) + 40
@@ -90,10 +90,14 @@ def prompt(room: RoomState, member: Member, turn: Turn) -> tuple[str, list[File]
         parts += [f"[Earlier text, up to #{left_out}, is left out: read it with the history tool.]"]
     for seq, message in sorted(given.items()):
         room_for = max(2000, len(message.text) + space) if seq == left_out else CATCH_UP
-        parts.append(entry(room, message, member.project, room_for))
+        parts.append(entry(room, message, None if _own(message, member) else member.project, room_for))
     parts.append(_closing(room, turn))
     files = room.store.files(room.name, cursor, room.tally.seq)
     return "\n".join(parts), [*chain.from_iterable(given[seq].files for seq in again if seq in given), *files]
+
+
+def _own(message: Message, member: Member) -> bool:
+    return (message.kind, message.author) == ("terminal", member.handle)
 
 
 def entry(room: RoomState, message: Message, project: str | None, limit: int) -> str:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from actors.lines import because, line, why_mode
 from actors.project import Occupy
 from actors.records import Call, Member, Turn
-from actors.room import queue, steps, stopping
+from actors.room import cards, queue, steps, stopping
 from actors.room.state import RoomState
 from actors.rules.authority import own_authority
 from actors.rules.calling import terminal_calls
@@ -84,6 +84,9 @@ def _end(room: RoomState, turn: Turn, frame: frames.Ended) -> None:
     _record(room, turn, frame, may_call=frame.outcome == "done" and not turn.halted)
     if frame.outcome == "done":
         room.move(turn, "done", turn.mode_rule, why_mode(turn))
+    elif refused and not turn.halted:
+        room.move(turn, "cancelled", Rule.FAILS_CLOSED, line("no-boundary"))
+        cards.offer_go(room, turn)
     elif halt := turn.halted:
         room.move(turn, "interrupted", halt.rule, halt.line)
         if halt.rule != Rule.STOP:

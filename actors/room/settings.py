@@ -134,6 +134,9 @@ def set_member(room: RoomState, command: SetMember) -> None:
 def reset_member(room: RoomState, command: ResetMember) -> None:
     member = room.member(command.handle)
     stopping.halt(room, member, Rule.CLOSE_AT_ONCE, line("member-reset"))
+    # What the old session was working on must not come to the new one as a fresh instruction.
+    given = [turn.upto for turn in room.in_state("running") if room.member_of(turn) is member]
+    member.cursor = max([member.cursor, *given])
     stopping.renew_session(room, member)
     room.parked.clear()
     room.announce(line("fresh-start", person=command.by, member=member.handle))

@@ -6,11 +6,13 @@ from actors.room import queue
 from actors.room.commands import Abandon, Stop
 from actors.room.state import RoomState, new_session
 from protocol import frames
-from protocol.errors import Conflict
+from protocol.errors import Conflict, Refusal
 from protocol.rules import Rule
 
 
 def stop(room: RoomState, command: Stop) -> None:
+    if room.settings.kind == "tasks":
+        raise Refusal("a task is not a room's work: use `otagh task cancel`")
     members = [room.member(command.member)] if command.member else list(room.members.values())
     why = line("stopped", person=command.by)
     if command.member:

@@ -48,10 +48,10 @@ def add(name: str, folder: str | None, cloud: bool, as_json: bool) -> None:
             "Added. With no runner it cannot join a room.",
         )
         return
-    from otagh.setup import add_projects
+    from otagh.setup import add_projects, parse_spec
 
     home = personal_home()
-    [(_, added)] = add_projects(home, [f"{name}={folder}" if folder else name])
+    [(_, added)] = add_projects(home, [parse_spec(f"{name}={folder}" if folder else name)])
     if not (pid := holder(home, "runner")):
         report({"name": added}, as_json, f"Added {added}. It appears when the runner starts.")
         return

@@ -71,30 +71,23 @@ def _configure(home: Home, specs: list[str], port: int | None, demo: bool) -> li
     from otagh import setup
     from protocol.config import edit_config
     from runner.config import load_config
-    from runner.engines import preflight
 
+    # All that can be refused comes before anything is written.
     load_coordinator_config(home)
-    first = not home.runner_config.exists()
-    if demo:
-        setup.write_commands(home, demo=True)
-    members = setup.add_projects(home, specs or (setup.write_samples(home) if demo and first else []))
-    if port is None and demo and not home.coordinator_config.exists():
-        port = 0  # the real one may be running
+    wanted = [setup.parse_spec(spec) for spec in specs]
+    setup.check_engine(home, demo)
+    if demo and not home.runner_config.exists():
+        wanted = wanted or setup.write_samples(home)
+        port = 0 if port is None and not home.coordinator_config.exists() else port  # a real one may be up
+    members = setup.add_projects(home, wanted, demo)
     if port is not None:
         with edit_config(home.coordinator_config) as document:
             document.update({"port": port} if port else {"port": 0, "link_port": 0})
-    config = load_config(home)
-    if setup.is_scripted(config):
-        warn("this is the demo: its replies are scripted, and no model is asked")
-    elif config.room_command and config.room_command[0].endswith(setup.WRAPPER):
-        # A command of the operator's own is run for turns only; its troubles show in the room.
-        for problem in preflight("claude", config.room_command, dict(os.environ)):
-            if problem.fatal:
-                raise Refusal(problem.text)
-            warn(problem.text)
     named = {project for _, project in members}
-    others = [(name, name) for name in config.projects if name not in named]
-    return [*dict.fromkeys(members), *(others if not home.database.exists() or not members else [])]
+    return [
+        *dict.fromkeys(members),
+        *((name, name) for name in load_config(home).projects if name not in named),
+    ]
 
 
 def _signed_in_at(home: Home) -> int | None:

@@ -214,8 +214,7 @@ class Rig:
                 }
             else:
                 assert not actor.room.asking
-                assert list(actor.room.turns.values()) == self.store.live_turns(address.name) or any(
-                    turn.reached for turn in actor.room.turns.values()
-                )
+                on_disk = {turn.id: turn.story for turn in self.store.live_turns(address.name)}
+                assert {turn.id: turn.story for turn in actor.room.turns.values()} == on_disk
         for turn in self.store.live_turns():
             assert turn.story, f"{turn.member} waits, and does not say why"

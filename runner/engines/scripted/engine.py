@@ -37,10 +37,10 @@ class ScriptedEngine:
     def __init__(self, flags: dict[str, str]) -> None:
         self.flags = flags
         self.wire = Wire(self.hear)
-        self.script = Script(flags.get("script"))
         self.fault = flags.get("misbehave")
         with open(flags["append-system-prompt-file"], encoding="utf-8") as brief:
             self.brief = brief.read()
+        self.script = Script(flags.get("script"), self.brief)
         self.handle = os.environ.get("OTAGH_HANDLE") or handle_in(self.brief)
         self.session = flags.get("resume") or flags["session-id"]
         folder = flags.get("memory") or os.path.dirname(flags["append-system-prompt-file"])

@@ -11,14 +11,15 @@ ACTIONS = {"say", "recall", "tool", "wait", "retry", "fail", "usage", "quota", "
 
 
 class Script:
-    def __init__(self, path: str | None) -> None:
+    def __init__(self, path: str | None, brief: str = "") -> None:
         self._path = path
+        self._members = re.findall(r"^- @([^\s:]+)", brief, re.MULTILINE)
         self._source = b""
         self._rules: list[dict[str, Any]] = []
 
     def steps(self, prompt: str, handle: str) -> list[Step]:
         if not self._path:
-            return [{"say": canned(prompt, handle)}]
+            return [{"say": canned(prompt, [member for member in self._members if member != handle])}]
         for rule in self._load(self._path):
             if rule.get("handle", handle) == handle and re.search(rule.get("when", ""), prompt):
                 return list(rule["steps"])
@@ -45,7 +46,7 @@ def handle_in(brief: str) -> str:
     return found[1] if found else ""
 
 
-def canned(prompt: str, handle: str) -> str:
+def canned(prompt: str, others: list[str]) -> str:
     """The demo's reply. It mentions another terminal only when a person asks it to."""
     turn = re.search(r"^\[Your turn: (\w+)(.*)\]$", prompt, re.MULTILINE)
     mode, called = turn.groups() if turn else ("authorised", "")
@@ -56,7 +57,7 @@ def canned(prompt: str, handle: str) -> str:
     )
     caller = re.search(r"Called by [^@].*#(\d+)", called)
     message = caller and re.search(rf"^\[#{caller[1]} .*\n((?:>.*\n)+)", prompt, re.MULTILINE)
-    request = message and re.search(r"\b(?:ask|tell)\s+@([\w\u200c-]+)", message[1], re.IGNORECASE)
-    if request and request[1].casefold() != handle.casefold():
-        return f"{reply}\n\n@{request[1]}, over to you: please answer message #{caller and caller[1]}."
+    asked = re.findall(r"\b(?:ask|tell)\s+@?([\w\u200c-]+)", message[1].casefold()) if message else []
+    if other := next((member for member in others if member.casefold() in asked), None):
+        return f"{reply}\n\n@{other}, over to you: please answer message #{caller and caller[1]}."
     return reply

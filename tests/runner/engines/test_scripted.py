@@ -10,7 +10,7 @@ ASKED = "[#11 @db: data]\n> ask @db\n[#12 owner: instruction]\n> @api ask @web w
 
 def test_the_demo_says_that_it_is_scripted_and_hands_on_only_a_persons_request(scripted):
     scripted.change(command=scripted_command())
-    engine = scripted.start()
+    engine = scripted.start(brief="Members:\n- @api\n- @web: the front end\n- @db")
     reply = engine.ask(f"{ASKED}[Your turn: authorised, in the name of owner. Called by owner in #12.]")
     assert "scripted" in reply
     assert "authorised" in reply
