@@ -6,7 +6,7 @@ from actors import engine
 from actors.actor import Actor, Address, World
 from actors.session.lifecycle import LIFECYCLE, Step
 from actors.session.places import Place
-from actors.session.ports import Landed, Ports, Reconnected, Remains, Shutdown, UseTool
+from actors.session.ports import Landed, Ports, Reconnected, Remains, Shutdown, Unconfined, UseTool
 from actors.session.process import Process, Stirred
 from actors.session.reply import brief_line
 from actors.session.runs import CLOSED, FAULT, SHUT_DOWN, STOPPED, Run, Runs, Verdict, Waiting
@@ -135,6 +135,9 @@ class Session(Actor):
         waiting = self._waiting = Waiting(start)
         try:
             self._runs.mask, waiting.setup = self._ports.engines.prepare(start)
+        except Unconfined as refusal:
+            self._decline(("refused", Rule.FAILS_CLOSED, str(refusal)))
+            return
         except Refusal as refusal:
             self._decline(("failed", None, str(refusal)))
             return

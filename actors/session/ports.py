@@ -9,6 +9,7 @@ from actors.engine import Engine, Event, Launch
 from actors.session.mask import Mask
 from actors.session.places import Places
 from actors.session.process import Process
+from protocol.errors import Refusal
 from protocol.frames import Began, Ended, File, Progress, Start, ToRoom
 from protocol.rules import Rule
 
@@ -45,8 +46,12 @@ class Prepared(NamedTuple):
     setup: Any  # folder, command and secrets: opaque here, and equal for as long as a live process will do
 
 
+class Unconfined(Refusal):
+    """The project's engine has no proven boundary, so it takes no consultative turn."""
+
+
 class Engines(Protocol):
-    """Both methods may raise `Refusal`."""
+    """Both methods may raise `Refusal`, and `prepare` may raise `Unconfined`."""
 
     @property
     def idle_seconds(self) -> float: ...
