@@ -13,6 +13,7 @@ class Mailbox:
         self._queue: SimpleQueue[Envelope[Any]] = SimpleQueue()
         self._arrivals: deque[float] = deque()
         self._current: float | None = None
+        self._taken: float | None = None
         self.recent: deque[tuple[float, str]] = deque(maxlen=20)
 
     def post(self, message: object) -> None:
@@ -23,9 +24,9 @@ class Mailbox:
         self._queue.put(envelope)
 
     def get(self) -> Envelope[Any]:
-        self._current = None
+        self._current = self._taken = None
         envelope = self._queue.get()
-        self._current = self._arrivals.popleft()
+        self._current, self._taken = self._arrivals.popleft(), time.monotonic()
         # Only the type is kept: a message may hold secrets.
         inner = getattr(envelope.message, "message", envelope.message)
         self.recent.append((self._current, type(inner).__name__))
@@ -38,6 +39,12 @@ class Mailbox:
     @property
     def depth(self) -> int:
         return len(self._arrivals)
+
+    @property
+    def handling(self) -> float:
+        """Seconds that the actor has spent on the message in hand."""
+        taken = self._taken
+        return time.monotonic() - taken if taken else 0.0
 
     @property
     def oldest(self) -> float:

@@ -6,15 +6,17 @@ import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
 from datetime import datetime
 from typing import Any
 
 import pykka
+from msgspec.structs import asdict
 
 from actors.actor import Actor, Address, Alarm, Asked, World
 from actors.mailbox import Mailbox
+from actors.rules.names import fold
 from actors.timers import Timers
 from protocol.errors import Overloaded
 from protocol.frames import ActorInfo
@@ -44,6 +46,7 @@ class Supervisor:
         self._lock = threading.RLock()
         self._timers = Timers()
         self._open = True
+        self.failures = 0
 
     now = staticmethod(time.time)
     new_id = staticmethod(new_id)
@@ -92,6 +95,7 @@ class Supervisor:
             cell = self._cells[address]
             cell.actor = None
             cell.restarts += 1
+            self.failures += 1
             cell.failures = deque([*cell.failures, now], maxlen=actor.max_restarts + 1)
             spent = len(cell.failures) > actor.max_restarts and now - cell.failures[0] < 60
             log.error("%s %s failed; restart %d%s", *address, cell.restarts, " after a rest" * spent)
@@ -103,8 +107,20 @@ class Supervisor:
     def inspect(self, name: str | None = None) -> list[ActorInfo]:
         """Sends no message, so it works on an actor that is stuck."""
         with self._lock:
-            cells = [item for item in self._cells.items() if name in (None, item[0].name)]
-        return [_info(address, cell, whole=name is not None) for address, cell in cells]
+            cells = list(self._cells.items())
+        if name is None:
+            return [_info(address, cell, whole=False) for address, cell in cells]
+        return [
+            _info(address, cell, whole=True) for address, cell in cells if fold(address.name) == fold(name)
+        ]
+
+    def stuck(self, seconds: float) -> list[str]:
+        """Those that have been at one message for longer than this. A long queue that moves is not stuck."""
+        with self._lock:
+            cells = list(self._cells.items())
+        return [
+            " ".join(address) for address, cell in cells if cell.actor and cell.mailbox.handling > seconds
+        ]
 
     def close(self, timeout: float = 5) -> None:
         """Each actor finishes its mail, then stops."""
@@ -135,6 +151,11 @@ class Supervisor:
             if self._open:
                 self._start(address)
                 self.tell(address, Alarm())  # so that it loads now, mail or no mail
+
+
+def flat(host: str, actors: Iterable[ActorInfo]) -> list[dict[str, Any]]:
+    """One row for each, in which no detail can pass for a field."""
+    return [{**fields.pop("details"), **fields, "host": host} for fields in map(asdict, actors)]
 
 
 def _info(address: Address, cell: _Cell, whole: bool) -> ActorInfo:

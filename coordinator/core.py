@@ -22,6 +22,7 @@ from coordinator.keys import load_keys
 from coordinator.store.database import Database
 from coordinator.store.store import Store
 from coordinator.throttle import Throttle
+from coordinator.turnlog import TurnLog
 from protocol.errors import Overloaded
 from protocol.home import Home
 
@@ -39,6 +40,7 @@ class Core:
         self.directory = Directory(self.store, config.plan, self.keys.vault)
         self.files = Files(home.coordinator_state / "files", self.store)
         self.feed = Feed(self.store)
+        self.turn_log = TurnLog(self.feed, self.store.live_turns())
         self.throttle = Throttle()
         self.planning = asyncio.Lock()  # held while the number of open rooms may change
         self.supervisor = Supervisor(
@@ -48,17 +50,22 @@ class Core:
                 "project": partial(Project, store=self.store),
             }
         )
-        self.hub = Hub(config, self.keys.link_secret, self.store, self.directory, self.files, self.supervisor)
+        self.hub = Hub(
+            config, self.keys, self.store, self.directory, self.credentials, self.files, self.supervisor
+        )
         closing.callback(self.hub.listener.close)
         closing.callback(self.supervisor.close)
 
     def _room(self, world: World, address: Address) -> Actor:
-        return RoomActor(world, address, Ports(self.store, self.directory, self.hub, self.feed))
+        return RoomActor(world, address, Ports(self.store, self.directory, self.hub, self.turn_log))
 
     def start(self) -> None:
         for room in self.store.rooms_with_work():
             self.supervisor.tell(Address("room", room), Recheck())
         self.hub.listener.start()
+
+    def stuck(self, seconds: float) -> list[str]:
+        return self.supervisor.stuck(seconds) + self.hub.listener.stuck(seconds)
 
     async def ask(self, room: str, message: object) -> Any:
         try:

@@ -14,10 +14,16 @@ from coordinator.store.store import Store
 from protocol.errors import Refusal
 from protocol.ids import new_id
 
-Kind = Literal["token", "panel", "link", "invitation"]
+Kind = Literal["token", "panel", "link", "invitation", "runner"]
 
 DAY = 86400
-LIFETIMES: dict[Kind, float | None] = {"token": None, "panel": 30 * DAY, "link": DAY, "invitation": 7 * DAY}
+LIFETIMES: dict[Kind, float | None] = {
+    "token": None,
+    "panel": 30 * DAY,
+    "link": DAY,
+    "invitation": 7 * DAY,
+    "runner": 3600,
+}
 MIN_PASSWORD = 10
 
 
@@ -27,9 +33,9 @@ class Credentials:
         self._hasher = PasswordHasher()
         self._redeeming = threading.Lock()
 
-    def issue(self, kind: Kind, subject: str, label: str = "") -> str:
-        """Returns the secret, which cannot be had again."""
-        secret, now, lifetime = f"otagh_{secrets.token_urlsafe(32)}", time.time(), LIFETIMES[kind]
+    def issue(self, kind: Kind, subject: str, label: str = "", secret: str | None = None) -> str:
+        """Returns the secret, which cannot be had again. A runner's invitation brings its own key."""
+        secret, now, lifetime = secret or f"otagh_{secrets.token_urlsafe(32)}", time.time(), LIFETIMES[kind]
         issued = Credential(
             id=new_id(),
             digest=_digest(secret),

@@ -15,6 +15,7 @@ from coordinator.store.store import Store
 from protocol import frames
 from protocol.errors import Conflict, NotFound, Refusal, TooLarge
 
+LOCAL_RUNNER = "local"  # the one that shares the coordinator's home
 MAX_SECRETS = 200  # of one project
 MAX_SECRET_BYTES = 512 << 10  # all of one project's together, since they must fit in a process's environment
 
@@ -77,6 +78,11 @@ class Directory:
         )
 
     # Runners and projects
+
+    @property
+    def listed_runners(self) -> list[Runner]:
+        """The local one is enrolled in case it is wanted, so it counts only once it has connected."""
+        return [each for name, each in sorted(self.runners.items()) if each.journal or name != LOCAL_RUNNER]
 
     def runner_with(self, key: str) -> Runner | None:
         return next((runner for runner in self.runners.values() if runner.key == key), None)

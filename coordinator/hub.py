@@ -10,17 +10,20 @@ from actors.room.commands import FromRunner, Recheck, RunnerBack
 from actors.room.stopping import stop_frame
 from actors.supervisor import Supervisor
 from coordinator.config import CoordinatorConfig
+from coordinator.credentials import Credentials
 from coordinator.directory import Directory
 from coordinator.files import Files
+from coordinator.keys import Keys
 from coordinator.store.store import Store
 from protocol import frames
 from protocol.errors import Refusal
 from protocol.ids import new_id
-from protocol.link import SILENCE, Listener
+from protocol.link import SILENCE, Listener, is_key
 
 log = logging.getLogger(__name__)
 
 CHALLENGE = 3.0  # seconds that a connected runner has to answer, before another with its key replaces it
+REVOKED = "this runner's key has been revoked: enrol it again"
 
 
 @dataclass
@@ -33,25 +36,27 @@ class _Peer:
 
 
 class Hub:
-    """But for `send`, `silent_since` and `inspect`, everything here runs on the link's thread."""
+    """But for `send`, `silent_since`, `inspect` and `cut`, everything here runs on the link's thread."""
 
     def __init__(
         self,
         config: CoordinatorConfig,
-        secret_key: str,
+        keys: Keys,
         store: Store,
         directory: Directory,
+        credentials: Credentials,
         files: Files,
         supervisor: Supervisor,
     ) -> None:
         self._store, self._directory, self._files, self._supervisor = store, directory, files, supervisor
+        self._credentials, self._restored = credentials, keys.restored
         self._peers: dict[str, _Peer] = {}
         self._online: set[str] = set()
         self._last_heard: dict[str, float] = {}
         self._started = time.time()
         self._rooms: set[str] = set()  # known to exist
         self._inspections: dict[tuple[str, str], Future[list[frames.ActorInfo]]] = {}
-        self.listener = Listener(self, config.link_host, config.link_port, secret_key)
+        self.listener = Listener(self, config.link_host, config.link_port, keys.link_secret)
 
     def send(self, runner: str, frame: frames.ToRunner) -> None:
         data = frames.encode(frame)
@@ -68,12 +73,27 @@ class Hub:
         self.send(runner, frames.Inspect(key[1], name))
         return answer
 
+    def cut(self, runner: str) -> Future[None]:
+        """For one whose key is revoked. ZeroMQ cannot hang up on it, but nothing more passes either way."""
+        done: Future[None] = Future()
+
+        def cut() -> None:
+            if peer := self._peers.get(runner):
+                self._reject(peer.route, REVOKED)
+                self._go_offline(runner)
+            done.set_result(None)
+
+        self.listener.call(cut)
+        return done
+
     def knows(self, key: str) -> bool:
-        return self._directory.runner_with(key) is not None
+        return bool(self._directory.runner_with(key) or self._credentials.find("runner", key))
 
     def received(self, key: str, route: bytes, frame: frames.ToCoordinator) -> None:
-        if not (runner := self._directory.runner_with(key)):
-            self._reject(route, "this runner's key has been revoked: enrol it again")
+        if isinstance(frame, frames.Enrol):
+            self._enrol(key, route, frame.public_key)
+        elif not (runner := self._directory.runner_with(key)):
+            self._reject(route, REVOKED)
         elif isinstance(frame, frames.Hello):
             self._hello(runner.name, _Peer(route, frame, time.time()))
         elif (peer := self._peers.get(runner.name)) and peer.route == route:
@@ -92,6 +112,16 @@ class Hub:
         for runner, peer in list(self._peers.items()):
             if now - peer.heard > SILENCE or (peer.rival and now - peer.rival.heard > CHALLENGE):
                 self._lose(runner)
+
+    def _enrol(self, invited: str, route: bytes, key: str) -> None:
+        if not (invitation := self._credentials.redeem("runner", invited)):
+            self._reject(route, "this invitation is used or expired: `otagh runner invite` makes another")
+        elif not is_key(key) or key == invited or self.knows(key):
+            self._reject(route, "that is not a new key")
+        else:
+            self._directory.set_runner_key(invitation.label, key)
+            log.info("runner %s is enrolled", invitation.label)
+            self.listener.send(route, frames.encode(frames.Enrolled()))
 
     def _hello(self, runner: str, new: _Peer) -> None:
         old = self._peers.get(runner)
@@ -114,7 +144,7 @@ class Hub:
         stops = [stop_frame(halt) for halt in self._store.halts_for(runner)]
         peer.owed = {stop.session: stop.epoch for stop in stops}
         self._peers[runner] = peer
-        self._send(runner, frames.encode(frames.Welcome(stops)))
+        self._send(runner, frames.encode(frames.Welcome(stops, self._restored)))
         self._go_online(runner)
 
     def _go_online(self, runner: str) -> None:
@@ -133,7 +163,7 @@ class Hub:
     def _lose(self, runner: str) -> None:
         rival = self._peers[runner].rival
         self._go_offline(runner)
-        if rival:
+        if rival and self._directory.runners[runner].key:
             self._welcome(runner, rival)
 
     def _route(self, runner: str, peer: _Peer, frame: frames.ToCoordinator) -> None:

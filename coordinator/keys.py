@@ -1,6 +1,7 @@
 """The coordinator's own keys, made at its first start."""
 
 import os
+from pathlib import Path
 
 import msgspec
 
@@ -13,10 +14,15 @@ class Keys(msgspec.Struct, frozen=True):
     link_public: str
     link_secret: str
     vault: bytes  # seals the panel's secrets, which is why it is not in the database
+    restored: float = 0.0  # when they last came out of a backup
+
+
+def keys_file(home: Home) -> Path:
+    return home.coordinator_state / "keys.json"
 
 
 def load_keys(home: Home) -> Keys:
-    path = home.coordinator_state / "keys.json"
+    path = keys_file(home)
     if not path.exists():
         write_private(path, msgspec.json.encode(Keys(*new_keys(), os.urandom(32))))
     try:

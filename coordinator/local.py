@@ -37,17 +37,21 @@ def sign_in_cli(home: Home, credentials: Credentials, owner: str, url: str) -> N
 
 
 def _issue(home: Home, kind: Kind, name: str | None, label: str = "") -> str:
-    with _store(home) as store:
+    with open_store(home) as store:
         people = {person.name: person for person in store.select(Person) if not person.removed}
         owner = next(person.name for person in people.values() if person.owner)
         return Credentials(store).issue(kind, pick(name or owner, people, "person"), label)
 
 
-@contextmanager
-def _store(home: Home) -> Iterator[Store]:
+def check_coordinator(home: Home) -> None:
     if not home.database.exists():
         raise Refusal(
             f"{home.root} is not a coordinator's home: run this on the coordinator's machine, as its user"
         )
+
+
+@contextmanager
+def open_store(home: Home) -> Iterator[Store]:
+    check_coordinator(home)
     with closing(Database(home.database)) as database:
         yield Store(database)

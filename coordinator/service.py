@@ -4,89 +4,141 @@ import asyncio
 import logging
 import signal
 import socket
+import ssl
 import sys
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 
 import uvicorn
+from starlette.applications import Starlette
 
 from coordinator.api.app import build_app
-from coordinator.config import CoordinatorConfig, settle_ports
+from coordinator.config import load_certificate, load_config, settle_ports
 from coordinator.core import Core
+from coordinator.directory import LOCAL_RUNNER
 from coordinator.local import sign_in_cli
+from protocol import systemd
 from protocol.errors import Refusal
 from protocol.home import Home
 from protocol.identity import Identity
 from protocol.link import new_keys
 from protocol.lock import only_one
+from protocol.urls import join_address, split_address
 
 log = logging.getLogger(__name__)
 
-LOCAL_RUNNER = "local"
+DRAIN = 3  # seconds for the requests under way
+AT_START = ("port", "listen", "trusted_proxies", "link_host", "link_port")  # no reload changes these
+
+Door = tuple[socket.socket, ssl.SSLContext | None]
 
 
 def run(home: Home) -> None:
     # At the default of 5 ms, one busy thread would hold up every hop of every turn.
     sys.setswitchinterval(0.001)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     with only_one(home, "coordinator"), ExitStack() as closing:
         config = settle_ports(home)
-        listening = closing.enter_context(_listen(config))
+        tls = load_certificate(home, config) if config.tls_cert else None
+        advice = "choose another with `otagh up --port N`, or in coordinator.toml"
+        doors: list[Door] = [(closing.enter_context(_listen("127.0.0.1", config.port, advice)), None)]
+        if config.listen:
+            host, port = split_address(config.listen)
+            doors.append(
+                (closing.enter_context(_listen(host, port, "change listen in coordinator.toml")), tls)
+            )
         core = Core(home, config, closing)
         _furnish(core)
         core.start()
-        log.info("listening on %s", config.url)
-        asyncio.run(_serve(core, listening))
+        log.info("serving %s; runners dial %s", config.url, join_address(config.link_host, config.link_port))
+        asyncio.run(_serve(core, doors, tls))
 
 
-def _listen(config: CoordinatorConfig) -> socket.socket:
+def _listen(host: str, port: int | None, advice: str) -> socket.socket:
     try:
-        listening = socket.create_server(("127.0.0.1", config.port), backlog=1024)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listening = socket.create_server(
+            (host, port), family=family, backlog=1024, dualstack_ipv6=host == "::"
+        )
     except OSError as error:
         cause = error.strerror.partition(" (")[0] if error.strerror else error
-        raise Refusal(
-            f"cannot listen on port {config.port} ({cause}): "
-            "choose another with `otagh up --port N`, or in coordinator.toml"
-        ) from error
+        raise Refusal(f"cannot listen on port {port} of {host} ({cause}): {advice}") from error
     listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listening
 
 
 def _furnish(core: Core) -> None:
     """The owner, and the sign-ins of the command line and the runner that share this home."""
-    directory, home = core.directory, core.home
+    directory, home, config = core.directory, core.home, core.config
     if not directory.people:
-        directory.add_person(core.config.owner, owner=True)
+        directory.add_person(config.owner, owner=True)
     known = Identity.load(home) if home.identity.exists() else None
     if not known or known.name == LOCAL_RUNNER:
         public, secret = (known.public_key, known.secret_key) if known else new_keys()
-        if not known or LOCAL_RUNNER not in directory.runners:
+        enrolled = directory.runners.get(LOCAL_RUNNER)
+        # A revoked one stays so. Another key than its own comes from a restore.
+        if not known or not enrolled or enrolled.key not in (None, public):
             directory.set_runner_key(LOCAL_RUNNER, public)
-        host = {"*": "127.0.0.1", "0.0.0.0": "127.0.0.1"}.get(core.config.link_host, core.config.link_host)
-        Identity(
-            LOCAL_RUNNER, f"tcp://{host}:{core.config.link_port}", core.keys.link_public, public, secret
-        ).save(home)
-    sign_in_cli(home, core.credentials, directory.owner, core.config.url)
+        address = join_address("127.0.0.1" if config.link_everywhere else config.link_host, config.link_port)
+        Identity(LOCAL_RUNNER, f"tcp://{address}", core.keys.link_public, public, secret).save(home)
+    sign_in_cli(home, core.credentials, directory.owner, config.local_url)
 
 
-async def _serve(core: Core, listening: socket.socket) -> None:
-    config = uvicorn.Config(
-        build_app(core),
-        http="httptools",
-        ws="none",
-        lifespan="off",
-        log_config=None,
-        log_level="warning",
-        access_log=False,  # its paths would hold sign-in links
-        server_header=False,
-        proxy_headers=False,
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=3,
-    )
-    server = uvicorn.Server(config)
+def _reload(core: Core, tls: ssl.SSLContext | None) -> None:
+    with systemd.reloading():
+        old, new = core.config, load_config(core.home)
+        fixed = [key for key in AT_START if getattr(old, key) != getattr(new, key)]
+        if fixed := fixed + ["tls_cert"] * (bool(tls) != bool(new.tls_cert)):
+            raise Refusal(f"a change of {', '.join(fixed)} needs a restart")
+        if tls:
+            load_certificate(core.home, new)  # on trial first: a failure would leave the live one with no key
+            load_certificate(core.home, new, into=tls)
+        core.config, core.directory.plan = new, new.plan
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, app: Starlette, proxies: list[str], tls: ssl.SSLContext | None) -> None:
+        config = uvicorn.Config(
+            app,
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="warning",
+            access_log=False,  # its paths would hold sign-in links
+            server_header=False,
+            proxy_headers=bool(proxies),
+            forwarded_allow_ips=proxies,
+            timeout_keep_alive=75,
+            timeout_graceful_shutdown=DRAIN,
+        )
+        config.load()
+        config.ssl = tls
+        super().__init__(config)
+
+    def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
+        """There may be two servers, and one handler stops both."""
+        return nullcontext()
+
+
+async def _serve(core: Core, doors: list[Door], tls: ssl.SSLContext | None) -> None:
+    app, loop = build_app(core), asyncio.get_running_loop()
+    servers = {_Server(app, core.config.trusted_proxies, context): door for door, context in doors}
+    watchdog = systemd.Watchdog(core.stuck)
+
+    def watch() -> None:
+        if watchdog.interval:
+            loop.call_later(watchdog.interval, watch)
+            watchdog.look()
 
     def stop() -> None:
+        systemd.notify("STOPPING=1")
         core.feed.close()  # else open streams would hold the server up
-        server.should_exit = True
+        for server in servers:
+            server.should_exit = True
 
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop)
-    await server.serve([listening])
+    loop.add_signal_handler(signal.SIGTERM, stop)
+    loop.add_signal_handler(signal.SIGINT, stop)
+    loop.add_signal_handler(signal.SIGHUP, _reload, core, tls)
+    systemd.notify("READY=1")
+    watch()
+    await asyncio.gather(*(server.serve([door]) for server, door in servers.items()))

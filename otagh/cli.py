@@ -19,7 +19,9 @@ COMMANDS = {
     "projects": ["project"],
     "tasks": ["task"],
     "people": ["staff", "token", "signin"],
-    "inspect": ["actors"],
+    "login": ["login", "logout"],
+    "inspect": ["actors", "top", "why"],
+    "operate": ["doctor", "backup", "restore", "service", "completion"],
 }
 
 

@@ -3,8 +3,10 @@
 import http.client
 import json
 import os
+import ssl
 import time
 from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
@@ -42,15 +44,30 @@ def path(*parts: str) -> str:
     return "/api/" + "/".join(quote(part, safe="", errors="replace") for part in parts)
 
 
+def _credentials(home: Home) -> dict[str, Any]:
+    try:
+        signed_in = json.loads(home.credentials.read_bytes())
+        return {**signed_in, "url": signed_in["url"], "token": signed_in["token"]}
+    except FileNotFoundError:
+        raise Unreachable(
+            f"nothing is signed in on {home.root} yet: start with `otagh up`, or `otagh login URL`"
+        ) from None
+    except (ValueError, LookupError, TypeError):
+        raise Refusal(f"{home.credentials} is damaged: remove it, and sign in or start Otagh again") from None
+
+
 class Client:
-    def __init__(self, home: Home | None = None) -> None:
+    def __init__(self, home: Home | None = None, signed_in: dict[str, Any] | None = None) -> None:
+        """`signed_in` takes the place of the home's credentials, and of OTAGH_TOKEN."""
         self.home = home or personal_home()
-        try:
-            signed_in = json.loads(self.home.credentials.read_bytes())
-        except FileNotFoundError:
-            raise Refusal(f"nothing has run on {self.home.root} yet: start with `otagh up`") from None
-        self.url: str = signed_in["url"]
-        self.token: str = os.environ.get("OTAGH_TOKEN") or signed_in["token"]
+        self.signed_in = signed_in or _credentials(self.home)
+        self.url: str = self.signed_in["url"]
+        self.token: str = (not signed_in and os.environ.get("OTAGH_TOKEN")) or self.signed_in["token"]
+        self.timeout: float = TIMEOUT
+
+    @cached_property
+    def _tls(self) -> ssl.SSLContext:
+        return ssl.create_default_context(cadata=self.signed_in.get("ca"))
 
     def get(self, route: str, **query: object) -> Any:
         return self.call("GET", route, None, **query)
@@ -103,8 +120,14 @@ class Client:
 
     def open(self, method: str, route: str, body: Any = None, **query: object) -> http.client.HTTPResponse:
         address = urlsplit(self.url)
-        kind = http.client.HTTPSConnection if address.scheme == "https" else http.client.HTTPConnection
-        connection = kind(address.netloc, timeout=TIMEOUT, blocksize=1 << 20)
+        if not (self.token.isascii() and self.token.isprintable()):
+            raise Refusal("that token has characters that no token has: copy it again")
+        connection = (
+            http.client.HTTPSConnection(address.netloc, timeout=self.timeout, context=self._tls)
+            if address.scheme == "https"
+            else http.client.HTTPConnection(address.netloc, timeout=self.timeout)
+        )
+        connection.blocksize = 1 << 20
         given = urlencode(
             {name: value for name, value in query.items() if value is not None}, errors="replace"
         )
@@ -112,6 +135,11 @@ class Client:
         try:
             connection.request(method, f"{route}?{given}" if given else route, body, headers)
             response = connection.getresponse()
+        except ssl.SSLCertVerificationError as error:
+            raise Refusal(
+                f"the certificate of {self.url} is not trusted ({error.verify_message}): "
+                "if a private authority signed it, name that with `otagh login --ca-file`"
+            ) from None
         except (OSError, http.client.HTTPException) as error:
             cause = getattr(error, "strerror", None) or error
             raise Unreachable(

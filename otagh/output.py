@@ -4,6 +4,7 @@ import json
 import re
 import sys
 import time
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -50,11 +51,36 @@ def table(rows: list[Row], as_json: bool, *columns: str, **derived: Callable[[Ro
     cells += [
         [cell(derived[name](row) if name in derived else row.get(name)) for name in columns] for row in rows
     ]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in cells]
+    lines = aligned(cells)
     show(lines[0], bold=True)
     if rows:
         show("\n".join(lines[1:]))
+
+
+def aligned(cells: list[list[str]]) -> list[str]:
+    columns = []
+    for column in zip(*cells, strict=True):
+        widths = list(map(_width, column))
+        most = max(widths)
+        columns.append([text + " " * (most - width) for text, width in zip(column, widths, strict=True)])
+    return ["  ".join(line).rstrip() for line in zip(*columns, strict=True)]
+
+
+def _width(text: str) -> int:
+    """On a terminal a half-space or a vowel sign takes no cell, and a Chinese character two."""
+    if text.isascii():
+        return len(text)
+    seen = (char for char in text if unicodedata.category(char) not in ("Mn", "Me", "Cf"))
+    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in seen)
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds * 1000:.0f}ms" if seconds < 1 else f"{seconds:.1f}s"
+    minutes, seconds = divmod(int(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    return f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
 
 
 def cell(value: object) -> str:

@@ -15,6 +15,7 @@ class Home:
         self.coordinator_state = self.state / "coordinator"  # keys and attachments
         self.runner_state = self.state / "runner"  # identity and journal
         self.identity = self.runner_state / "identity.json"
+        self.inspector = self.runner_state / "inspect.sock"
         self.room_files = self.state / "room-files"
 
     @classmethod

@@ -21,6 +21,8 @@ class Identity(msgspec.Struct, frozen=True):
         try:
             return msgspec.json.decode(home.identity.read_bytes(), type=cls)
         except FileNotFoundError:
-            raise NotFound(f"no runner is enrolled on {home.root}: run `otagh up` first") from None
+            raise NotFound(
+                f"no runner is enrolled on {home.root}: run `otagh up`, or `otagh runner join TOKEN`"
+            ) from None
         except msgspec.DecodeError as error:
             raise Refusal(f"{home.identity} is damaged ({error}): enrol this runner again") from None

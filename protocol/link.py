@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import re
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -17,11 +18,13 @@ from zmq.utils.monitor import recv_monitor_message
 from protocol import frames
 from protocol.errors import Refusal
 from protocol.identity import Identity
+from protocol.urls import join_address
 
 log = logging.getLogger(__name__)
 
 BEAT = 5.0  # seconds between a runner's beats
 SILENCE = 20.0  # seconds without a word, after which a connection counts as dead
+UNKNOWN_KEY = "the coordinator does not know this runner's key: enrol the runner again"
 
 # Plain ints: arithmetic on pyzmq's enums costs more than sending a frame.
 _POLLIN, _NOBLOCK, _MORE = int(zmq.POLLIN), int(zmq.NOBLOCK), int(zmq.SNDMORE)
@@ -31,6 +34,20 @@ def new_keys() -> tuple[str, str]:
     """A public key and its secret."""
     public, secret = zmq.curve_keypair()
     return public.decode(), secret.decode()
+
+
+def is_key(text: str) -> bool:
+    return re.fullmatch(f"[{re.escape(z85.Z85CHARS.decode())}]{{40}}", text) is not None
+
+
+def dial(socket: zmq.Socket[bytes], identity: Identity) -> None:
+    try:
+        socket.curve_serverkey = identity.coordinator_key.encode()
+        socket.curve_publickey = identity.public_key.encode()
+        socket.curve_secretkey = identity.secret_key.encode()
+        socket.connect(identity.address)
+    except zmq.ZMQError as error:
+        raise Refusal(f"cannot dial {identity.address}: that address, or a key, is malformed") from error
 
 
 class _End(ABC):
@@ -55,6 +72,7 @@ class _End(ABC):
         self._jobs: deque[Callable[[], object]] = deque()
         self._tick_seconds = tick
         self._open = True
+        self._woke: float | None = None  # while it is at work
         self._thread = threading.Thread(target=self._run, name="link", daemon=True)
 
     def start(self) -> None:
@@ -66,6 +84,14 @@ class _End(ABC):
             self._jobs.append(job)
             with contextlib.suppress(BlockingIOError):  # a full pipe wakes it as well
                 os.write(self._wake_write, b"!")
+
+    def stuck(self, seconds: float) -> list[str]:
+        woke = self._woke
+        return (
+            ["the link"]
+            if not self._thread.is_alive() or (woke and time.monotonic() - woke > seconds)
+            else []
+        )
 
     def close(self) -> None:
         if self._thread.is_alive():
@@ -82,7 +108,10 @@ class _End(ABC):
             poller.register(source, _POLLIN)
         next_tick = time.monotonic() + self._tick_seconds
         while self._open:
-            for source, _ in poller.poll(max(1, int((next_tick - time.monotonic()) * 1000))):
+            self._woke = None
+            ready = poller.poll(max(1, int((next_tick - time.monotonic()) * 1000)))
+            self._woke = time.monotonic()
+            for source, _ in ready:
                 self._guarded(self._readers[source])
             if time.monotonic() >= next_tick:
                 next_tick = time.monotonic() + self._tick_seconds
@@ -139,7 +168,7 @@ class Listener(_End):
         self._socket.router_mandatory = True
         self._socket.ipv6 = ":" in interface
         try:
-            self._socket.bind(f"tcp://{interface}:{port or '*'}")
+            self._socket.bind(f"tcp://{join_address(interface, port or '*')}")
         except zmq.ZMQError as error:
             self.close()
             raise Refusal(
@@ -197,12 +226,17 @@ class Dialer(_End):
         super().__init__(zmq.DEALER, events, tick=BEAT)
         self._guest = guest
         self._welcome = False
-        self._socket.curve_serverkey = identity.coordinator_key.encode()
-        self._socket.curve_publickey = identity.public_key.encode()
-        self._socket.curve_secretkey = identity.secret_key.encode()
         self._socket.immediate = True  # nothing queues for a connection that does not exist yet
         self._socket.reconnect_ivl_max = 1000
-        self._socket.connect(identity.address)
+        try:
+            dial(self._socket, identity)
+        except Refusal:
+            self.close()
+            raise
+
+    @property
+    def welcome(self) -> bool:
+        return self._welcome
 
     def send(self, frame: frames.ToCoordinator) -> None:
         """From any thread. Dropped unless the coordinator has welcomed this connection."""
@@ -241,8 +275,7 @@ class Dialer(_End):
         if event == zmq.EVENT_HANDSHAKE_SUCCEEDED:
             self._greet()
         elif event == zmq.EVENT_HANDSHAKE_FAILED_AUTH:
-            reason = "the coordinator does not know this runner's key: enrol the runner again"
-            self._guest.received(frames.Rejected(reason))
+            self._guest.received(frames.Rejected(UNKNOWN_KEY))
         else:
             self._drop()
 

@@ -2,8 +2,10 @@
 
 import fcntl
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import IO
 
 from protocol.errors import Conflict
 from protocol.home import Home
@@ -15,18 +17,28 @@ def only_one(home: Home, role: str) -> Iterator[None]:
     home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
     home.state.mkdir(mode=0o700, exist_ok=True)
     with (home.state / f"{role}.lock").open("a+") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+        if not _take(file):
             file.seek(0)
             raise Conflict(
                 f"`otagh {role}` is already running on {home.root} (pid {file.read()}): "
                 "use that one, stop it, or set OTAGH_HOME to another folder"
-            ) from None
+            )
         file.truncate(0)
         file.write(str(os.getpid()))
         file.flush()
         yield
+
+
+def _take(file: IO[str]) -> bool:
+    """It tries for a moment, since `holder` takes the lock to look at it."""
+    for _ in range(20):
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(0.01)
+        else:
+            return True
+    return False
 
 
 def holder(home: Home, role: str) -> int | None:

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import signal
 import socket
+import threading
 import time
 
 from actors.actor import Alarm
@@ -12,7 +13,7 @@ from actors.session.places import Places
 from actors.session.ports import Ports, Reconnected, Shutdown, address_of
 from actors.session.runs import caller_of
 from actors.supervisor import Supervisor
-from protocol import frames
+from protocol import frames, systemd
 from protocol.errors import NotFound, Refusal
 from protocol.home import Home
 from protocol.identity import Identity
@@ -21,6 +22,7 @@ from protocol.link import BEAT, Dialer
 from protocol.lock import holder, only_one
 from runner.config import RunnerConfig, load_config
 from runner.files import FILES, Downloads, FilesPort, clear_drafts, is_name
+from runner.inspector import Inspector
 from runner.journal import Journal
 from runner.launcher import Launcher
 from runner.tools import ToolServer
@@ -38,12 +40,19 @@ def run(home: Home) -> None:
         signals = _hear_signals(stack)
         stack.enter_context(only_one(home, "runner"))
         runner = Runner(home, load_config(home), _identity(home), stack)
+        watchdog, pruned = systemd.Watchdog(runner.stuck), 0.0
+        signals.settimeout(watchdog.interval or PRUNE)
+        # Not on connecting: a machine must finish booting while its coordinator is down.
+        systemd.notify("READY=1")
         while True:
-            runner.journal.prune(time.time())
+            watchdog.look()
+            if time.time() >= pruned + PRUNE:
+                runner.journal.prune(pruned := time.time())
             with contextlib.suppress(TimeoutError):
                 if signals.recv(1)[0] != signal.SIGHUP:
                     break
                 runner.reload()
+        systemd.notify("STOPPING=1")
     if runner.rejection:
         raise Refusal(runner.rejection)
 
@@ -51,7 +60,6 @@ def run(home: Home) -> None:
 def _hear_signals(stack: contextlib.ExitStack) -> socket.socket:
     """One byte for each. A handler would not do: if another thread takes the signal, this one sleeps on."""
     reader, writer = map(stack.enter_context, socket.socketpair())
-    reader.settimeout(PRUNE)
     writer.setblocking(False)
     stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(writer.fileno()))
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -82,6 +90,7 @@ class Runner:
         self._home = home
         self._process = new_id()
         self._closing = False
+        self._restored: float | None = None
         self.journal = Journal(home.runner_state / "journal.db")
         stack.callback(self.journal.close)
         self.journal.fail_open("the runner died during this turn")
@@ -99,22 +108,36 @@ class Runner:
         stack.callback(tools.close)
         self._launcher = Launcher(home, config, tools, self._link.send)
         places = Places(config.max_room_sessions)
-        self._ports = Ports(self._link, self.journal, self._launcher, FilesPort(self._actors), places)
+        self._ports = Ports(self, self.journal, self._launcher, FilesPort(self._actors), places)
+        self._inspector = Inspector(
+            home.inspector,
+            identity.name,
+            self._actors,
+            lambda: ("online" if self._link.welcome else "offline", places.limit),
+        )
+        stack.callback(self._inspector.close)
         self._link.start()
         stack.callback(self._drain)
         log.info("runner %s is dialling %s", identity.name, identity.address)
 
     def reload(self) -> None:
-        try:
+        with systemd.reloading():
             config = load_config(self._home)
             self._launcher.configure(config)
-        except Refusal as refusal:
-            log.error("keeping the old config: %s", refusal)
-            return
-        self._ports.places.resize(self._actors, config.max_room_sessions)
-        self._tell_sessions(Alarm())  # their idle time may have changed
-        self._link.send(config.offer)
-        log.info("reloaded %s", self._home.runner_config)
+            self._ports.places.resize(self._actors, config.max_room_sessions)
+            self._tell_sessions(Alarm())  # their idle time may have changed
+            self._link.send(config.offer)
+
+    def stuck(self, seconds: float) -> list[str]:
+        return self._actors.stuck(seconds) + self._link.stuck(seconds)
+
+    def send(self, frame: frames.ToCoordinator) -> None:
+        """The sessions' link. It logs each run's beginning and end, and none of its text."""
+        self._link.send(frame)
+        if isinstance(frame, frames.Began | frames.Ended):
+            state = frame.outcome if isinstance(frame, frames.Ended) else "running"
+            turn = frame.run.partition(".")[0]
+            log.info("room=%s turn=%s session=%s state=%s", frame.room, turn, frame.session, state)
 
     def hello(self) -> frames.Hello:
         return frames.Hello(frames.VERSION, self._process, self.journal.id, self._launcher.config.offer)
@@ -132,7 +155,7 @@ class Runner:
             case frames.Welcome():
                 self._welcomed(frame)
             case frames.Inspect():
-                self._link.send(frames.Inspection(frame.id, self._actors.inspect(frame.name)))
+                threading.Thread(target=self._inspect, args=[frame], name="inspection", daemon=True).start()
             case frames.Rejected():
                 self.rejection = frame.reason
                 signal.raise_signal(signal.SIGTERM)
@@ -143,6 +166,9 @@ class Runner:
     def tick(self) -> None:
         for ended in self.journal.unacknowledged(older_than=BEAT):
             self._link.send(ended)
+
+    def _inspect(self, asked: frames.Inspect) -> None:
+        self._link.send(frames.Inspection(asked.id, self._inspector.inspect(asked.name)))
 
     def _route(self, frame: frames.SessionFrame) -> None:
         if not (is_name(frame.room) and is_name(frame.session)):
@@ -157,6 +183,10 @@ class Runner:
 
     def _welcomed(self, welcome: frames.Welcome) -> None:
         log.info("connected to the coordinator")
+        if self._restored not in (None, welcome.restored):
+            log.warning("the coordinator was restored from a backup: closing every session")
+            self._tell_sessions(Shutdown())  # it cannot stop work that it has never heard of
+        self._restored = welcome.restored
         # First, so that `Ended` goes before `Stopped`.
         for ended in self.journal.unacknowledged():
             self._link.send(ended)

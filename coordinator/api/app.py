@@ -13,7 +13,20 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 # Importing a module of handlers is what puts its routes in the table.
-from coordinator.api import events, messages, people, projects, rooms, signin, tasks, turns  # noqa: F401
+from coordinator.api import (  # noqa: F401
+    events,
+    login,
+    messages,
+    monitoring,
+    openapi,
+    people,
+    projects,
+    rooms,
+    runners,
+    signin,
+    tasks,
+    turns,
+)
 from coordinator.api.guard import admit
 from coordinator.api.routing import ROUTES, Route, Unauthenticated
 from coordinator.core import Core

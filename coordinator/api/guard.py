@@ -1,7 +1,5 @@
 """Who is asking, and whether they may. Every request passes here before its handler."""
 
-from urllib.parse import urlsplit
-
 from starlette.requests import Request
 
 from actors.records import Credential, Person, Room
@@ -11,6 +9,7 @@ from actors.rules.rights import sees
 from coordinator.api.routing import Access, Route, Unauthenticated, Visit
 from coordinator.core import Core
 from protocol.errors import Forbidden, NotFound
+from protocol.urls import host_of, is_loopback, split_address
 
 
 def cookie_name(core: Core) -> str:
@@ -26,7 +25,8 @@ def admit(core: Core, route: Route, request: Request) -> Visit:
     visit.credential = credential = _authenticate(core, request)
     person = visit.person
     visit.room_found = _room_named(core, person, request.path_params)
-    if route.access is Access.OWNER and not person.owner:
+    monitor = route.monitors and fold(person.name) in map(fold, core.config.monitors)
+    if route.access is Access.OWNER and not (person.owner or monitor):
         raise Forbidden("only the owner may do that")
     if route.access is Access.COMMANDER and not (person.owner or person.commands):
         raise Forbidden("you may read, but have no right to command terminals")
@@ -54,16 +54,14 @@ def visible(core: Core, person: Person, name: str) -> Room | None:
 
 def _check_origin(core: Core, request: Request) -> None:
     """Another site may reach this port through a visitor's browser, by a form or by a name of its own."""
-    host = request.headers.get("host", "")
-    if urlsplit(f"//{host}").hostname not in ("localhost", "127.0.0.1", "::1"):
-        raise Forbidden(f"this coordinator does not answer to the name {host[:100]}")
+    host, url = request.headers.get("host", ""), core.config.url
+    name, _ = split_address(host)
+    if not (is_loopback(name) or name == host_of(url)):
+        raise Forbidden(f"this coordinator does not answer to the name {host[:100]}: see its public_url")
+    ours = (url, f"http://{host}") if is_loopback(name) else (url,)
     origin = request.headers.get("origin")
     by_cookie = "authorization" not in request.headers and cookie_name(core) in request.cookies
-    if (
-        request.method not in ("GET", "HEAD")
-        and (origin or by_cookie)
-        and urlsplit(origin or "").netloc != host
-    ):
+    if request.method not in ("GET", "HEAD") and (origin or by_cookie) and origin not in ours:
         raise Forbidden("that request did not come from the panel's own page")
 
 

@@ -1,17 +1,12 @@
-"""Projects, their secrets, and the runners and actors behind them."""
+"""Projects and their secrets."""
 
 import asyncio
 import time
-from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from actors.records import Project
 from coordinator.api.routing import Access, Visit, route
-from protocol.frames import ActorInfo
-
-INSPECTION = 2  # seconds that a runner has to list its actors
 
 
 class ProjectView(Struct):
@@ -24,17 +19,6 @@ class ProjectView(Struct):
     quota_resets_at: float | None
 
 
-class RunnerView(Struct):
-    name: str
-    online: bool
-    revoked: bool
-    silent_since: float | None
-    rooms: bool
-    chats: bool
-    projects: list[str]
-    offers: list[str]
-
-
 class CloudProject(Struct, forbid_unknown_fields=True):
     name: str
 
@@ -45,10 +29,6 @@ class Move(Struct, forbid_unknown_fields=True):
 
 class SecretValue(Struct, forbid_unknown_fields=True):
     value: str
-
-
-class WhichActor(Struct):
-    name: str | None = None
 
 
 def _view(visit: Visit, project: Project) -> ProjectView:
@@ -102,47 +82,3 @@ async def drop_secret(visit: Visit) -> list[str]:
     """Remove a secret."""
     await asyncio.to_thread(visit.core.directory.drop_secret, visit["project"], visit["name"])
     return await list_secrets(visit)
-
-
-@route("GET", "/api/runners", Access.OWNER)
-async def list_runners(visit: Visit) -> list[RunnerView]:
-    """Every enrolled runner."""
-    directory, found = visit.core.directory, []
-    for name, runner in sorted(directory.runners.items()):
-        since = visit.core.hub.silent_since(name)
-        projects = sorted(project.name for project in directory.projects.values() if project.runner == name)
-        found.append(
-            RunnerView(
-                name,
-                since is None,
-                not runner.key,
-                since,
-                runner.rooms,
-                runner.chats,
-                projects,
-                runner.offers,
-            )
-        )
-    return found
-
-
-@route("GET", "/api/actors", Access.OWNER)
-async def list_actors(visit: Visit, query: WhichActor) -> list[dict[str, Any]]:
-    """The live actors of every host, or those of one name with their recent messages and stack."""
-    core = visit.core
-
-    async def of_runner(name: str) -> list[ActorInfo]:
-        try:
-            return await asyncio.wait_for(asyncio.wrap_future(core.hub.inspect(name, query.name)), INSPECTION)
-        except TimeoutError:
-            return [ActorInfo("runner", name, "not answering", 0, INSPECTION, 0)]
-
-    online = [name for name in core.directory.runners if core.hub.silent_since(name) is None]
-    answers = await asyncio.gather(*map(of_runner, online))
-    hosts = [("coordinator", core.supervisor.inspect(query.name)), *zip(online, answers, strict=True)]
-    return [_flat(host, info) for host, infos in hosts for info in infos]
-
-
-def _flat(host: str, info: ActorInfo) -> dict[str, Any]:
-    fields = msgspec.structs.asdict(info)
-    return {**fields.pop("details"), **fields, "host": host}

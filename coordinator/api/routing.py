@@ -68,15 +68,18 @@ class Route:
     panel_only: bool
     handler: Callable[..., Awaitable[object]]
     shapes: dict[str, Any]  # `body`, `query` and `return`, where the handler has them
+    monitors: bool  # the staff that `monitors` names in the config count as the owner here
 
 
 ROUTES: list[Route] = []
 
 
-def route(method: str, path: str, access: Access, panel_only: bool = False) -> Callable[[Handler], Handler]:
+def route(
+    method: str, path: str, access: Access, panel_only: bool = False, monitors: bool = False
+) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
         shapes = typing.get_type_hints(handler, include_extras=True)
-        ROUTES.append(Route(method, path, access, panel_only, handler, shapes))
+        ROUTES.append(Route(method, path, access, panel_only, handler, shapes, monitors))
         return handler
 
     return register

@@ -1,4 +1,4 @@
-"""Each half alone."""
+"""Each half alone, and enrolling runners. A daemon never imports the client, which would load OpenSSL."""
 
 import logging
 import os
@@ -8,16 +8,16 @@ import threading
 
 import click
 
+from otagh.logs import start_log
+from otagh.output import Row, json_option, report, table, warn, when
+from protocol.errors import Conflict
 from protocol.home import Home
 
 child_option = click.option("--child", is_flag=True, hidden=True)
 
 
 def _prepare(child: bool) -> Home:
-    logging.basicConfig(
-        level=logging.WARNING if child else logging.INFO,
-        format="%(asctime)s %(levelname)s %(name)s: %(message)s",
-    )
+    start_log(logging.WARNING if child else logging.INFO)
     if child:
         threading.Thread(target=_end_with_parent, name="parent", daemon=True).start()
     return Home.find()
@@ -38,13 +38,100 @@ def coordinator(child: bool) -> None:
     run(_prepare(child))
 
 
-@click.command()
+@click.group(invoke_without_command=True)
 @child_option
-def runner(child: bool) -> None:
-    """Run this machine's runner alone."""
-    from runner.service import run
+@click.pass_context
+def runner(context: click.Context, child: bool) -> None:
+    """Run this machine's runner alone; or invite, join, list and revoke runners."""
+    if not context.invoked_subcommand:
+        from runner.service import run
 
-    run(_prepare(child))
+        run(_prepare(child))
+
+
+@runner.command()
+@click.argument("name")
+@click.option(
+    "--address", metavar="HOST[:PORT]", help="What the runner dials, if not the host of public_url."
+)
+@json_option
+def invite(name: str, address: str | None, as_json: bool) -> None:
+    """Make a token with which one runner joins, within an hour. Only on the coordinator's machine."""
+    from coordinator import invitations
+    from coordinator.config import load_config
+    from otagh.client import personal_home
+    from protocol.enrolment import token_of
+    from protocol.urls import is_loopback
+
+    home = personal_home()
+    invitation = invitations.invite(home, name, address)
+    if is_loopback(load_config(home).link_host) and not address:
+        warn('only this machine can use it: for others, set link_host = "0.0.0.0" in coordinator.toml')
+    token = token_of(invitation)
+    report({"name": invitation.name, "address": invitation.address, "token": token}, as_json, token)
+
+
+@runner.command()
+@click.argument("token")
+@click.argument("paths", nargs=-1, metavar="[[NAME=]PATH]...")
+@json_option
+def join(token: str, paths: tuple[str, ...], as_json: bool) -> None:
+    """Make this machine's keys and runner.toml, with a project for each PATH. A TOKEN of - reads stdin."""
+    from otagh.client import personal_home
+    from otagh.setup import add_projects, parse_spec
+    from protocol.enrolment import enrol, read_token
+    from protocol.identity import Identity
+    from protocol.lock import only_one
+
+    home, invitation = personal_home(), read_token(sys.stdin.read(2000) if token == "-" else token)
+    with only_one(home, "runner"):
+        known = Identity.load(home) if home.identity.exists() else invitation
+        if (known.name, known.coordinator_key) != (invitation.name, invitation.coordinator_key):
+            raise Conflict(
+                f"{home.root} is enrolled already, as {known.name} at {known.address}: "
+                f"set OTAGH_HOME to another folder, or remove {home.identity}"
+            )
+        # First, so that a mistake in a path does not cost the token.
+        projects = [name for _, name in add_projects(home, list(map(parse_spec, paths)))]
+        enrol(invitation).save(home)
+    then = (
+        "Start it with `otagh runner`" if projects else "Add folders with `otagh project add`, then start it"
+    )
+    joined = {"name": invitation.name, "address": invitation.address, "projects": projects}
+    report(joined, as_json, f"Enrolled as {invitation.name}. {then}.")
+
+
+def _state(row: Row) -> str:
+    if row["revoked"] or row["online"]:
+        return "revoked" if row["revoked"] else "online"
+    return f"offline since {when(row['silent_since'])}"
+
+
+@runner.command("list")
+@json_option
+def list_runners(as_json: bool) -> None:
+    """List the runners, their projects, and those that they offer to take over."""
+    from otagh.client import Client, path
+
+    columns = ("name", "state", "projects", "also_offers")
+    table(
+        Client().get(path("runners")),
+        as_json,
+        *columns,
+        state=_state,
+        also_offers=lambda row: [name for name in row["offers"] if name not in row["projects"]],
+    )
+
+
+@runner.command()
+@click.argument("name")
+@json_option
+def revoke(name: str, as_json: bool) -> None:
+    """Cut a runner off at once and fail its turns, or withdraw its invitation."""
+    from otagh.client import Client, path
+
+    Client().call("DELETE", path("runners", name))
+    report({"revoked": name}, as_json, "Revoked. Change any secret that it was given.")
 
 
 @click.command()

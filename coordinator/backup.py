@@ -1,0 +1,161 @@
+"""A backup is one archive of the database, the attachments, the keys and the config."""
+
+import contextlib
+import gzip
+import os
+import re
+import shutil
+import sqlite3
+import tarfile
+import tempfile
+import time
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+from actors.actor import Address
+from actors.lines import line
+from actors.ports import Ports
+from actors.records import Credential, Record, Tally
+from actors.room import cards, stopping
+from actors.room.state import RoomState
+from actors.supervisor import Supervisor
+from coordinator.directory import Directory
+from coordinator.keys import keys_file, load_keys
+from coordinator.local import check_coordinator, open_store
+from coordinator.store.store import Store
+from protocol.errors import Conflict, Refusal
+from protocol.frames import Progress, Status, ToRunner
+from protocol.home import Home, write_private
+from protocol.lock import only_one
+from protocol.rules import Rule
+
+_HELD = re.compile(r"otagh\.db|coordinator\.toml|state/coordinator/(keys\.json|files/[0-9a-f]+)")
+_WHY = line("engine", reason="the coordinator was restored from a backup, so this turn may have run already")
+
+
+def back_up(home: Home, target: Path) -> None:
+    """It holds all that was acknowledged before it began, and keeps no writer waiting."""
+    check_coordinator(home)
+    if target.exists():
+        raise Conflict(f"{target} exists: name a new file")
+    if not target.parent.is_dir():
+        raise Refusal(f"there is no folder {target.parent}")
+    with tempfile.TemporaryDirectory(prefix=".otagh-", dir=target.parent) as folder:
+        snapshot, draft = Path(folder, "otagh.db"), Path(folder, "draft")
+        try:
+            with _opened(home.database) as live, _opened(snapshot) as copy:
+                live.backup(copy)
+        except sqlite3.Error as error:
+            raise Refusal(f"cannot copy {home.database}: {error}") from error
+        draft.touch(mode=0o600)
+        with tarfile.open(draft, "w:gz", compresslevel=1, dereference=True) as archive:
+            archive.add(snapshot, snapshot.name)
+            # Listed after the snapshot: a file is whole on disk before any row names it.
+            for file in (keys_file(home), home.coordinator_config, *home.coordinator_state.glob("files/*")):
+                if _HELD.fullmatch(name := str(file.relative_to(home.root))):
+                    with contextlib.suppress(FileNotFoundError):  # an upload that was never sent
+                        archive.add(file, name)
+        _sync(draft)
+        draft.rename(target)
+    _sync(target.parent)
+
+
+def restore(home: Home, source: Path, replace: bool) -> Path | None:
+    """Returns the folder to which the data that was here has been moved."""
+    with only_one(home, "coordinator"), tempfile.TemporaryDirectory(dir=home.state) as folder:
+        if home.database.exists() and not replace:
+            raise Conflict(f"{home.root} has a database: give --replace, which moves it aside")
+        new, now = Home(Path(folder)), time.time()
+        _unpack(source, new)
+        keys = msgspec.structs.replace(load_keys(new), restored=now)
+        write_private(keys_file(new), msgspec.json.encode(keys))
+        with open_store(new) as store:
+            _settle(store, Directory(store, "pro", keys.vault), now)
+
+        aside = None
+        if present := [*home.root.glob("otagh.db*"), *filter(Path.exists, [home.coordinator_state])]:
+            aside = Path(tempfile.mkdtemp(prefix=time.strftime("replaced-%Y%m%d-"), dir=home.state))
+            for path in present:
+                shutil.move(path, aside)
+        if new.coordinator_config.exists() and not home.coordinator_config.exists():
+            shutil.move(new.coordinator_config, home.coordinator_config)
+        shutil.move(new.coordinator_state, home.coordinator_state)
+        shutil.move(new.database, home.database)
+        os.sync()
+        return aside
+
+
+def _unpack(source: Path, into: Home) -> None:
+    try:
+        with gzip.open(source) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
+            for entry in archive:
+                if not (
+                    entry.isfile() and _HELD.fullmatch(entry.name) and (data := archive.extractfile(entry))
+                ):
+                    raise tarfile.TarError(f"it holds {entry.name[:100]!r}")
+                (path := into.root / entry.name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                path.touch(mode=0o600)
+                with path.open("wb") as file:
+                    shutil.copyfileobj(data, file)
+            while stream.read(1 << 20):  # gzip checks its sum at the end
+                pass
+        if not (into.database.exists() and keys_file(into).exists()):
+            raise tarfile.TarError("it lacks the database or the keys")
+    except (tarfile.TarError, gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise Refusal(f"{source} is not a whole backup of Otagh ({error}): nothing was changed") from error
+
+
+def _settle(store: Store, directory: Directory, now: float) -> None:
+    """Whatever was open in the backup may have happened since, so none of it may go on by itself."""
+    tasks = [task for project in directory.projects for task in store.assigned_tasks(project)]
+    for task in tasks:
+        task.state = "inbox"
+    store.commit(tasks, [each for each in store.select(Credential) if each.kind != "token"])
+    world, nobody = Supervisor({}), _Nobody()
+    world.close()  # so that it starts no actor
+    for settings in store.rooms():
+        room = RoomState(Address("room", settings.name), world, Ports(store, directory, nobody, nobody))
+        for member in room.members.values():
+            # Epochs rise by one at a Stop, so the clock is above any that a runner has seen.
+            room.save(member).epoch = max(member.epoch, int(now * 1000))
+            member.background = False
+        for turn in list(room.turns.values()):
+            close = stopping.give_up if turn.state == "running" else stopping.fail
+            close(room, turn, Rule.NO_RERUN, _WHY)
+        for card in list(room.cards.values()):
+            cards.expire(room, card)
+        for member in room.members.values():
+            if not member.started:  # its engine may have that session by now, and would not begin it twice
+                stopping.renew_session(room, member)
+        room.commit()
+
+
+class _Nobody:
+    """The link and the feed of a coordinator that is not running."""
+
+    def send(self, runner: str, frame: ToRunner) -> None:
+        pass
+
+    def silent_since(self, runner: str) -> float:
+        return 0
+
+    def committed(self, tally: Tally, records: Iterable[Record]) -> None:
+        pass
+
+    def streamed(self, room: str, subject: str, frame: Progress | Status) -> None:
+        pass
+
+
+def _opened(path: Path) -> contextlib.closing[sqlite3.Connection]:
+    return contextlib.closing(sqlite3.connect(path))
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,60 @@
+"""Each change of a turn becomes a line of the log, and a count for the metrics. Neither holds any text."""
+
+import logging
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from actors.ports import Feed
+from actors.records import LIVE, Message, Record, Spending, Step, Tally, Turn
+from protocol.frames import Progress, Status
+
+log = logging.getLogger("turn")
+
+_LINE = "room=%s chain=%s turn=%s member=%s state=%s mode=%s rule=%s"
+
+
+class TurnLog:
+    """Stands between the rooms and their feed. Its counts begin with this process."""
+
+    def __init__(self, feed: Feed, live: Iterable[Turn]) -> None:
+        self._feed = feed
+        self._last: dict[str, list[Step]] = {turn.id: turn.story[-1:] for turn in live}  # of each live turn
+        self.counting = threading.Lock()
+        self.ended: Counter[tuple[str, str]] = Counter()  # turns, by state and mode
+        self.totals: defaultdict[str, float] = defaultdict(float)
+
+    def streamed(self, room: str, subject: str, frame: Progress | Status) -> None:
+        self._feed.streamed(room, subject, frame)
+
+    def committed(self, tally: Tally, records: Iterable[Record]) -> None:
+        records = list(records)
+        self._feed.committed(tally, records)
+        for record in records:
+            if isinstance(record, Turn):
+                self._changed(record)
+            elif isinstance(record, Message):
+                self._add(messages=1)
+            elif isinstance(record, Spending):
+                self._add(tokens=record.usage.tokens, cost_dollars=record.usage.cost)
+
+    def _changed(self, turn: Turn) -> None:
+        last, step = self._last.pop(turn.id, None), turn.story[-1:]
+        if turn.state in LIVE:
+            self._last[turn.id] = step
+        elif last is None and turn.created != turn.ended:
+            return  # it ended earlier, and a Retry or a late reply has touched it
+        if step and step != last:
+            log.info(
+                _LINE, turn.room, turn.lead.chain, turn.id, turn.member, turn.state, turn.mode, turn.rule
+            )
+        if turn.ended:
+            started = turn.started or turn.ended
+            self._add(turn_waiting_seconds=started - turn.created, turn_running_seconds=turn.ended - started)
+            with self.counting:
+                self.ended[turn.state, turn.mode] += 1
+
+    def _add(self, **amounts: float) -> None:
+        with self.counting:
+            for name, amount in amounts.items():
+                self.totals[name] += amount

@@ -1,0 +1,208 @@
+"""`otagh doctor`. It changes nothing, and asks no model anything."""
+
+import contextlib
+import os
+import shutil
+import sqlite3
+import stat
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from coordinator import config as coordinator_config
+from coordinator.keys import keys_file, load_keys
+from otagh.client import Client, path
+from otagh.inspection import PATIENCE, of_local_runner
+from otagh.setup import SCRIPTED
+from protocol.enrolment import connected
+from protocol.errors import Refusal
+from protocol.home import Home
+from protocol.identity import Identity
+from protocol.lock import holder
+from runner.config import ProjectConfig, RunnerConfig, load_config
+from runner.engines import preflight
+from runner.secrets import read_secrets
+
+LITTLE, TOO_LITTLE = 1 << 30, 100 << 20  # free bytes
+KNOCK = 3.0  # seconds for the coordinator's link to answer
+
+Status = Literal["ok", "warn", "fail"]
+Verdicts = Iterator[tuple[Status, str]]
+
+
+class Finding(NamedTuple):
+    status: Status
+    check: str
+    text: str
+
+
+def examine(home: Home) -> Iterator[Finding]:
+    coordinates = home.database.exists() or home.coordinator_config.exists()
+    runs = home.runner_config.exists() or (home.identity.exists() and not coordinates)
+    if not (coordinates or runs or home.credentials.exists()):
+        advice = "run `otagh up`, `otagh runner join` or `otagh login`, or set OTAGH_HOME"
+        yield Finding("fail", "home", f"nothing is set up in {home.root}: {advice}")
+        return
+    yield from _check("home", lambda: _home(home))
+    yield from _check("disk", lambda: _disk(home.root))
+    if coordinates:
+        yield from _check("coordinator.toml", lambda: _coordinator_config(home))
+    if home.database.exists():
+        yield from _check("database", lambda: _database(home))
+    if coordinates or home.credentials.exists():
+        yield from _check("coordinator", lambda: _coordinator(home, coordinates))
+    if runs:
+        yield from _runner(home, coordinates)
+
+
+def _check(name: str, verdicts: Callable[[], Verdicts]) -> Iterator[Finding]:
+    try:
+        for status, text in verdicts():
+            yield Finding(status, name, text)
+    except (Refusal, OSError) as error:
+        yield Finding("fail", name, str(error))
+
+
+def _home(home: Home) -> Verdicts:
+    if not os.access(home.root, os.W_OK):
+        yield "fail", f"cannot write in {home.root}: run this as the user that owns it"
+    for file in (home.database, home.credentials, home.identity, keys_file(home)):
+        if file.exists() and _shared(file):
+            yield "fail", f"other users can read {file}: run `chmod 600` on it"
+    yield "ok", str(home.root)
+
+
+def _shared(file: Path) -> bool:
+    return bool(file.stat().st_mode & stat.S_IROTH)
+
+
+def _disk(folder: Path) -> Verdicts:
+    free = shutil.disk_usage(folder).free
+    if free < LITTLE:
+        yield "fail" if free < TOO_LITTLE else "warn", f"only {free >> 20} MiB is free at {folder}: make room"
+    else:
+        yield "ok", f"{free / (1 << 30):.1f} GiB free"
+
+
+def _coordinator_config(home: Home) -> Verdicts:
+    config = coordinator_config.load_config(home)
+    if config.tls_cert:
+        coordinator_config.load_certificate(home, config)
+    if config.allow_plain_http:
+        yield "warn", "allow_plain_http is on: use HTTPS, unless this network encrypts by itself"
+    yield "ok", f"serves {config.url}, and runners on {config.link_host}"
+
+
+def _database(home: Home) -> Verdicts:
+    mend = "`otagh restore --replace` brings a backup back"
+    try:
+        with contextlib.closing(sqlite3.connect(home.database)) as database:
+            (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+    except sqlite3.Error as error:
+        verdict = str(error)
+    if verdict != "ok":
+        raise Refusal(f"{home.database} is damaged ({verdict}): {mend}")
+    if not keys_file(home).exists():
+        raise Refusal(f"{keys_file(home)} is missing: {mend}")
+    load_keys(home)
+    yield "ok", f"sound, {home.database.stat().st_size / 1e6:.1f} MB"
+
+
+def _coordinator(home: Home, here: bool) -> Verdicts:
+    if here and not holder(home, "coordinator"):
+        yield "warn", "not running: start it with `otagh up` or `otagh coordinator`"
+        return
+    client = Client(home)
+    client.timeout = PATIENCE
+    person = client.get(path("me"))
+    try:
+        client.get("/health")
+    except Refusal:
+        raise Refusal(f"{client.url} answers, but a part of it is stuck: see `otagh actors`") from None
+    yield "ok", f"{client.url} answers, and knows you as {person['name']}"
+    for runner in client.get(path("runners")) if person["owner"] else ():
+        if not (runner["online"] or runner["revoked"]):
+            yield (
+                "warn",
+                f"runner {runner['name']} is offline: run `otagh doctor` on its machine, or revoke it",
+            )
+
+
+def _runner(home: Home, coordinates: bool) -> Iterator[Finding]:
+    try:
+        config = load_config(home)
+    except Refusal as refusal:
+        yield Finding("fail", "runner.toml", str(refusal))
+    else:
+        yield from _check("runner.toml", lambda: _runner_config(config))
+        for name, project in config.projects.items():
+            yield from _check(f"project {name}", partial(_project, project))
+        commands = {tuple(command) for command in (config.room_command, config.chat_command) if command}
+        for engine in sorted({project.engine for project in config.projects.values()}):
+            for command in sorted(commands):
+                yield from _check(f"engine {engine}", partial(_engine, engine, list(command)))
+    yield from _check("runner", lambda: _running(home))
+    if not coordinates or holder(home, "coordinator"):
+        yield from _check("link", lambda: _link(home))
+
+
+def _runner_config(config: RunnerConfig) -> Verdicts:
+    if not config.room_command:
+        yield (
+            "warn",
+            "with no room_command, no project here can join a room: set it to a copy of room-claude.sh",
+        )
+    if not config.chat_command:
+        yield "warn", "with no chat_command, there are no direct chats or tasks: set it like room_command"
+    if config.projects:
+        yield "ok", f"offers {', '.join(config.projects)}"
+    else:
+        yield "warn", "it has no project: add one with `otagh project add PATH`"
+
+
+def _project(project: ProjectConfig) -> Verdicts:
+    if not os.access(project.path, os.R_OK | os.X_OK):
+        raise Refusal(f"this user cannot read {project.path}: give it access")
+    if project.secrets_file:
+        read_secrets(file := Path(project.secrets_file))
+        if _shared(file):
+            yield "warn", f"other users can read {file}: run `chmod 600` on it"
+    if os.access(project.path, os.W_OK):
+        yield "ok", project.path
+    else:
+        yield "warn", f"this user cannot write in {project.path}, so no turn can: give it access"
+
+
+def _engine(engine: str, command: list[str]) -> Verdicts:
+    if not shutil.which(command[0]):
+        mend = "run `chmod +x` on it" if Path(command[0]).is_file() else "install it, or correct runner.toml"
+        raise Refusal(f"cannot run {command[0]}: {mend}")
+    if SCRIPTED in command:
+        yield "warn", "this is the demo's scripted engine: for a real one, run `otagh up` on another home"
+        return
+    problems = preflight(engine, command, dict(os.environ))
+    for problem in problems:
+        yield "fail" if problem.fatal else "warn", problem.text
+    if not problems:
+        yield "ok", f"{command[0]} runs, is recent enough, and is logged in"
+
+
+def _running(home: Home) -> Verdicts:
+    if not holder(home, "runner"):
+        yield "warn", "not running: start it with `otagh up` or `otagh runner`"
+        return
+    itself = of_local_runner(home)[0]
+    if itself["state"] == "online":
+        yield (
+            "ok",
+            f"connected as {itself['name']}, with {itself['places']} of {itself['max_places']} places used",
+        )
+    else:
+        yield "warn", "running, but not connected: start the coordinator, or see the runner's log"
+
+
+def _link(home: Home) -> Verdicts:
+    identity = Identity.load(home)
+    with connected(identity, KNOCK):
+        yield "ok", f"the coordinator at {identity.address} knows this runner's key"

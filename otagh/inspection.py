@@ -1,0 +1,145 @@
+"""Fetching the live actors, and laying them out: what `otagh actors` and `otagh top` share."""
+
+import contextlib
+import json
+import socket
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from otagh.client import Client, Unreachable, path, personal_home
+from otagh.output import Row, aligned, cell, duration, harmless
+from protocol.errors import Refusal
+from protocol.home import Home
+from protocol.lock import holder
+
+PATIENCE = 8  # seconds: above the coordinator's wait for a runner
+
+_HEADING = ["ACTOR", "STATE", "MAIL", "OLDEST", "RESTARTS", "MODE", "PID", "CPU", "MEMORY", "NOTES"]
+_ORDER = {"room": 0, "chain": 1, "project": 2, "session": 3}
+
+
+class Sight(NamedTuple):
+    actors: list[Row]
+    caveat: str = ""
+
+
+def look(name: str | None = None, local: bool = False) -> Sight:
+    """Through the coordinator or, while that is out of reach, at this machine's runner alone."""
+    home = personal_home()
+    if local:
+        return Sight(of_local_runner(home, name))
+    try:
+        client = Client(home)
+        client.timeout = PATIENCE
+        return Sight(client.get(path("actors"), name=name))
+    except Unreachable as error:
+        if not holder(home, "runner"):
+            raise
+        return Sight(of_local_runner(home, name), f"showing only this machine's runner: {error}")
+
+
+def of_local_runner(home: Home, name: str | None = None) -> list[Row]:
+    try:
+        with socket.socket(socket.AF_UNIX) as runner, runner.makefile("rb") as answer:
+            runner.settimeout(PATIENCE)
+            with contextlib.chdir(home.inspector.parent):  # a socket's address holds only 108 bytes
+                runner.connect(home.inspector.name)
+            runner.sendall(f"{name or ''}\n".encode(errors="replace"))
+            return list(json.load(answer))
+    except (OSError, ValueError):
+        raise Refusal(f"no runner answers on {home.root}: is `otagh runner` running, as this user?") from None
+
+
+def label(actor: Row) -> str:
+    return cell(f"{actor['room']}/{actor['handle']}" if actor.get("handle") else actor["name"])
+
+
+def tree(actors: list[Row]) -> tuple[str, list[tuple[Row, str]]]:
+    """A heading, and each actor with its line: under its host, and a chain under its room."""
+    hosts: defaultdict[str, list[Row]] = defaultdict(list)
+    for actor in sorted(actors, key=lambda actor: (_ORDER.get(actor["kind"], 9), label(actor))):
+        hosts[actor["host"]].append(actor)
+    placed = [
+        each
+        for host in sorted(hosts, key=lambda h: (h != "coordinator", h))
+        for each in _host(host, hosts[host])
+    ]
+    heading, *lines = aligned([_HEADING, *(_cells(actor, branch) for actor, branch in placed)])
+    return heading, [(actor, line) for (actor, _), line in zip(placed, lines, strict=True)]
+
+
+def _host(host: str, actors: list[Row]) -> Iterator[tuple[Row, str]]:
+    rooms = {actor["name"] for actor in actors if actor["kind"] == "room"}
+    under: defaultdict[str, list[Row]] = defaultdict(list)
+    itself: Row = {"kind": "host", "name": host, "host": host, "state": ""}
+    for actor in actors:
+        if actor["kind"] == "runner":
+            itself = actor
+        else:
+            room = actor["name"].partition("/")[0]
+            under[room if actor["kind"] == "chain" and room in rooms else ""].append(actor)
+    yield itself, ""
+    for actor in under[""]:
+        last = actor is under[""][-1]
+        yield actor, "└─ " if last else "├─ "
+        for chain in (chains := under.get(actor["name"], []) if actor["kind"] == "room" else []):
+            yield chain, ("   " if last else "│  ") + ("└─ " if chain is chains[-1] else "├─ ")
+
+
+def _cells(actor: Row, branch: str) -> list[str]:
+    name = label(actor) if actor["kind"] == "host" else f"{branch}{cell(actor['kind'])} {label(actor)}"
+    if not branch:
+        return [name, actor["state"] and cell(actor["state"]), *[""] * 7, _notes(actor)]
+    usage = ["", "", "", ""]
+    if actor.get("pid"):
+        usage = [cell(actor["mode"]), cell(actor["pid"]), f"{actor.get('cpu', 0):.0f}%", _size(actor)]
+    oldest = duration(actor["oldest"]) if actor["oldest"] else "-"
+    return [
+        name,
+        cell(actor["state"]),
+        str(actor["mailbox"]),
+        oldest,
+        str(actor["restarts"]),
+        *usage,
+        _notes(actor),
+    ]
+
+
+def _size(actor: Row) -> str:
+    return f"{actor.get('memory', 0) / (1 << 20):.0f}M"
+
+
+def _notes(actor: Row) -> str:
+    notes = []
+    match actor:
+        case {"kind": "runner", "places": used, "max_places": most}:
+            notes = [f"{used} of {most} places"]
+        case {"kind": "room"}:
+            notes = [
+                f"{actor[what]} {what}" for what in ("running", "queued", "held", "cards") if actor.get(what)
+            ]
+        case {"kind": "chain", "places": running, "turns": turns}:
+            notes = [f"{running} running", f"{turns} counted"]
+        case {"kind": "project", "rooms": rooms, "waiting": waiting}:
+            notes = [f"for {room}" for room in rooms] + [f"{waiting} waiting"] * bool(waiting)
+        case {"kind": "session", "runs": runs, "background": background, "closes_in": closes_in}:
+            notes = [f"turn {run.partition('.')[0]}" for run in runs]
+            notes += [f"{len(background)} in the background"] * bool(background)
+            notes += [] if closes_in is None else [f"closes in {duration(closes_in)}"]
+    return cell(notes) if notes else ""
+
+
+def portrait(actor: Row) -> str:
+    """All that is known of one actor."""
+    shown = actor | {key: duration(actor[key]) for key in ("oldest", "closes_in") if actor.get(key)}
+    if "memory" in actor:
+        shown |= {"memory": _size(actor), "cpu": f"{actor['cpu']}%"}
+    keys = dict.fromkeys(["name", "state", "mailbox", "oldest", "restarts", *actor])
+    facts = [[f"  {cell(k)}", cell(shown[k])] for k in keys if k not in ("kind", "host", "recent", "stack")]
+    lines = [f"{actor['kind']} {label(actor)}, on {actor['host']}", *aligned(facts)]
+    if actor["recent"]:
+        lines += ["", "Recent messages, by time of arrival", *(f"  {entry}" for entry in actor["recent"])]
+    if actor["stack"]:
+        lines += ["", "Stack, innermost last", *actor["stack"]]
+    return harmless("\n".join(lines))

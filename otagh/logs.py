@@ -1,0 +1,34 @@
+"""The daemons' log, on standard error."""
+
+import faulthandler
+import logging
+import os
+import sys
+
+from otagh.output import harmless
+
+_PRIORITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4, logging.INFO: 6}
+
+
+class _Plain(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        # Indented, so that no text in a message can pass for another entry.
+        return harmless(super().format(record)).replace("\n", "\n    ")
+
+
+class _Journal(_Plain):
+    """The journal keeps the time itself, and reads a priority from the start of each line."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        priority = f"<{_PRIORITIES.get(record.levelno, 7)}>"
+        return priority + super().format(record).replace("\n", f"\n{priority}")
+
+
+def start_log(level: int) -> None:
+    stderr, handler = os.fstat(sys.stderr.fileno()), logging.StreamHandler()
+    if os.environ.get("JOURNAL_STREAM") == f"{stderr.st_dev}:{stderr.st_ino}":
+        handler.setFormatter(_Journal("%(name)s: %(message)s"))
+    else:
+        handler.setFormatter(_Plain("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logging.basicConfig(level=level, handlers=[handler])
+    faulthandler.enable()  # the watchdog kills with SIGABRT, and every thread's stack then says why
