@@ -51,7 +51,7 @@ class Stack:
         try:
             self.start_coordinator()
             self.start_runner()
-            self.room("main", *self.config["projects"])
+            self.room("main", *list(self.config["projects"])[:12])
         except BaseException:
             self.close()
             raise

@@ -1,0 +1,34 @@
+"""Each benchmark prints its figures as they come. None passes or fails."""
+
+import os
+import platform
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.bench import costs, sizes, turns
+
+BENCHMARKS = {
+    "latency": turns.latency,
+    "turn": turns.one_room,
+    "throughput": turns.fifty_rooms,
+    "stop": turns.stop,
+    "capacity": turns.capacity,
+    "cold": turns.cold,
+    "history": sizes.history,
+    "size": sizes.large_room,
+    "restart": sizes.restart,
+    "wide": sizes.wide,
+    "prompt": costs.prompt,
+    "start": costs.start,
+    "memory": costs.memory,
+    "idle": costs.idle,
+}
+
+if unknown := [name for name in sys.argv[1:] if name not in BENCHMARKS]:
+    sys.exit(f"no benchmark {unknown[0]} (there is: {', '.join(BENCHMARKS)})")
+print(f"{os.cpu_count()} cores, Python {platform.python_version()}, load {os.getloadavg()[0]:.1f}")
+for name in sys.argv[1:] or BENCHMARKS:
+    print(f"\n{name}: {BENCHMARKS[name].__doc__}", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        BENCHMARKS[name](Path(folder))
