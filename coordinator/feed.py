@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -14,20 +14,25 @@ from coordinator.store.store import Store
 from protocol.frames import Progress, Status
 
 MAX_BACKLOG = 8 << 20  # bytes; a watcher that falls further behind is dropped, and resumes from its last id
+EVERY_ROOM = "*"
 
 
 class Event(NamedTuple):
+    name: str
+    content: Any
+    cursor: str | None
     rev: int | None
-    data: bytes
+    data: bytes  # as it is sent
 
 
-def event(name: str, content: object, cursor: str | None = None) -> bytes:
+def event(name: str, content: object, cursor: str | None = None, rev: int | None = None) -> Event:
     """One server-sent event. JSON holds no line break, so no text can end it early."""
     head = f"id: {cursor}\nevent: {name}" if cursor else f"event: {name}"
-    return b"%s\ndata: %s\n\n" % (head.encode(), msgspec.json.encode(content))
+    data = b"%s\ndata: %s\n\n" % (head.encode(), msgspec.json.encode(content))
+    return Event(name, content, cursor, rev, data)
 
 
-def live_event(subject: str, frame: Progress | Status) -> bytes:
+def live_event(subject: str, frame: Progress | Status) -> Event:
     if isinstance(frame, Status):
         content = {
             "member": subject,
@@ -48,6 +53,7 @@ class Watcher:
         self.size = 0
         self.doubted = False  # its access must be checked before it is given anything more
         self.dropped = False
+        self.stirred: set[str] = set()  # rooms that have changed, whether or not its person sees them
         self.woken = asyncio.Event()
 
     def give(self, item: Event | None, doubt: bool) -> None:
@@ -69,11 +75,14 @@ class Feed:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._watchers: dict[str, set[Watcher]] = {}
+        self._panels: dict[Watcher, str] = {}  # with its person; these hear of every room
         self._loop: asyncio.AbstractEventLoop | None = None
 
     # On a room's thread. An event is encoded once, however many watch.
 
     def committed(self, tally: Tally, records: Iterable[Record]) -> None:
+        if self._panels and (loop := self._loop):
+            loop.call_soon_threadsafe(self.stir, tally.room)
         if tally.room not in self._watchers:
             return
         records = list(records)
@@ -85,12 +94,12 @@ class Feed:
             cards=[views.card_view(r) for r in records if isinstance(r, Card)],
             room=views.room_view(self._store, room) if room else None,
         )
-        data = event("update", update, f"{tally.rev}.{tally.seq}")
-        self._publish(tally.room, Event(tally.rev, data), doubt=room is not None)
+        item = event("update", update, f"{tally.rev}.{tally.seq}", tally.rev)
+        self._publish(tally.room, item, doubt=room is not None)
 
     def streamed(self, room: str, subject: str, frame: Progress | Status) -> None:
         if room in self._watchers:
-            self._publish(room, Event(None, live_event(subject, frame)), doubt=False)
+            self._publish(room, live_event(subject, frame), doubt=False)
 
     def _publish(self, room: str, item: Event, doubt: bool) -> None:
         def deliver() -> None:
@@ -103,21 +112,32 @@ class Feed:
     # On the event loop
 
     @contextmanager
-    def watch(self, room: str) -> Iterator[Watcher]:
+    def watch(self, room: str, panel_of: str | None = None) -> Iterator[Watcher]:
         self._loop = asyncio.get_running_loop()
         watcher = Watcher()
         self._watchers.setdefault(room, set()).add(watcher)
+        if panel_of:
+            self._panels[watcher] = panel_of
         try:
             yield watcher
         finally:
+            self._panels.pop(watcher, None)
             self._watchers[room].discard(watcher)
             if not self._watchers[room]:
                 del self._watchers[room]
+
+    def stir(self, room: str, only: str | None = None) -> None:
+        """Tell the open panels, or one person's, that a room has changed."""
+        for watcher, person in self._panels.items():
+            if only in (None, person):
+                watcher.stirred.add(room)
+                watcher.woken.set()
 
     def doubt_all(self) -> None:
         """Somebody's rights or credentials have changed."""
         for watcher in self._everyone():
             watcher.give(None, doubt=True)
+        self.stir(EVERY_ROOM)
 
     def close(self) -> None:
         self._loop = None

@@ -14,12 +14,15 @@ from coordinator import views
 from coordinator.api.guard import still_admitted
 from coordinator.api.messages import page_of
 from coordinator.api.routing import Access, Visit, route
-from coordinator.feed import event, live_event
+from coordinator.feed import Event, Watcher, event, live_event
 from coordinator.store.store import Changes
 from protocol.errors import Refusal
 
 KEEPALIVE = 15  # seconds
 MAX_MISSED = 5000  # turns or cards; a client that has missed more is told to `reset`
+
+GONE = event("gone", {})
+CAUGHT_UP = Event("caught-up", None, None, None, b"retry: 1000\n\n")
 
 Cursor = Annotated[str, Meta(pattern=r"\A[0-9]{1,15}\.[0-9]{1,10}\Z")]
 
@@ -35,43 +38,55 @@ async def follow(visit: Visit, query: Since) -> Response:
         since = msgspec.convert(visit.request.headers.get("last-event-id", query.since), Cursor | None)
     except msgspec.ValidationError:
         raise Refusal("Last-Event-ID is not an id that this stream gave") from None
-    return StreamingResponse(
-        _events(visit, since), media_type="text/event-stream", headers={"x-accel-buffering": "no"}
-    )
+
+    async def encoded() -> AsyncIterator[bytes]:
+        with visit.core.feed.watch(visit.room.name) as watcher:
+            async for batch in room_events(visit, watcher, since):
+                yield b"".join(item.data for item in batch) or b":\n\n"
+
+    return event_stream(encoded())
 
 
-async def _events(visit: Visit, since: str | None) -> AsyncIterator[bytes]:
+def event_stream(data: AsyncIterator[bytes]) -> Response:
+    return StreamingResponse(data, media_type="text/event-stream", headers={"x-accel-buffering": "no"})
+
+
+async def room_events(visit: Visit, watcher: Watcher, since: str | None) -> AsyncIterator[list[Event]]:
+    """What was missed, then what happens. What falls between comes twice, and is told by its commit."""
     core, room = visit.core, visit.room.name
     rev, seq = map(int, since.split(".")) if since else (None, None)
-    # Watch first, then read: what falls between comes twice, and is told by its commit number.
-    with core.feed.watch(room) as watcher:
-        live: Live = await core.ask(room, Look())
-        changes = core.store.changes(room, rev, MAX_MISSED)
-        if MAX_MISSED in (len(changes.turns), len(changes.cards)) or (rev or 0) > changes.tally.rev:
-            yield event("reset", {})
+    live: Live = await core.ask(room, Look())
+    changes = core.store.changes(room, rev, MAX_MISSED)
+    if MAX_MISSED in (len(changes.turns), len(changes.cards)) or (rev or 0) > changes.tally.rev:
+        yield [event("reset", {})]
+        return
+    for item in _catch_up(visit, changes, rev, seq):
+        if not still_admitted(visit):
+            yield [GONE]
             return
-        for data in _catch_up(visit, changes, rev, seq):
+        yield [item]
+    drafts = [live_event(turn, draft) for turn, draft in live.drafts.items()]
+    yield [CAUGHT_UP, *drafts, *(live_event(member, status) for member, status in live.statuses.items())]
+    async for batch in while_admitted(visit, watcher, changes.tally.rev):
+        yield batch
+
+
+async def while_admitted(visit: Visit, watcher: Watcher, rev: int = 0) -> AsyncIterator[list[Event]]:
+    """A watcher's events after that commit. A batch is empty if it woke for another reason."""
+    while not watcher.dropped:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(KEEPALIVE):
+                await watcher.woken.wait()
+        fresh = [item for item in watcher.take() if item.rev is None or item.rev > rev]
+        if watcher.doubted or not fresh:
+            watcher.doubted = False
             if not still_admitted(visit):
-                yield event("gone", {})
+                yield [GONE]
                 return
-            yield data
-        drafts = b"".join(live_event(turn, draft) for turn, draft in live.drafts.items())
-        statuses = b"".join(live_event(member, status) for member, status in live.statuses.items())
-        yield b"retry: 1000\n\n" + drafts + statuses
-        while not watcher.dropped:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(KEEPALIVE):
-                    await watcher.woken.wait()
-            fresh = [item.data for item in watcher.take() if item.rev is None or item.rev > changes.tally.rev]
-            if watcher.doubted or not fresh:
-                watcher.doubted = False
-                if not still_admitted(visit):
-                    yield event("gone", {})
-                    return
-            yield b"".join(fresh) or b":\n\n"
+        yield fresh
 
 
-def _catch_up(visit: Visit, changes: Changes, rev: int | None, seq: int | None) -> Iterator[bytes]:
+def _catch_up(visit: Visit, changes: Changes, rev: int | None, seq: int | None) -> Iterator[Event]:
     """Missed messages in pages, then the turns and cards as they stand, with the room."""
     store, tally = visit.core.store, changes.tally
     while seq is not None and (page := page_of(store.messages_after(tally.room, seq, tally.seq), 200)):

@@ -10,6 +10,7 @@ from actors.rules.names import fold
 from coordinator.api.guard import cookie_name
 from coordinator.api.routing import Access, Unauthenticated, Visit, route
 from coordinator.credentials import LIFETIMES, Kind, check_password
+from coordinator.panel.assets import shell
 
 Secret = Annotated[str, Meta(max_length=1000)]
 
@@ -69,7 +70,12 @@ async def prove(visit: Visit, body: SignIn) -> str:
 @route("GET", "/signin/{code}", Access.ANYONE)
 async def follow_link(visit: Visit) -> Response:
     """Use a one-time sign-in link."""
-    return await _signed_in(visit, await _redeem(visit, "link"), RedirectResponse("/", 303))
+    try:
+        return await _signed_in(visit, await _redeem(visit, "link"), RedirectResponse("/", 303))
+    except Unauthenticated:
+        if "text/html" not in visit.request.headers.get("accept", ""):
+            raise
+        return shell(401)  # which says so, and offers the password form
 
 
 @route("POST", "/api/signin", Access.ANYONE)

@@ -27,6 +27,18 @@ def _view(visit: Visit, task: Task | None) -> TaskView:
     return view
 
 
+def inbox_of(visit: Visit) -> list[Task]:
+    person = visit.person
+    projects = list(visit.core.directory.projects) if person.owner else person.projects
+    return visit.core.store.inbox(person.name, projects)
+
+
+@route("GET", "/api/inbox", Access.COMMANDER)
+async def list_inbox(visit: Visit) -> list[TaskView]:
+    """The tasks in your inbox, from all your projects, oldest first."""
+    return [_view(visit, task) for task in inbox_of(visit)]
+
+
 @route("GET", "/api/projects/{project}/tasks", Access.COMMANDER)
 async def list_tasks(visit: Visit, query: Earlier) -> list[TaskView]:
     """A page of a project's tasks, oldest first: the latest, or those before an id."""

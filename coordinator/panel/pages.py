@@ -1,1 +1,26 @@
 """The routes that serve the panel."""
+
+from starlette.responses import Response
+
+from coordinator.api.routing import Access, Visit, route
+
+# Importing a module of handlers is what puts its routes in the table.
+from coordinator.panel import assets, overview, stream, timeline  # noqa: F401
+
+
+@route("GET", "/", Access.ANYONE)
+async def home(visit: Visit) -> Response:
+    """The panel."""
+    return assets.shell()
+
+
+@route("GET", "/invitation/{code}", Access.ANYONE)
+async def invitation(visit: Visit) -> Response:
+    """The page on which invited staff set a password. Opening it does not use the invitation up."""
+    return assets.shell()
+
+
+@route("GET", "/static/{version}/{name:path}", Access.ANYONE)
+async def static(visit: Visit) -> Response:
+    """One of the panel's scripts, styles or catalogues."""
+    return assets.asset(visit["version"], visit["name"])

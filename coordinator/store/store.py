@@ -24,15 +24,20 @@ from actors.records import (
 )
 from coordinator.store import search
 from coordinator.store.database import Database
-from coordinator.store.tables import TABLES, statements
+from coordinator.store.tables import TABLES, Mark, statements
 from protocol.frames import File, Usage
 
 R = TypeVar("R", bound=Record)
 
 END = (1 << 32) - 1  # above every message number
 _LIVE = "state IN ('queued', 'held', 'running')"
+_EACH = "(SELECT value FROM json_each(?))"
 
 _decoder = cache(msgspec.json.Decoder)
+
+
+def _listed(values: Iterable[str]) -> str:
+    return msgspec.json.encode(list(values)).decode()
 
 
 class Changes(NamedTuple):
@@ -168,6 +173,14 @@ class Store:
             }
             return [_decoder(Message).decode(body) for (body,) in connection.execute(search.QUERY, values)]
 
+    def mark(self, room: str, person: str) -> Mark:
+        return self._one(Mark, "room = ? AND person = ?", room, person) or Mark(room=room, person=person)
+
+    def count_from_others(self, room: str, person: str, after: int) -> int:
+        query = """SELECT count(*) FROM messages WHERE room = ? AND seq > ?
+            AND (kind = 'terminal' OR kind = 'human' AND author != ?)"""
+        return int(self.database.read(query, (room, after, person))[0][0])
+
     # Files
 
     def files(self, room: str, after: int, upto: int) -> list[File]:
@@ -200,6 +213,15 @@ class Store:
     def chain_turns(self, chain: str) -> list[Turn]:
         return self.select(Turn, "WHERE chain = ? ORDER BY number", chain)
 
+    def turns_of_chains(self, chains: Iterable[str], limit: int) -> list[Turn]:
+        where = f"INDEXED BY turns_by_chain WHERE chain IN {_EACH} ORDER BY +number DESC LIMIT ?"
+        return self.select(Turn, where, _listed(chains), limit)[::-1]
+
+    def failed_turns(self, room: str, limit: int) -> list[Turn]:
+        """The latest, oldest first."""
+        where = "INDEXED BY turns_failed WHERE room = ? AND state = 'failed' ORDER BY number DESC LIMIT ?"
+        return self.select(Turn, where, room, limit)[::-1]
+
     def card(self, id: str) -> Card | None:
         return self._one(Card, "id = ?", id)
 
@@ -214,6 +236,11 @@ class Store:
 
     def tasks(self, project: str, before: str | None, limit: int) -> list[Task]:
         return self._page(Task, "project", project, before, limit)
+
+    def inbox(self, person: str, projects: Iterable[str]) -> list[Task]:
+        where = f"""INDEXED BY tasks_inbox WHERE project IN {_EACH} AND state = 'inbox'
+            AND json_extract(body, '$.person') = ? ORDER BY +number"""
+        return self.select(Task, where, _listed(projects), person)
 
     def assigned_tasks(self, project: str) -> list[Task]:
         return self.select(

@@ -10,6 +10,15 @@ from actors import records
 Statement = tuple[str, tuple[object, ...]]
 
 
+class Mark(records.Record, kw_only=True):
+    """How far a person has got in a room. No actor needs it."""
+
+    room: str
+    person: str
+    read: int = 0  # the last message
+    dismissed: dict[str, str] = msgspec.field(default_factory=dict)  # a failed turn for each member
+
+
 def _json(value: object) -> str:
     return msgspec.json.encode(value).decode()
 
@@ -46,7 +55,8 @@ TABLES: dict[type[records.Record], Table] = {
     records.Tally: Table("tallies", "room"),
     records.Member: Table("members", "room handle"),
     records.Halt: Table("halts", "session", "room runner"),
-    records.Message: Table("messages", "room seq", "key", rewritten=False),
+    records.Message: Table("messages", "room seq", "key kind author", rewritten=False),
+    Mark: Table("marks", "room person"),
     records.Upload: Table("uploads", "id", "created"),
     records.Turn: Table("turns", "id", "room project lead.chain state rev"),
     records.Card: Table("cards", "id", "room state rev"),

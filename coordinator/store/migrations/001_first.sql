@@ -1,4 +1,4 @@
--- Each row is one record of actors/records.py, as JSON in `body`. The other columns exist to find it by.
+-- Each row is one record, as JSON in `body`. The other columns exist to find it by.
 
 CREATE TABLE people (name TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE passwords (person TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID;
@@ -20,10 +20,13 @@ CREATE TABLE halts (
 ) WITHOUT ROWID;
 
 CREATE TABLE messages (
-    number INTEGER PRIMARY KEY, room TEXT NOT NULL, seq INTEGER NOT NULL, key TEXT, body TEXT NOT NULL,
+    number INTEGER PRIMARY KEY, room TEXT NOT NULL, seq INTEGER NOT NULL, key TEXT, kind TEXT NOT NULL,
+    author TEXT NOT NULL, body TEXT NOT NULL,
     UNIQUE (room, seq)
 );
 CREATE UNIQUE INDEX messages_by_key ON messages (room, key) WHERE key IS NOT NULL;
+
+CREATE TABLE marks (room TEXT, person TEXT, body TEXT NOT NULL, PRIMARY KEY (room, person)) WITHOUT ROWID;
 
 -- The rowid is the room's number above the message's, so that one room's hits are one range.
 CREATE VIRTUAL TABLE search USING fts5 (
@@ -62,6 +65,7 @@ CREATE TABLE tasks (
 );
 CREATE INDEX tasks_by_project ON tasks (project);
 CREATE INDEX tasks_assigned ON tasks (project) WHERE state = 'assigned';
+CREATE INDEX tasks_inbox ON tasks (project) WHERE state = 'inbox';
 
 CREATE TABLE spending (
     room TEXT, day TEXT, member TEXT, turns INTEGER NOT NULL, input INTEGER NOT NULL, output INTEGER NOT NULL,

@@ -1,0 +1,68 @@
+"""The panel's files. Their paths hold a digest of them all, so a browser keeps them until an upgrade."""
+
+import hashlib
+import json
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from starlette.responses import HTMLResponse, Response
+
+from actors.lines import LINES
+from protocol.errors import NotFound
+
+HERE = Path(__file__).parent
+
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".json": "application/json"}
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "require-trusted-types-for 'script'; trusted-types markdown"
+)
+
+
+class _Assets(NamedTuple):
+    version: str
+    files: dict[str, bytes]
+    page: str
+
+
+def persian(part: str) -> dict[str, str]:
+    catalogue: dict[str, str] = json.loads((HERE / "persian" / f"{part}.json").read_bytes())
+    return catalogue
+
+
+@cache
+def _assets() -> _Assets:
+    root = HERE / "static"
+    paths = sorted(path for path in root.rglob("*") if path.suffix in _TYPES)
+    files = {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+    catalogues = {
+        "en": {"lines": LINES, "words": {}},
+        "fa": {"lines": LINES | persian("lines"), "words": persian("interface") | persian("coordinator")},
+    }
+    files |= {
+        f"{name}.json": json.dumps(each, ensure_ascii=False).encode() for name, each in catalogues.items()
+    }
+    version = hashlib.sha256(b"".join(files.values())).hexdigest()[:12]
+    # Naming every module spares the browser a round trip for each level of imports.
+    relations = {".css": "stylesheet", ".js": "modulepreload", ".svg": "icon"}
+    links = "\n".join(
+        f'<link rel="{relations[path.suffix]}" href="/static/{version}/{path.relative_to(root).as_posix()}">'
+        for path in paths
+    )
+    page = (HERE / "shell.html").read_text(encoding="utf-8").format(links=links, version=version)
+    return _Assets(version, files, page)
+
+
+def shell(status: int = 200) -> Response:
+    """The one page. It holds nothing of anybody's: its scripts ask for the rest."""
+    return HTMLResponse(_assets().page, status, {"content-security-policy": _POLICY})
+
+
+def asset(version: str, name: str) -> Response:
+    assets = _assets()
+    if version != assets.version or name not in assets.files:
+        raise NotFound("the panel has no such file: reload the page")
+    headers = {"cache-control": "public, max-age=31536000, immutable"}
+    return Response(assets.files[name], headers=headers, media_type=_TYPES[Path(name).suffix])

@@ -1,0 +1,79 @@
+import { redraw } from "./dom.js";
+import { t } from "./words.js";
+
+const PATIENCE = 45_000;
+
+/** Its status is 0 when the coordinator could not be reached. */
+class Refusal extends Error {
+	constructor(status, body) {
+		let cause = t("The coordinator cannot be reached.");
+		try {
+			cause = t(JSON.parse(body).error ?? cause);
+		} catch {
+			// No answer, or a proxy's own page.
+		}
+		super(cause);
+		this.status = status;
+	}
+
+	get passing() {
+		return [0, 401, 408, 429].includes(this.status) || this.status >= 500;
+	}
+}
+
+/** A tag for paths, which escapes what goes into them. */
+export const at = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
+
+export async function call(method, path, body) {
+	let response;
+	let text;
+	try {
+		response = await fetch(`/api/${path}`, {
+			method,
+			headers: { "content-type": "application/json" },
+			body: JSON.stringify(body),
+			signal: AbortSignal.timeout(PATIENCE),
+		});
+		text = await response.text();
+	} catch {
+		throw new Refusal(0);
+	}
+	if (!response.ok) throw new Refusal(response.status, text);
+	return text ? JSON.parse(text) : null;
+}
+
+export const get = (path) => call("GET", path);
+export const post = (path, body) => call("POST", path, body);
+
+/** `fetch` cannot report an upload's progress. */
+export function upload(path, file, signal, onProgress) {
+	return new Promise((resolve, reject) => {
+		const request = new XMLHttpRequest();
+		signal.onabort = () => request.abort();
+		request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
+		request.onloadend = () =>
+			request.status === 200
+				? resolve(JSON.parse(request.responseText))
+				: reject(new Refusal(request.status, request.responseText));
+		request.open("POST", `/api/${path}`);
+		request.send(file);
+	});
+}
+
+/** Something fetched for a view: `value` once it has come, or `error`. A late answer never replaces a newer. */
+export function resource(load) {
+	let latest = 0;
+	const held = {
+		async refresh() {
+			const mine = ++latest;
+			const outcome = await load().then(
+				(value) => ({ value, error: null }),
+				(error) => (error.passing ? { error } : { error, value: undefined }),
+			);
+			if (mine === latest) Object.assign(held, outcome);
+			redraw();
+		},
+	};
+	held.refresh();
+	return held;
+}

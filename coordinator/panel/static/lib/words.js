@@ -1,0 +1,79 @@
+// The person's language. English is written in place, and is the key of every other catalogue.
+
+import { recall } from "./kept.js";
+
+const RTL = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
+
+export const language = recall("language") ?? (navigator.language.startsWith("fa") ? "fa" : "en");
+const locale = navigator.language.startsWith(language) ? navigator.language : language;
+let catalogue;
+
+export async function loadLanguage() {
+	Object.assign(document.documentElement, { lang: language, dir: language === "fa" ? "rtl" : "ltr" });
+	catalogue = await (await fetch(new URL(`../${language}.json`, import.meta.url))).json();
+}
+
+/** A name inside a sentence must not disturb its direction. */
+export const apart = (text) => (language === "fa" || RTL.test(text) ? `\u2068${text}\u2069` : text);
+
+function fill(template, args) {
+	return template.replace(/(@?)\{(\w+)\}/g, (_, at, name) => {
+		const value = args[name] ?? "";
+		if (name === "why") return value;
+		return typeof value === "number" ? number(value) : apart(at + value);
+	});
+}
+
+export const t = (english, args) => {
+	const text = Object.hasOwn(catalogue.words, english) ? catalogue.words[english] : english;
+	return args ? fill(text, args) : text;
+};
+
+/** Something that the coordinator says, by its key. */
+export function said({ key, args }) {
+	const { lines } = catalogue;
+	return fill(lines[key] ?? key, { ...args, why: args.why && fill(lines[args.why] ?? args.why, args) });
+}
+
+/** The same judgement as the coordinator makes of a paragraph: handles, code and URLs have no say. */
+export function direction(text) {
+	const prose = text.slice(0, 2000).replace(/`[^`]*`|@\S*|https?:\S+/g, " ");
+	const words = prose.split(/\s+/).filter((word) => /\p{L}/u.test(word));
+	if (!words.length) return null;
+	return words.filter((word) => RTL.test(word)).length >= 0.4 * words.length ? "rtl" : "ltr";
+}
+
+// A formatter is slow to make, so each is made at its first use.
+function formatter(Kind, options) {
+	let made;
+	return (value) => {
+		made ??= new Kind(locale, options);
+		return made.format(Kind === Intl.DateTimeFormat ? value * 1000 : value);
+	};
+}
+const numbers = (options) => formatter(Intl.NumberFormat, options);
+const dates = (options) => formatter(Intl.DateTimeFormat, options);
+const dollars = { style: "currency", currency: "USD", currencyDisplay: "narrowSymbol" };
+const cents = numbers(dollars);
+const fractions = numbers({ ...dollars, maximumSignificantDigits: 2 });
+const megabytes = numbers({ style: "unit", unit: "megabyte", maximumFractionDigits: 1 });
+const kilobytes = numbers({ style: "unit", unit: "kilobyte", maximumFractionDigits: 1 });
+
+export const number = numbers({});
+export const compact = numbers({ notation: "compact", maximumFractionDigits: 1 });
+export const percent = numbers({ style: "percent" });
+export const money = (cost) => (cost && cost < 0.01 ? fractions : cents)(cost);
+export const size = (bytes) => (bytes < 1e6 ? kilobytes(Math.max(bytes / 1e3, 0.1)) : megabytes(bytes / 1e6));
+export const clock = dates({ timeStyle: "short" });
+export const day = dates({ dateStyle: "long" });
+export const moment = dates({ dateStyle: "medium", timeStyle: "short" });
+export const utcDay = dates({ month: "short", day: "numeric", timeZone: "UTC" });
+export const list = formatter(Intl.ListFormat, {});
+
+/** For matching as one types. Whom a message calls is the coordinator's to say. */
+export const fold = (text) =>
+	text
+		.toLowerCase()
+		.replace(/[يى]/g, "ی")
+		.replace(/ك/g, "ک")
+		.replace(/[۰-۹٠-٩]/g, (digit) => digit.charCodeAt(0) % 16);

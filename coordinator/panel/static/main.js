@@ -1,0 +1,86 @@
+import { h, mount, redraw } from "./lib/dom.js";
+import { recall } from "./lib/kept.js";
+import { closeDialogs, overlays, report } from "./lib/overlays.js";
+import { button, loaded } from "./lib/parts.js";
+import { loadLanguage, number, t } from "./lib/words.js";
+import { follow, shareStreams } from "./link.js";
+import { menu } from "./menu.js";
+import { notify } from "./notify.js";
+import { accountPage } from "./pages/account.js";
+import { homePage, missingPage } from "./pages/home.js";
+import { needsPage } from "./pages/needs.js";
+import { projectsPage, runnersPage } from "./pages/projects.js";
+import { invitationView, signInView } from "./pages/signin.js";
+import { staffPage } from "./pages/staff.js";
+import { inboxPage, taskPage, tasksPage } from "./pages/tasks.js";
+import { usagePage } from "./pages/usage.js";
+import { roomPage } from "./room/page.js";
+import { app, onOverview, refresh } from "./state.js";
+
+const invitation = location.pathname.match(/^\/invitation\/(.+)/)?.[1];
+let opened = null;
+
+/** Each makes a page: `view`, `title`, and perhaps `refresh` and `leave`. */
+function pages() {
+	const { owner, commands } = app.me;
+	return {
+		"": homePage,
+		rooms: roomPage,
+		usage: usagePage,
+		projects: projectsPage,
+		account: accountPage,
+		...(commands && { needs: needsPage, inbox: inboxPage, tasks: tasksPage, task: taskPage }),
+		...(owner && { runners: runnersPage, staff: staffPage }),
+	};
+}
+
+function route() {
+	const [name = "", ...given] = location.hash.slice(2).split("/");
+	const make = app.me && (Object.hasOwn(pages(), name) ? pages()[name] : missingPage);
+	if (opened?.make === make && opened.hash === location.hash) return app.page?.refresh?.();
+	opened = { make, hash: location.hash };
+	app.page?.leave?.();
+	closeDialogs();
+	follow(null);
+	try {
+		app.page = make?.(...given.map(decodeURIComponent));
+	} catch (error) {
+		if (!(error instanceof URIError)) throw error;
+		app.page = missingPage();
+	}
+	redraw();
+}
+
+function frame() {
+	const waiting = app.needs.length + app.rooms.filter((room) => room.unread).length;
+	const title = `${waiting ? `(${number(waiting)}) ` : ""}${app.page.title()} · ${t("Otagh")}`;
+	if (document.title !== title) document.title = title;
+	const skip = () => document.querySelector("main :is(#say, h1)").focus();
+	return h(
+		"div.frame",
+		button(t("Skip to content"), skip, "skip"),
+		menu(),
+		h("main", { key: opened.hash }, app.page.view()),
+	);
+}
+
+function view() {
+	if (invitation) return invitationView(invitation);
+	if (app.me) return frame();
+	document.title = t("Otagh");
+	return app.signedOut ? signInView() : h("main.gate", loaded({ error: app.error, refresh }));
+}
+
+document.documentElement.dataset.theme = recall("theme") ?? "";
+await loadLanguage();
+mount(document.getElementById("app"), () => [view(), overlays()], report);
+if (!invitation) {
+	shareStreams();
+	addEventListener("hashchange", route);
+	onOverview(() => {
+		if (app.me && location.pathname !== "/") history.replaceState(null, "", "/");
+		route();
+		if (app.me) notify();
+	});
+	refresh();
+}

@@ -1,0 +1,39 @@
+// Tells a person who is looking elsewhere that they are needed.
+
+import { keep, recall } from "./lib/kept.js";
+import { said, t } from "./lib/words.js";
+import { app, roomLink, roomTitle } from "./state.js";
+
+let known = null;
+
+export const notifying = () => window.Notification?.permission === "granted" && !recall("muted");
+
+export async function setNotifying(on) {
+	keep("muted", !on);
+	if (on && (await window.Notification?.requestPermission()) !== "granted") {
+		throw new Error(t("This browser does not allow notifications from this site."));
+	}
+}
+
+export function needTitle({ kind, card, turn }) {
+	const member = (card ?? turn).member;
+	if (card?.kind === "run") return t("@{member} asks to run {tool}", card);
+	if (card) return t("@{member} proposes a task", card);
+	if (kind === "held") return t("The call to @{member} is held", { member });
+	return kind === "failed" ? t("@{member} failed", { member }) : t("@{member} is cut off", { member });
+}
+
+export function notify() {
+	const fresh = known ? app.needs.filter((need) => !known.has(need.id)) : [];
+	known = new Set(app.needs.map((need) => need.id));
+	if (!notifying() || document.hasFocus()) return;
+	for (const need of fresh) {
+		const detail = need.card ? need.card.action || need.card.title : said(need.turn.story.at(-1).line);
+		const body = `${roomTitle(need.room)}: ${detail.slice(0, 200)}`;
+		// The tag makes one notification of those that several tabs raise.
+		new Notification(needTitle(need), { body, tag: need.id }).onclick = () => {
+			focus();
+			location.hash = roomLink(need.room);
+		};
+	}
+}

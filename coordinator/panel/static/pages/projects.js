@@ -1,0 +1,129 @@
+// Projects with their secrets, and the runners behind them.
+
+import { at, call, get, resource } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { icon } from "../lib/icons.js";
+import { confirm, formDialog, openDialog } from "../lib/overlays.js";
+import { area, avatar, badge, button, empty, field, form, input, loaded, row, select, submit } from "../lib/parts.js";
+import { clock, moment, percent, t } from "../lib/words.js";
+import { plainPage } from "../menu.js";
+import { app, projectNamed, refresh, roomLink } from "../state.js";
+import { firstProject } from "./home.js";
+
+const QUOTA_BRAKE = 0.85;
+
+const connection = (online) => (online ? badge(t("Online"), "good") : badge(t("Offline"), "bad"));
+
+function secrets(project) {
+	const path = at`projects/${project}/secrets`;
+	const names = resource(() => get(path));
+	const secret = (name) => {
+		const remove = () => call("DELETE", path + at`/${name}`).then(names.refresh);
+		const ask = () => confirm(t("Remove {name}?", { name }), t("Its value cannot be recovered."), t("Remove"), remove);
+		return row(name, null, h("code", name), null, button(t("Remove"), ask, "quiet"));
+	};
+	const set = async ({ name, value }, _, node) => {
+		await call("PUT", path + at`/${name.trim()}`, { value });
+		node.reset();
+		await names.refresh();
+	};
+	const fields = () =>
+		h(
+			"div.fields",
+			h("p.detail", t("Authorised work gets these as environment variables. A value is never shown again.")),
+			loaded(names, (all) => all.length > 0 && h("ul.rows", all.map(secret))),
+			field(t("Name"), input("name", "", { required: true, dir: "ltr", placeholder: "API_KEY", autofocus: true })),
+			field(
+				t("Value"),
+				area("value", "", { required: true, dir: "ltr", rows: 2, spellcheck: "false", autocomplete: "off" }),
+			),
+		);
+	openDialog(t("Secrets of {project}", { project }), () => form(set, fields(), submit(t("Save"))));
+}
+
+function move(project, runners) {
+	const fields = () =>
+		field(
+			t("Runner"),
+			select(
+				"runner",
+				runners[0],
+				runners.map((name) => [name]),
+			),
+			t("Its sessions close at once, and their memory stays behind."),
+		);
+	formDialog(t("Move {project}", { project }), t("Move"), fields, (given) =>
+		call("PATCH", at`projects/${project}`, given).then(refresh),
+	);
+}
+
+export function projectsPage() {
+	const { owner, commands } = app.me;
+	const runners = resource(async () => (owner ? get("runners") : []));
+	const project = ({ name, runner, online, path, engine }) => {
+		const others = (runners.value ?? []).filter(
+			(each) => each.name !== runner && !each.revoked && each.offers.includes(name),
+		);
+		return row(
+			name,
+			avatar(name),
+			[h("bdi", name), runner ? connection(online) : badge(t("No runner"))],
+			h(
+				"span.parted",
+				[runner, engine, path].map((each) => each && h("span", h("bdi", each))),
+			),
+			commands && runner && h("a.button", { href: roomLink(`chat.${name}`) }, t("Chat")),
+			owner && button(t("Secrets"), () => secrets(name)),
+			others.length > 0 &&
+				button(t("Move"), () =>
+					move(
+						name,
+						others.map((each) => each.name),
+					),
+				),
+		);
+	};
+	const body = () => {
+		if (app.projects.length) return h("ul.rows", app.projects.map(project));
+		return owner ? firstProject() : empty("folder", t("No projects"), t("The owner has granted you none yet."));
+	};
+	const about =
+		owner && t("A project is a folder on a runner. Add one with “otagh up PATH”, or in that runner's runner.toml.");
+	return plainPage(t("Projects"), about, body, { refresh: runners.refresh });
+}
+
+function quota(name) {
+	const { quota: used = null, quota_resets_at: resets } = projectNamed(name) ?? {};
+	const words =
+		used === null
+			? t("No quota reading yet")
+			: t("{share} of the five-hour quota, until {time}", { share: percent(used), time: clock(resets) });
+	return h(
+		"div.gauge",
+		h("strong", h("bdi", name)),
+		h("span", words),
+		h("span.meter", { "--share": used ?? 0, class: used > QUOTA_BRAKE && "warn" }),
+	);
+}
+
+export function runnersPage() {
+	const runners = resource(() => get("runners"));
+	const runner = ({ name, online, revoked, silent_since: since, rooms, chats, projects }) =>
+		row(
+			name,
+			h("span.avatar", { "--hue": 200 }, icon("server")),
+			[h("bdi", name), revoked ? badge(t("Revoked")) : connection(online)],
+			[
+				!online && since > 0 && h("p", t("Silent since {time}", { time: moment(since) })),
+				!rooms && h("p.warn", t("It has no room_command, so its projects cannot join a room.")),
+				!chats && h("p.warn", t("It has no chat_command, so it runs no direct chat or task.")),
+				projects.map(quota),
+			],
+		);
+	const about = t(
+		"A runner starts the engines on its own machine. Past 85% of an account's quota, terminals' calls to each other are held.",
+	);
+	return plainPage(t("Runners"), about, () => loaded(runners, (all) => h("ul.rows", all.map(runner))), {
+		refresh: runners.refresh,
+	});
+}

@@ -1,0 +1,62 @@
+// The two cards: a run request and a task proposal.
+
+import { at, post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { icon } from "../lib/icons.js";
+import { area, badge, button, field, form, input, submit, text } from "../lib/parts.js";
+import { t } from "../lib/words.js";
+import { needTitle } from "../notify.js";
+import { app } from "../state.js";
+
+function verdict({ state, choice, kind, decided_by: by }) {
+	if (state === "pending") return badge(t("Waits for a decision"), "warn");
+	if (state === "expired") return badge(t("Expired"));
+	if (state === "rejected") return badge(t("Rejected by {by}", { by }), "bad");
+	if (kind === "run") return badge(t("Go from {by}", { by }), "good");
+	return badge(choice === "assign" ? t("Assigned by {by}", { by }) : t("Recorded by {by}", { by }), "good");
+}
+
+function runRequest(card, open) {
+	const decide = (word) => () => post(at`cards/${card.id}/${word}`);
+	return [
+		text("p.action", card.action),
+		text("p.written.detail", card.reason),
+		open && h("footer", button(t("Go"), decide("go"), "primary"), button(t("No"), decide("no"))),
+	];
+}
+
+function taskProposal(card, open) {
+	if (!open) {
+		const link = card.task && app.me.commands && h("a", { href: at`#/task/${card.task}` }, t("Open the task"));
+		return [text("p.title", card.title), text("p.written.detail", card.description), link];
+	}
+	const choice = (value, label, look) => submit(label, { name: "choice", value, class: look });
+	return form(
+		(decision) => post(at`cards/${card.id}/decision`, decision),
+		[
+			field(t("Title"), input("title", card.title, { required: true, maxlength: 200, onkeydown: noDecision })),
+			field(t("Description"), area("description", card.description, { required: true, rows: 3 })),
+		],
+		[
+			choice("assign", t("Assign to the terminal"), "primary"),
+			choice("record", t("Record only")),
+			choice("reject", t("Reject")),
+		],
+	);
+}
+
+// Enter in the title would otherwise press the first button, and start unattended work.
+function noDecision(event) {
+	if (event.key === "Enter") event.preventDefault();
+}
+
+export function cardView(card, may, aside) {
+	const pending = card.state === "pending";
+	const run = card.kind === "run";
+	return h(
+		"div.card",
+		{ key: card.id, class: pending && "pending" },
+		h("header", icon(run ? "bolt" : "tasks"), h("strong", needTitle({ card })), verdict(card), aside),
+		(run ? runRequest : taskProposal)(card, may && pending),
+	);
+}

@@ -1,0 +1,97 @@
+// A chain as a tree of who called whom, and one turn's story.
+
+import { h } from "../lib/dom.js";
+import { openDialog } from "../lib/overlays.js";
+import { dot, handle } from "../lib/parts.js";
+import { clock, number, said, t } from "../lib/words.js";
+import { modeName, spent, stateOf, whyMode } from "./turns.js";
+
+const leadCall = (turn) => turn.calls.findLast((call) => call.chain === turn.chain);
+
+function allowance(room, turns) {
+	const lap = Math.max(...turns.map((turn) => turn.lap));
+	const begun = turns.filter((turn) => turn.lap === lap && turn.started);
+	const depth = Math.max(0, ...begun.map((turn) => turn.depth - turn.floor));
+	const gauge = (label, used, cap) => {
+		const left = Math.max(0, cap - used);
+		const words = t("{left} of {cap}", { left, cap });
+		return h("div.gauge", h("span", label), h("strong", words), h("span.meter", { "--share": left / cap }));
+	};
+	return h(
+		"div.gauges",
+		gauge(t("Turns left"), begun.filter((turn) => turn.counted).length, room.turn_cap),
+		gauge(t("Depth left"), depth, room.depth_cap),
+	);
+}
+
+function tree(talk, chain, chosen, choose) {
+	const turns = [...talk.turns.values()].filter((turn) => turn.chain === chain && turn.rule !== "calls-merge");
+	if (!turns.length) return h("p.detail", t("Its calls were answered together with a later message."));
+	turns.sort((a, b) => a.created - b.created);
+	const ids = new Set(turns.map((turn) => turn.id));
+	const children = new Map();
+	for (const turn of turns) {
+		const parent = ids.has(leadCall(turn)?.parent) ? leadCall(turn).parent : null;
+		children.set(parent, [...(children.get(parent) ?? []), turn]);
+	}
+	const node = (turn) => {
+		const [state, tone] = stateOf(turn.state);
+		const props = { onclick: () => choose(turn), "aria-current": turn.id === chosen };
+		return h(
+			"li",
+			{ key: turn.id },
+			h("button", props, dot(tone), handle(turn.member), h("small", state)),
+			branch(turn.id),
+		);
+	};
+	const branch = (id) => children.has(id) && h("ul", children.get(id).map(node));
+	const first = leadCall(turns[0]);
+	return [
+		h("div.tree", h("strong", h("bdi", first?.person ? first.caller : t("Background work"))), branch(null)),
+		allowance(talk.room, turns),
+	];
+}
+
+function story(turn) {
+	const { usage } = turn;
+	const tokens = [
+		[t("Input"), usage.input],
+		[t("Output"), usage.output],
+		[t("Cache"), usage.cache_read + usage.cache_write],
+	];
+	const step = ({ at, state, line, rule }) =>
+		h(
+			"li",
+			h("span.time", clock(at)),
+			h("span.grow", h("strong", stateOf(state)[0]), " ", said(line)),
+			h("code", rule),
+		);
+	return h(
+		"section.story",
+		h("h3", handle(turn.member)),
+		turn.started && h("p", `${modeName(turn)}: ${whyMode(turn)}`),
+		h("ol", turn.story.map(step)),
+		usage.tokens > 0 && h("p.detail", [spent(usage), ...tokens.map(([name, n]) => `${name} ${number(n)}`)].join(" · ")),
+	);
+}
+
+export function openChain(talk, chain, turn) {
+	let chosen = turn?.id;
+	const choose = ({ id }) => {
+		chosen = id;
+	};
+	openDialog(t("Chain"), () =>
+		h("div.fields", tree(talk, chain, chosen, choose), talk.turns.has(chosen) && story(talk.turns.get(chosen))),
+	);
+}
+
+export function latestChain(talk) {
+	const turns = talk.openTurns().length ? talk.openTurns() : [...talk.turns.values()];
+	if (!turns.length || talk.room.kind !== "room") return null;
+	const { chain } = turns.reduce((a, b) => (a.created > b.created ? a : b));
+	return h(
+		"section",
+		h("div.heading", h("h2", t("Chain"))),
+		tree(talk, chain, null, (turn) => openChain(talk, chain, turn)),
+	);
+}

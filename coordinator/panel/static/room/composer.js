@@ -1,0 +1,252 @@
+// Writing a message: its draft, handle completion, and the line that says whom it will reach.
+
+import { post } from "../lib/api.js";
+import { draw, h, redraw } from "../lib/dom.js";
+import { icon } from "../lib/icons.js";
+import { keep, recall } from "../lib/kept.js";
+import { toast } from "../lib/overlays.js";
+import { avatar, handle, text, tool } from "../lib/parts.js";
+import { direction, fold, language, t } from "../lib/words.js";
+import { app } from "../state.js";
+import { Attachments } from "./attachments.js";
+import { author } from "./message.js";
+import { enqueue, named, unknownHandles } from "./outbox.js";
+
+const PREVIEW_MS = 120;
+const MAX_TEXT = 200_000;
+const touch = matchMedia("(pointer: coarse)");
+
+export class Composer {
+	#options = [];
+	#chosen = 0;
+	#reach = null;
+	#timer;
+
+	constructor(talk, onSend) {
+		Object.assign(this, { talk, onSend, place: `mine.${app.me.name}.draft.${talk.name}` });
+		const draft = recall(this.place) ?? { text: "", reply: null, files: [] };
+		this.text = draft.text;
+		this.reply = draft.reply;
+		this.files = new Attachments(talk, draft.files, () => this.#changed());
+	}
+
+	get #draft() {
+		return { text: this.text, reply: this.reply, files: this.files.ready };
+	}
+
+	get #blank() {
+		return !this.text.trim() && !this.files.items.length;
+	}
+
+	#changed() {
+		this.#preview();
+		redraw();
+		if (this.text.length <= MAX_TEXT) keep(this.place, this.#blank && !this.reply ? null : this.#draft);
+	}
+
+	#preview() {
+		clearTimeout(this.#timer);
+		if (this.#blank && !this.reply) {
+			this.#reach = null;
+			return;
+		}
+		const timer = setTimeout(async () => {
+			const reach = await post(`${this.talk.path}/preview`, { text: this.text, reply_to: this.reply?.seq }).catch(
+				() => null,
+			);
+			if (timer === this.#timer && (!this.#blank || this.reply)) this.#reach = reach;
+			redraw();
+		}, PREVIEW_MS);
+		this.#timer = timer;
+	}
+
+	/** The members or the moderator may have changed, or the coordinator may be back. */
+	refresh() {
+		if (!this.talk.room || !this.talk.mayCommand) return;
+		this.#preview();
+		this.files.resume();
+	}
+
+	#write(words, caret = words.length) {
+		this.text = words;
+		this.#options = [];
+		this.#changed();
+		draw();
+		this.node.focus();
+		this.node.setSelectionRange(caret, caret);
+	}
+
+	mention(name) {
+		this.#write(`${this.text.replace(/\S$/, "$& ")}@${name} `);
+	}
+
+	replyTo({ seq, kind, author, text }) {
+		this.reply = { seq, kind, author, text: text.slice(0, 200) };
+		this.#write(this.text);
+	}
+
+	restore(item) {
+		this.reply = item.reply;
+		this.files.items.push(...item.files.map((file) => ({ file })));
+		this.#write([item.text, this.text].filter(Boolean).join("\n"));
+	}
+
+	#unreply() {
+		this.reply = null;
+		this.#changed();
+	}
+
+	#send() {
+		if (this.#blank) return;
+		if (this.text.length > MAX_TEXT) return toast(t("This is too long for a message. Attach it as a file."), "bad");
+		if (this.files.ready.length < this.files.items.length)
+			return toast(t("Wait until the files are uploaded, or remove them."));
+		try {
+			enqueue(this.talk.name, this.#draft);
+		} catch {
+			return toast(t("This browser's storage is full, so the message was not sent."), "bad");
+		}
+		this.reply = null;
+		this.files.items = [];
+		this.#write("");
+		this.onSend();
+	}
+
+	#typedHandle() {
+		const end = this.node.selectionStart;
+		return this.text.slice(Math.max(0, end - 40), end).match(/(?<=(?:^|[\s(*،,])@)[^\s@]*$/)?.[0];
+	}
+
+	#suggest() {
+		const typed = this.#typedHandle();
+		const { members, kind } = this.talk.room;
+		const everyone = (language === "fa" ? ["همه", "all"] : ["all"]).map((name) => ({
+			handle: name,
+			role: t("Every member"),
+		}));
+		const known = typed === undefined || kind !== "room" ? [] : [...members, ...everyone];
+		this.#options = known.filter((each) => fold(each.handle).startsWith(fold(typed)));
+		this.#chosen = Math.max(
+			0,
+			this.#options.findIndex((each) => fold(each.handle) === fold(typed)),
+		);
+	}
+
+	#complete(option) {
+		const end = this.node.selectionStart;
+		const before = `${this.text.slice(0, end - (this.#typedHandle()?.length ?? 0))}${option.handle} `;
+		this.#write(before + this.text.slice(end), before.length);
+	}
+
+	#key(event) {
+		const { key } = event;
+		const options = this.#options.length;
+		if (event.isComposing || event.shiftKey) return;
+		if (options && (key === "ArrowDown" || key === "ArrowUp")) {
+			this.#chosen = (this.#chosen + (key === "ArrowUp" ? options - 1 : 1)) % options;
+		} else if (options && (key === "Enter" || key === "Tab")) this.#complete(this.#options[this.#chosen]);
+		else if (options && key === "Escape") this.#options = [];
+		else if (key === "Escape") this.#unreply();
+		else if (key === "Enter" && (!touch.matches || event.ctrlKey || event.metaKey)) this.#send();
+		else {
+			if (/^(Arrow|Home|End)/.test(key)) this.#options = [];
+			return;
+		}
+		event.preventDefault();
+	}
+
+	dropZone() {
+		return this.talk.mayCommand ? this.files.dropZone() : {};
+	}
+
+	#completions() {
+		const option = (each, index) => {
+			const onmousedown = (event) => {
+				event.preventDefault();
+				this.#complete(each);
+			};
+			const props = { id: `handle-${index}`, role: "option", "aria-selected": index === this.#chosen, onmousedown };
+			return h(
+				"li",
+				props,
+				avatar(each.handle),
+				h("strong", handle(each.handle)),
+				text("small", each.role || each.project),
+			);
+		};
+		return h(
+			"ul.completions",
+			{ id: "handles", role: "listbox", "aria-label": t("Members"), hidden: !this.#options.length },
+			this.#options.map(option),
+		);
+	}
+
+	#reachLine() {
+		if (!this.#reach) return h("span.keys", t("Enter sends. Shift+Enter starts a new line."));
+		const { recipients, unknown } = this.#reach;
+		return [
+			recipients.length
+				? h("span.good", `${t("Will call")} ${named(recipients)}`)
+				: h("span", t("Calls nobody: it is only recorded.")),
+			unknown.length > 0 && !this.#options.length && h("span.warn", unknownHandles(unknown)),
+		];
+	}
+
+	view() {
+		const { reply, talk } = this;
+		const box = h("textarea", {
+			id: "say",
+			rows: 1,
+			value: this.text,
+			dir: direction(this.text),
+			placeholder: talk.room.kind === "room" ? t("Write, or call a terminal with @") : t("Write a message"),
+			"aria-label": t("Message"),
+			"aria-describedby": "reach",
+			"aria-autocomplete": "list",
+			"aria-controls": "handles",
+			"aria-activedescendant": this.#options.length ? `handle-${this.#chosen}` : null,
+			mounted: (node) => {
+				this.node = node;
+				this.#preview();
+				if (!touch.matches) node.focus();
+			},
+			painted: fit,
+			oninput: ({ target }) => {
+				this.text = target.value;
+				this.#suggest();
+				this.#changed();
+			},
+			onblur: () => {
+				this.#options = [];
+			},
+			onkeydown: (event) => this.#key(event),
+			onpaste: (event) => this.files.paste(event),
+		});
+		const send = tool("send", t("Send"), null, { type: "submit", class: this.#blank ? "send" : "send ready" });
+		return h(
+			"form.composer",
+			{ onsubmit: () => this.#send() },
+			this.#completions(),
+			h(
+				"div.box",
+				reply &&
+					h(
+						"div.quote",
+						icon("reply"),
+						h("strong", author(reply)),
+						text("span", reply.text),
+						tool("close", t("Cancel the reply"), () => this.#unreply()),
+					),
+				this.files.view(),
+				h("div.entry-line", this.files.picker(), box, send),
+			),
+			h("p.reach", { id: "reach", role: "status" }, this.#reachLine()),
+		);
+	}
+}
+
+function fit(node) {
+	if (CSS.supports("field-sizing", "content")) return;
+	node.style.height = "auto";
+	node.style.height = `${node.scrollHeight}px`;
+}

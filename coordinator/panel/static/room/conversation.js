@@ -1,0 +1,152 @@
+// A window on a room's messages, with its turns and cards, kept up to date by the stream.
+
+import { at, get } from "../lib/api.js";
+import { redraw } from "../lib/dom.js";
+import { announce } from "../lib/overlays.js";
+import { said } from "../lib/words.js";
+import { follow } from "../link.js";
+import { app } from "../state.js";
+import { arrived } from "./outbox.js";
+
+const WINDOW = 240; // messages kept in the page
+
+export const isOpen = (turn) => ["queued", "held", "running"].includes(turn.state);
+
+export class Conversation {
+	room = null;
+	error = null;
+	gone = false;
+	messages = [];
+	turns = new Map();
+	cards = new Map();
+	drafts = new Map(); // by turn
+	statuses = new Map(); // by member
+	#opening = 0;
+
+	constructor(name) {
+		this.name = name;
+		this.path = at`rooms/${name}`;
+	}
+
+	/** Whether the window reaches the room's last message. */
+	get current() {
+		return (this.messages.at(-1)?.seq ?? 0) >= this.last;
+	}
+
+	get mayCommand() {
+		return app.me.commands && !this.room.archived;
+	}
+
+	get mayManage() {
+		return app.me.owner && !this.room.archived;
+	}
+
+	/** At the end, or around one message. */
+	async open(around) {
+		const mine = ++this.#opening;
+		const page = await get(`panel/${this.path}/timeline${around ? at`?around=${around}` : ""}`).catch((error) => ({
+			error,
+		}));
+		if (mine !== this.#opening) return;
+		this.error = page.error;
+		if (page.error?.status === 404) this.forget();
+		else if (!page.error) {
+			const { room, messages, read } = page;
+			Object.assign(this, { room, messages, last: room.seq, cursor: room.cursor, gone: false });
+			this.firstUnread ??=
+				messages.find((each) => each.seq > read && each.kind !== "system" && !isMine(each))?.seq ?? 0;
+			this.read = read;
+			this.turns.clear();
+			this.cards.clear();
+			this.#learn(page);
+			follow(this);
+		}
+		redraw();
+	}
+
+	/** The next page in one direction. `keepingPlace` is given the change to make. */
+	async extend(back, keepingPlace) {
+		const [mine, edge] = [this.#opening, this.messages.at(back ? 0 : -1)];
+		const page = await get(`panel/${this.path}/timeline?${back ? "before" : "after"}=${edge.seq}`);
+		if (mine !== this.#opening || edge !== this.messages.at(back ? 0 : -1)) return;
+		keepingPlace(() => {
+			this.messages = back ? [...page.messages, ...this.messages] : [...this.messages, ...page.messages];
+			this.#learn(page);
+			this.#trim(back);
+		});
+	}
+
+	// What is known already has come by the stream, which is never behind for long.
+	#learn({ turns, cards }) {
+		for (const turn of turns) if (!this.turns.has(turn.id)) this.turns.set(turn.id, turn);
+		for (const card of cards) if (!this.cards.has(card.id)) this.cards.set(card.id, card);
+	}
+
+	#trim(back) {
+		if (this.messages.length <= WINDOW) return;
+		this.messages = back ? this.messages.slice(0, WINDOW) : this.messages.slice(-WINDOW);
+		const used = new Set(this.messages.flatMap(({ chain, turn, card }) => [chain, turn, card]));
+		for (const [id, turn] of this.turns)
+			if (!isOpen(turn) && !used.has(turn.chain) && !used.has(id)) this.turns.delete(id);
+		for (const id of this.cards.keys()) if (!used.has(id)) this.cards.delete(id);
+	}
+
+	leave() {
+		this.#opening++;
+	}
+
+	/** Access is lost: nothing of the room stays on the screen. */
+	forget() {
+		Object.assign(this, { gone: true, messages: [] });
+		follow(null);
+	}
+
+	connected() {
+		this.statuses.clear();
+	}
+
+	update({ room, steps, messages, turns, cards }, cursor) {
+		this.cursor = cursor;
+		this.room = { ...(room ?? this.room), steps };
+		for (const message of messages) {
+			// One who is reading far back keeps their place, and the window falls behind.
+			const fits = this.following || this.messages.length < WINDOW;
+			if (fits && message.seq === (this.messages.at(-1)?.seq ?? 0) + 1) this.messages.push(message);
+			this.last = Math.max(this.last, message.seq);
+			if (isMine(message)) arrived(this.name, message.text);
+			else announce(message.line ? said(message.line) : `${message.author}: ${message.text.slice(0, 300)}`);
+		}
+		for (const turn of turns) {
+			this.turns.set(turn.id, turn);
+			if (turn.state !== "running") this.drafts.delete(turn.id);
+		}
+		for (const card of cards) this.cards.set(card.id, card);
+		this.#trim(false);
+	}
+
+	draft({ turn, origin, settled, open, plain, activity, notice }) {
+		let draft = this.drafts.get(turn);
+		if (origin !== undefined) {
+			const kept =
+				origin && draft ? (draft.origin > 0 ? draft.earlier : draft.earlier + draft.blocks.join("") + draft.open) : "";
+			draft = { origin, earlier: kept, blocks: [], open: "", plain: "", activity: [] };
+			this.drafts.set(turn, draft);
+		}
+		if (!draft) return;
+		if (settled) draft.blocks.push(settled);
+		if (open === null) draft.plain += plain;
+		else Object.assign(draft, { open, plain: "" });
+		draft.activity.push(...activity);
+		draft.notice = notice ?? draft.notice;
+	}
+
+	status(status) {
+		this.statuses.set(status.member, status);
+	}
+
+	openTurns() {
+		return [...this.turns.values()].filter(isOpen);
+	}
+}
+
+const isMine = (message) => message.kind === "human" && message.author === app.me.name;

@@ -1,0 +1,160 @@
+// The member list, and what the owner can do to a member.
+
+import { at, call, post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { confirm, formDialog, openDialog } from "../lib/overlays.js";
+import {
+	avatar,
+	badge,
+	button,
+	dot,
+	field,
+	form,
+	handle,
+	input,
+	select,
+	submit,
+	text,
+	tick,
+	tool,
+} from "../lib/parts.js";
+import { t } from "../lib/words.js";
+import { app, projectNamed } from "../state.js";
+import { stateOf, stopMember } from "./turns.js";
+
+function efforts() {
+	return {
+		"": t("Default"),
+		low: t("Low"),
+		medium: t("Medium"),
+		high: t("High"),
+		xhigh: t("Very high"),
+		max: t("Highest"),
+	};
+}
+
+function presence(talk, member, turns) {
+	const status = talk.statuses.get(member.handle);
+	const turn = turns.find((each) => each.state === "running") ?? turns[0];
+	if (projectNamed(member.project)?.online === false) return [t("Runner offline"), "bad"];
+	if (["interrupting", "closing"].includes(status?.phase)) return [t("Stopping…"), "warn"];
+	if (turn) return stateOf(turn.state);
+	if (status?.background.length) return [t("Background work"), "busy"];
+	return status && status.phase !== "cold" ? [t("Ready"), "good"] : [t("Asleep"), ""];
+}
+
+export function fullAuthority(talk) {
+	const { full, steps, turn_cap: cap } = talk.room;
+	const left = full && t("Steps left: {steps} of {cap}", { steps, cap });
+	if (!talk.mayManage) return full && h("p.full", badge(t("Full authority"), "warn"), " ", h("small", left));
+	const onclick = (event) => {
+		event.preventDefault(); // the tick shows what the room says, not what was asked
+		return call("PUT", `${talk.path}/full`, { on: !full });
+	};
+	return h(
+		"div.full",
+		tick(t("Full authority"), { checked: full, onclick }, left || t("The moderator runs the room without your Go.")),
+	);
+}
+
+function memberRow(talk, member) {
+	const name = member.handle;
+	const turns = talk.openTurns().filter((turn) => turn.member === name);
+	const [state, tone] = presence(talk, member, turns);
+	const moderator = talk.room.moderator === name;
+	const background = talk.statuses.get(name)?.background ?? [];
+	const tuning = [member.project !== name && member.project, member.model, member.effort && efforts()[member.effort]];
+	return h(
+		"li.member",
+		{ key: name },
+		h("span.presence", avatar(name), dot(tone)),
+		h(
+			"div.grow",
+			h("div.title", handle(name), moderator && badge(t("Moderator"))),
+			h(
+				"div.detail.parted",
+				[state, ...tuning].map((each) => each && h("span", h("bdi", each))),
+			),
+			[member.role, ...background].map((each) => each && h("div.detail", text("bdi", each))),
+		),
+		talk.mayCommand &&
+			turns.length + background.length > 0 &&
+			tool("stop", t("Stop @{member}", { member: name }), () => stopMember(talk, name), { class: "bad" }),
+		talk.mayManage && tool("more", t("Manage @{member}", { member: name }), () => manage(talk, member)),
+		moderator && fullAuthority(talk),
+	);
+}
+
+export function memberList(talk) {
+	const add = talk.mayManage && talk.room.kind === "room" && tool("plus", t("Add a member"), () => addMember(talk));
+	return h(
+		"section",
+		h("div.heading", h("h2", t("Members")), add),
+		h(
+			"ul",
+			talk.room.members.map((member) => memberRow(talk, member)),
+		),
+	);
+}
+
+export const joinable = () => app.projects.filter((project) => project.runner);
+
+function addMember(talk) {
+	const names = joinable().map(({ name }) => name);
+	const absent = names.find((name) => !talk.room.members.some((member) => member.project === name));
+	const fields = () => [
+		field(
+			t("Project"),
+			select(
+				"project",
+				absent ?? names[0],
+				names.map((name) => [name]),
+				{ required: true, autofocus: true },
+			),
+		),
+		field(t("Handle"), input("handle", "", { maxlength: 32 }), t("In any script. If empty, the project's name.")),
+		field(t("Role"), input("role")),
+	];
+	formDialog(t("Add a member"), t("Add"), fields, (member) => post(`${talk.path}/members`, member));
+}
+
+function manage(talk, member) {
+	const path = talk.path + at`/members/${member.handle}`;
+	const who = { member: member.handle };
+	const view = (close) => {
+		const save = async ({ role, model, effort }) => {
+			await call("PATCH", path, { role, model: model.trim() || null, effort: effort || null });
+			close();
+		};
+		const grave = (verb, title, consequence, act) =>
+			button(verb, () => {
+				close();
+				confirm(title, consequence, verb, act);
+			});
+		const fields = h(
+			"div.fields",
+			field(t("Role"), input("role", member.role, { autofocus: true })),
+			h(
+				"div.columns",
+				field(t("Model"), input("model", member.model, { placeholder: t("Default") })),
+				field(t("Effort"), select("effort", member.effort, Object.entries(efforts()))),
+			),
+			h("small", t("Model and effort change on the open session, with no restart.")),
+			h(
+				"div.actions",
+				grave(
+					t("Fresh start"),
+					t("Give @{member} a fresh start?", who),
+					t("Its session is made anew. The room's history stays, and it can read it."),
+					() => post(`${path}/reset`),
+				),
+				talk.room.kind === "room" &&
+					grave(t("Remove"), t("Remove @{member}?", who), t("Its session closes at once, even in mid-work."), () =>
+						call("DELETE", path),
+					),
+			),
+		);
+		return form(save, fields, [button(t("Cancel"), close), submit(t("Save"))]);
+	};
+	openDialog(t("Manage @{member}", who), view);
+}

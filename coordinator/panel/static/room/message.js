@@ -1,0 +1,135 @@
+import { at, post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { icon } from "../lib/icons.js";
+import { avatar, badge, button, copy, handle, prose, text, tool } from "../lib/parts.js";
+import { clock, moment, said, size, t } from "../lib/words.js";
+import { app, roomLink } from "../state.js";
+import { cardView } from "./cards.js";
+import { openChain } from "./chain.js";
+import { discard } from "./outbox.js";
+import { activityView, outcome, remedy, turnFacts } from "./turns.js";
+
+const LOOKS = {
+	held: "pause",
+	crowded: "pause",
+	"turn-failed": "alert",
+	"turn-cut-off": "alert",
+	"stop-room": "stop",
+	"stop-member": "stop",
+};
+
+export const fileLink = (room, file) => at`/api/rooms/${room}/files/${file.id}`;
+export const isImage = (file) => /^\.(png|jpe?g|gif|webp)$/.test(file.suffix);
+export const author = (message) => (message.kind === "terminal" ? handle(message.author) : h("bdi", message.author));
+
+const time = (talk, { seq, at }) =>
+	h("a.time", { href: roomLink(talk.name, seq), title: moment(at), tabindex: -1 }, clock(at));
+
+function attachment(room, file) {
+	const href = fileLink(room, file);
+	if (isImage(file))
+		return h("a.picture", { href, target: "_blank" }, h("img", { src: href, alt: file.name, loading: "lazy" }));
+	return h("a.file", { href, download: "" }, icon("file"), h("bdi", file.name), h("small", size(file.size)));
+}
+
+function systemLine({ talk }, message, { turn, holds, may }) {
+	const look = LOOKS[message.line?.key] ?? "info";
+	const carryOn = () => post(`${talk.path}/continue`, { line: message.seq });
+	return [
+		h("span.gutter", icon(look)),
+		h(
+			"div.line",
+			{ class: holds ? "warn" : look === "alert" && "bad" },
+			h("span", message.line ? said(message.line) : message.text),
+			may && [holds && button(t("Continue"), carryOn, "primary"), turn && remedy(turn)],
+			time(talk, message),
+		),
+	];
+}
+
+function speech(log, message, { turn, joined, may }) {
+	const { talk, composer } = log;
+	const { quote, files } = message;
+	const person = message.kind === "human";
+	return [
+		joined ? h("span.gutter", time(talk, message)) : avatar(message.author, person),
+		h(
+			"div.body",
+			h(
+				"header",
+				{ class: joined && "unseen" },
+				h("strong", author(message)),
+				message.moderator && badge(t("Moderator")),
+				turn && turnFacts(talk, turn),
+				time(talk, message),
+			),
+			quote &&
+				h(
+					"button.quote",
+					{ onclick: () => log.jump(message.reply_to) },
+					icon("reply"),
+					h("strong", author(quote)),
+					text("span", quote.text),
+				),
+			prose(message.html),
+			files.length > 0 &&
+				h(
+					"div.files",
+					files.map((file) => attachment(talk.name, file)),
+				),
+			activityView(message.activity),
+			turn?.state === "interrupted" && outcome(turn, may),
+		),
+		h(
+			"div.hover",
+			may && tool("reply", t("Reply"), () => composer.replyTo(message)),
+			tool("copy", t("Copy text"), ({ target }) =>
+				copy(message.text, target.closest("article").querySelector(".prose")),
+			),
+			(turn || message.recipients.length > 0) &&
+				tool("chain", t("Show the chain"), () => openChain(talk, message.chain, turn)),
+		),
+	];
+}
+
+/** `silent` are the turns that this message called, and that ended with no reply. */
+export function messageView(log, message, about, silent) {
+	const { card, may, found, joined } = about;
+	const look = [card ? "carded" : message.kind, joined && "joined", found && "found"].filter(Boolean).join(" ");
+	let content;
+	if (card) content = [h("span.gutter"), cardView(card, may, time(log.talk, message))];
+	else content = (message.kind === "system" ? systemLine : speech)(log, message, about);
+	return h(
+		"article.message",
+		{ key: message.seq, "data-seq": message.seq, class: look, tabindex: -1 },
+		content,
+		silent.map((turn) => outcome(turn, may)),
+	);
+}
+
+export function unsentView(composer, item, offline) {
+	const edit = () => {
+		composer.restore(item);
+		discard(item);
+	};
+	const state = item.refusal ? badge(t("Not sent"), "bad") : badge(offline ? t("Waiting to be sent") : t("Sending…"));
+	return h(
+		"article.message.unsent",
+		{ key: item.key, tabindex: -1 },
+		avatar(app.me.name, true),
+		h(
+			"div.body",
+			h("header", h("strong", h("bdi", app.me.name)), state),
+			text("p.written", item.text),
+			item.files.map((file) => h("p.note", icon("file"), h("bdi", file.name))),
+			item.refusal &&
+				h(
+					"p.note.bad",
+					{ role: "alert" },
+					h("bdi", item.refusal),
+					button(t("Edit"), edit),
+					button(t("Discard"), () => discard(item)),
+				),
+		),
+	);
+}

@@ -1,0 +1,62 @@
+// Messages on their way. Each is stored in the browser before it is sent, with a key that makes
+// sending it again harmless, so a reload, a second tab or a dead coordinator neither loses nor doubles it.
+
+import { at, post } from "../lib/api.js";
+import { redraw } from "../lib/dom.js";
+import { keep, keptUnder, newId, recall } from "../lib/kept.js";
+import { toast } from "../lib/overlays.js";
+import { apart, list, t } from "../lib/words.js";
+import { app } from "../state.js";
+
+const RETRY_MS = 3000;
+
+const shelf = () => `mine.${app.me?.name}.outbox.`;
+const stored = () => keptUnder(shelf()).map(recall).filter(Boolean);
+const seen = new Set(); // keys of those that the stream brought before their receipt
+let sending = null;
+let retry;
+
+export const unsent = (room) => stored().filter((item) => item.room === room && !seen.has(item.key));
+
+export function enqueue(room, message) {
+	const key = newId();
+	const place = Math.max(Date.now(), (stored().at(-1)?.place ?? 0) + 1);
+	const id = `${shelf()}${place}.${key}`;
+	keep(id, { ...message, id, key, place, room });
+	flush();
+}
+
+export const discard = (item) => keep(item.id, null);
+
+export function arrived(room, text) {
+	if (sending?.room === room && sending.text === text) seen.add(sending.key);
+}
+
+const nextToSend = () => stored().find((item) => !item.refusal);
+
+export async function flush() {
+	if (sending) return;
+	clearTimeout(retry);
+	for (sending = nextToSend(); sending; sending = nextToSend()) {
+		const { room, text, key, reply, files } = sending;
+		try {
+			const draft = { text, key, reply_to: reply?.seq, files: files.map((file) => file.id) };
+			const { unknown } = await post(at`rooms/${room}/messages`, draft);
+			discard(sending);
+			if (unknown.length) toast(unknownHandles(unknown));
+		} catch (error) {
+			if (error.passing) {
+				retry = setTimeout(flush, RETRY_MS);
+				break;
+			}
+			keep(sending.id, { ...sending, refusal: error.message });
+		}
+		seen.delete(key);
+		redraw();
+	}
+	sending = null;
+}
+
+export const named = (handles) => list(handles.map((each) => apart(`@${each}`)));
+
+export const unknownHandles = (handles) => `${t("No such member:")} ${named(handles.slice(0, 5))}`;

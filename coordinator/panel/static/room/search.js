@@ -1,0 +1,77 @@
+import { at, get, resource } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { openDialog } from "../lib/overlays.js";
+import { button, input, loaded } from "../lib/parts.js";
+import { direction, fold, moment, said, t } from "../lib/words.js";
+import { author } from "./message.js";
+
+const PAGE = 30;
+const TYPING_MS = 200;
+
+/** The text around the first word that was found, with that word marked. */
+function excerpt(words, query) {
+	const folded = fold(words);
+	const term = (fold(query).match(/[^\s"]+/g) ?? []).find((each) => folded.includes(each)) ?? "";
+	const start = folded.indexOf(term);
+	const end = start + term.length;
+	const before = (start > 60 ? "…" : "") + words.slice(Math.max(0, start - 60), start);
+	return h(
+		"span.excerpt",
+		{ dir: direction(words) },
+		before,
+		h("mark", words.slice(start, end)),
+		words.slice(end, end + 160),
+	);
+}
+
+export function openSearch(talk, jump) {
+	let query = "";
+	let hits = null;
+	let timer;
+	const find = (before) => get(talk.path + at`/search?limit=${PAGE}&q=${query}` + (before ? `&before=${before}` : ""));
+	const oninput = ({ target }) => {
+		clearTimeout(timer);
+		timer = setTimeout(() => {
+			query = target.value.trim();
+			hits = resource(async () => (query ? find() : []));
+		}, TYPING_MS);
+	};
+	const view = (close) => {
+		const hit = (message) => {
+			const onclick = () => {
+				close();
+				jump(message.seq);
+			};
+			const heading = h(
+				"span",
+				message.kind !== "system" && h("strong", author(message), " "),
+				h("small", moment(message.at)),
+			);
+			return h(
+				"li",
+				{ key: message.seq },
+				h("button.hit", { onclick }, heading, excerpt(message.line ? said(message.line) : message.text, query)),
+			);
+		};
+		const results = (found) => [
+			h("p.detail", { role: "status" }, !found.length && t("No message holds all of those words.")),
+			h("ul", found.map(hit)),
+			found.length > 0 &&
+				found.length % PAGE === 0 &&
+				button(t("Show older"), async () => found.push(...(await find(found.at(-1).seq)))),
+		];
+		const box = input("q", "", {
+			type: "search",
+			autofocus: true,
+			oninput,
+			"aria-label": t("Search"),
+			placeholder: t("Search this room"),
+		});
+		return h(
+			"div.fields",
+			box,
+			query ? loaded(hits, results) : h("p.detail", t("Whole words are matched. Put a phrase in quotes.")),
+		);
+	};
+	openDialog(t("Search"), view, "wide top");
+}

@@ -1,0 +1,113 @@
+// A turn as it waits, runs and ends.
+
+import { at, post } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { icon } from "../lib/icons.js";
+import { confirm } from "../lib/overlays.js";
+import { avatar, badge, button, dot, handle, prose, text } from "../lib/parts.js";
+import { compact, money, said, t } from "../lib/words.js";
+import { openChain } from "./chain.js";
+
+export function stateOf(state) {
+	return {
+		inbox: [t("In the inbox"), ""],
+		queued: [t("Waiting"), ""],
+		held: [t("Held"), "warn"],
+		running: [t("Working"), "busy"],
+		done: [t("Done"), "good"],
+		interrupted: [t("Interrupted"), "warn"],
+		failed: [t("Failed"), "bad"],
+		cancelled: [t("Cancelled"), ""],
+	}[state];
+}
+
+export const why = (turn) => (turn.story.length ? said(turn.story.at(-1).line) : "");
+export const whyMode = (turn) => said({ key: turn.mode_rule, args: { person: turn.on_behalf_of } });
+export const modeName = (turn) => (turn.mode === "authorised" ? t("Authorised") : t("Consultative"));
+export const stopMember = (talk, member) => post(`${talk.path}/stop`, { member });
+
+export const spent = ({ tokens, cost }) =>
+	[tokens > 0 && t("{count} tokens", { count: compact(tokens) }), cost > 0 && money(cost)].filter(Boolean).join(" · ");
+
+export function turnFacts(talk, turn) {
+	const authorised = turn.mode === "authorised";
+	const props = {
+		class: authorised ? "good" : "calm",
+		title: whyMode(turn),
+		onclick: () => openChain(talk, turn.chain, turn),
+	};
+	return [
+		h("button.badge", props, icon(authorised ? "bolt" : "eye"), modeName(turn)),
+		h("span.fact", authorised && turn.on_behalf_of ? t("for {person}", { person: turn.on_behalf_of }) : whyMode(turn)),
+		turn.usage.tokens + turn.usage.cost > 0 && h("span.fact", spent(turn.usage)),
+	];
+}
+
+/** What a commander can do about a turn that has gone wrong. */
+export function remedy(turn) {
+	if (turn.cut_off && turn.state === "running") {
+		const consequence = t("The turn fails and frees its project. Its runner may still be working on it.");
+		const abandon = () => post(at`turns/${turn.id}/abandon`);
+		return button(t("Abandon"), () => confirm(t("Abandon this turn?"), consequence, t("Abandon"), abandon));
+	}
+	const possible = ["failed", "interrupted"].includes(turn.state) && !turn.retried && turn.calls.length > 0;
+	return possible && button(t("Retry"), () => post(at`turns/${turn.id}/retry`));
+}
+
+export function outcome(turn, may) {
+	const words = turn.state === "done" ? t("had nothing to add") : [badge(...stateOf(turn.state)), h("span", why(turn))];
+	return h("p.note", { key: turn.id }, !turn.reply && handle(turn.member), words, may && remedy(turn));
+}
+
+export function activityView(lines, live) {
+	if (!lines?.length) return null;
+	return h(
+		"details.activity",
+		h("summary", t("Tools used: {count}", { count: lines.length }), live && h("code", lines.at(-1))),
+		h(
+			"ol",
+			{ dir: "ltr", tabindex: 0 },
+			lines.map((line) => h("li", line)),
+		),
+	);
+}
+
+export function liveTurn(talk, turn) {
+	const { member, id } = turn;
+	const stop =
+		talk.mayCommand && button([icon("stop"), t("Stop @{member}", { member })], () => stopMember(talk, member), "quiet");
+	if (turn.state !== "running") {
+		const line = h(
+			"div.line",
+			h("strong", handle(member)),
+			badge(...stateOf(turn.state)),
+			h("span", why(turn)),
+			turn.rule === "background-blocks-switch" && stop,
+		);
+		return h("article.message.system.waiting", { key: id, tabindex: -1 }, h("span.gutter", icon("clock")), line);
+	}
+	const draft = talk.drafts.get(id);
+	const trouble = turn.rule === turn.mode_rule ? draft?.notice : why(turn);
+	return h(
+		"article.message.terminal.live",
+		{ key: id, tabindex: -1 },
+		avatar(member),
+		h(
+			"div.body",
+			h("header", h("strong", handle(member)), turnFacts(talk, turn)),
+			draft && [
+				[draft.earlier, ...draft.blocks].map((html, index) => html && prose(html, index)),
+				prose(draft.open, "open"),
+				text("p.written", draft.plain),
+			],
+			activityView(draft?.activity, true),
+			h(
+				"p.note",
+				{ class: trouble && "warn" },
+				dot(trouble ? "warn" : "busy"),
+				h("bdi", trouble || t("Working…")),
+				stop,
+			),
+		),
+	);
+}
