@@ -53,7 +53,7 @@ def prompt(folder):
 def start(folder):
     """whole processes; ratios are to a bare Python"""
     with Product(folder) as product, ExitStack() as stack:
-        product.script(Tools.rule(product))
+        product.script(Tools.rule(product, "a"))
         tools = Tools(product, "main", "a", stack)
 
         def whole(*command):

@@ -65,9 +65,9 @@ class Tools:
         self.use("members")
 
     @staticmethod
-    def rule(product):
+    def rule(product, handle):
         return {
-            "when": r"@\w+ hold",
+            "handle": handle,
             "steps": [{"tool": "mcp__room__members"}, {"wait": str(product.gate("never"))}],
         }
 
@@ -90,7 +90,7 @@ class Tools:
 def large_room(folder):
     """a room of 100,000 messages, with the ratio to one of 1,000"""
     with Product(folder, "abcd", witness=True) as product, ExitStack() as stack:
-        product.script(Tools.rule(product))
+        product.script(Tools.rule(product, "b"))
         with stopped(product) as store:
             fill(store, "small", 1000)
             fill(store, "large", 100_000, [("a", "c"), ("b", "d")])
@@ -146,7 +146,7 @@ def _everything(folder, scale):
     """Usual: 10 rooms, one with 12 members and 2,000 messages; 5 staff; 20 tasks; 10 open streams."""
     handles, chance, fresh = [f"m{number}" for number in range(12)], random.Random(), itertools.count()
     with Product(folder, handles) as product, ExitStack() as stack:
-        product.script(Tools.rule(product), {"steps": [{"say": CODE}]})
+        product.script(Tools.rule(product, "m11"), {"steps": [{"say": CODE}]})
         with stopped(product) as store:
             fill(store, "big", 2000 * scale, [(handle, handle) for handle in handles])
             for number in range(10 * scale - 1):
@@ -162,9 +162,8 @@ def _everything(folder, scale):
                 socket.create_connection(("127.0.0.1", int(product.url.rpartition(":")[2])))
             )
             token = product.api.headers["authorization"]
-            stream.sendall(
-                f"GET /api/rooms/big/events HTTP/1.1\r\nhost: localhost\r\nauthorization: {token}\r\n\r\n".encode()
-            )
+            head = f"GET /api/rooms/big/events HTTP/1.1\r\nhost: localhost\r\nauthorization: {token}"
+            stream.sendall(f"{head}\r\n\r\n".encode())
         tools, turn = Tools(product, "big", "m11", stack), product.ask("@a hello", "room0")["id"]
         file = product.api.post("/api/rooms/big/files?name=a", content=bytes(scale << 20)).json()["id"]
         long = "\n\n".join(prose(chance) for _ in range(10 * scale))
