@@ -165,5 +165,5 @@ def _info(address: Address, cell: _Cell, whole: bool) -> ActorInfo:
     if whole:
         recent = [f"{datetime.fromtimestamp(at):%H:%M:%S.%f} {kind}" for at, kind in mailbox.recent.copy()]
         if cell.thread and (frame := sys._current_frames().get(cell.thread.ident or 0)):
-            stack = [line.rstrip() for line in traceback.format_stack(frame)]
+            stack = [line.rstrip() for line in traceback.format_stack(frame)][3:]  # past `threading`
     return ActorInfo(*address, state, mailbox.depth, mailbox.oldest, cell.restarts, details, recent, stack)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 
 from actors.records import Person
 from actors.rules.names import pick
@@ -30,7 +30,9 @@ def new_token(home: Home, name: str | None, label: str) -> str:
 
 def sign_in_cli(home: Home, credentials: Credentials, owner: str, url: str) -> None:
     """The command line on the coordinator's own home is the owner's."""
-    token = json.loads(home.credentials.read_bytes())["token"] if home.credentials.exists() else ""
+    token = ""
+    with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+        token = str(json.loads(home.credentials.read_bytes())["token"])
     if not credentials.find("token", token):
         token = credentials.issue("token", owner, CLI_LABEL)
     write_private(home.credentials, json.dumps({"url": url, "token": token}).encode())

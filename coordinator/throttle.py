@@ -1,12 +1,15 @@
 """Slows the guessing of passwords, and bounds the memory that hashing them takes."""
 
 import asyncio
+import logging
 import time
 from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from protocol.errors import Overloaded
+from protocol.errors import Overloaded, Refusal
+
+log = logging.getLogger(__name__)
 
 WINDOW = 60  # seconds
 FOR_NAME = 10  # failed or unfinished attempts within the window
@@ -29,7 +32,11 @@ class Throttle:
         if by_name >= FOR_NAME or by_client >= FOR_CLIENT or len(attempts) >= FOR_ALL:
             raise Overloaded("too many attempts to sign in: wait a minute")
         attempts.append(this := (now, client, name))
-        async with self.hashing:
-            yield
+        try:
+            async with self.hashing:
+                yield
+        except Refusal:
+            log.info("a sign-in failed from %s", client)  # not the name, which may be a mistyped password
+            raise
         if this in attempts:
             attempts.remove(this)

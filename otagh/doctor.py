@@ -138,10 +138,8 @@ def _runner(home: Home, coordinates: bool) -> Iterator[Finding]:
         yield from _check("runner.toml", lambda: _runner_config(config))
         for name, project in config.projects.items():
             yield from _check(f"project {name}", partial(_project, project))
-        commands = {tuple(command) for command in (config.room_command, config.chat_command) if command}
-        for engine in sorted({project.engine for project in config.projects.values()}):
-            for command in sorted(commands):
-                yield from _check(f"engine {engine}", partial(_engine, engine, list(command)))
+        for engine, command in config.engines_in_use():
+            yield from _check(f"engine {engine}", partial(_engine, engine, command))
     yield from _check("runner", lambda: _running(home))
     if not coordinates or holder(home, "coordinator"):
         yield from _check("link", lambda: _link(home))
@@ -185,7 +183,7 @@ def _engine(engine: str, command: list[str]) -> Verdicts:
     for problem in problems:
         yield "fail" if problem.fatal else "warn", problem.text
     if not problems:
-        yield "ok", f"{command[0]} runs, is recent enough, and is logged in"
+        yield "ok", f"nothing is wrong with {command[0]}"
 
 
 def _running(home: Home) -> Verdicts:

@@ -14,8 +14,11 @@ from protocol.home import Home
 from protocol.lock import holder
 
 PATIENCE = 8  # seconds: above the coordinator's wait for a runner
+SLOW = 2.0  # seconds that a message has been there, past which its actor counts as in trouble
 
 _HEADING = ["ACTOR", "STATE", "MAIL", "OLDEST", "RESTARTS", "MODE", "PID", "CPU", "MEMORY", "NOTES"]
+_TROUBLE = ("failed", "offline", "not answering")
+_WORKING = ("active", "running", "executing", "busy", "starting", "interrupting", "fetching")
 _ORDER = {"room": 0, "chain": 1, "project": 2, "session": 3}
 
 
@@ -55,14 +58,29 @@ def label(actor: Row) -> str:
     return cell(f"{actor['room']}/{actor['handle']}" if actor.get("handle") else actor["name"])
 
 
+def in_trouble(actor: Row) -> bool:
+    return actor["state"] in _TROUBLE or actor.get("oldest", 0) > SLOW or bool(actor.get("restarts"))
+
+
+def at_work(actor: Row) -> bool:
+    return actor["state"] in _WORKING
+
+
+def _rank(actor: Row) -> tuple[bool, bool, int, str]:
+    return not in_trouble(actor), not at_work(actor), _ORDER.get(actor["kind"], 9), label(actor)
+
+
 def tree(actors: list[Row]) -> tuple[str, list[tuple[Row, str]]]:
-    """A heading, and each actor with its line: under its host, and a chain under its room."""
+    """A heading, and each actor with its line: under its host, and a chain under its room.
+
+    Quiet rooms may be many, so they come last: after trouble and work, and after the runners.
+    """
     hosts: defaultdict[str, list[Row]] = defaultdict(list)
-    for actor in sorted(actors, key=lambda actor: (_ORDER.get(actor["kind"], 9), label(actor))):
+    for actor in sorted(actors, key=_rank):
         hosts[actor["host"]].append(actor)
     placed = [
         each
-        for host in sorted(hosts, key=lambda h: (h != "coordinator", h))
+        for host in sorted(hosts, key=lambda h: (h == "coordinator", h))
         for each in _host(host, hosts[host])
     ]
     heading, *lines = aligned([_HEADING, *(_cells(actor, branch) for actor, branch in placed)])
@@ -132,7 +150,9 @@ def _notes(actor: Row) -> str:
 
 def portrait(actor: Row) -> str:
     """All that is known of one actor."""
-    shown = actor | {key: duration(actor[key]) for key in ("oldest", "closes_in") if actor.get(key)}
+    shown = actor | {
+        key: duration(actor[key]) for key in ("oldest", "closes_in") if actor.get(key) is not None
+    }
     if "memory" in actor:
         shown |= {"memory": _size(actor), "cpu": f"{actor['cpu']}%"}
     keys = dict.fromkeys(["name", "state", "mailbox", "oldest", "restarts", *actor])

@@ -3,7 +3,6 @@
 import threading
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from typing import ClassVar
 
 from rich.segment import Segment
@@ -20,15 +19,11 @@ from textual.widgets import Footer, Input, Static
 
 from actors.rules.names import fold
 from otagh.client import Client, path
-from otagh.inspection import Sight, label, look, portrait, tree
+from otagh.inspection import Sight, at_work, in_trouble, label, look, portrait, tree
 from otagh.output import Row, cell
 from protocol.errors import Refusal
 
 REFRESH = 1.0  # seconds
-SLOW = 2.0  # seconds that a message has been there, past which its actor is shown as in trouble
-
-_TROUBLE = ("failed", "offline", "not answering")
-_WORKING = ("active", "running", "executing", "busy", "starting", "interrupting", "fetching")
 
 
 def _key(actor: Row) -> tuple[str, str, str]:
@@ -36,8 +31,7 @@ def _key(actor: Row) -> tuple[str, str, str]:
 
 
 def _style(actor: Row) -> Style:
-    trouble = actor["state"] in _TROUBLE or actor.get("oldest", 0) > SLOW or actor.get("restarts")
-    color = "red" if trouble else "green" if actor["state"] in _WORKING else None
+    color = "red" if in_trouble(actor) else "green" if at_work(actor) else None
     return Style(color=color, bold=actor["kind"] in ("host", "runner"))
 
 
@@ -125,18 +119,30 @@ class Overview(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         ("enter", "app.inside", "Look inside"),
         ("s", "app.stop", "Stop"),
-        ("slash", "app.filter(True)", "Filter"),
-        Binding("escape", "app.filter(False)", show=False),
+        # With priority it acts before the next key is read, which might otherwise stop or quit.
+        Binding("slash", "filter(True)", "Filter", priority=True),
+        Binding("escape", "filter(False)", show=False),
     ]
 
     def __init__(self) -> None:
         super().__init__()
         self.summary = Static(id="summary", markup=False)
         self.actors = Actors()
-        self.filter = Input(placeholder="Part of a name, kind, host or state", compact=True)
+        self.filter = Input(
+            placeholder="Part of a name, kind, host or state", compact=True, select_on_focus=False
+        )
 
     def compose(self) -> ComposeResult:
         yield from (self.summary, self.actors, self.filter, Footer())
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not (action == "filter" and parameters == (True,) and self.focused is self.filter)
+
+    def action_filter(self, on: bool) -> None:
+        self.filter.display = on
+        if not on:
+            self.filter.clear()
+        self.set_focus(self.filter if on else self.actors)
 
 
 class Top(App[None]):
@@ -157,6 +163,7 @@ class Top(App[None]):
         self._overview = Overview()
         self._inside: Inside | None = None
         self._due = threading.Event()
+        self._ended = False
 
     def get_default_screen(self) -> Overview:
         return self._overview
@@ -165,25 +172,22 @@ class Top(App[None]):
         self._draw()
         self._aside(self._watch)
 
+    def on_unmount(self) -> None:
+        self._ended = True
+
     def _aside(self, work: Callable[[], None]) -> None:
         """On a daemon thread, so that quitting never waits for a coordinator that is silent."""
-
-        def run() -> None:
-            with suppress(RuntimeError):  # the app has ended
-                work()
-
-        threading.Thread(target=run, daemon=True).start()
+        threading.Thread(target=work, daemon=True).start()
 
     def _watch(self) -> None:
-        while True:
-            self._due.wait(REFRESH)
+        while self._due.wait(REFRESH) or not self._ended:
             self._due.clear()
             inside = self._inside
             try:
                 sight = look(inside.actor["name"] if inside else None, self._local)
             except Refusal as refusal:
                 sight = Sight([], str(refusal))
-            self.call_from_thread(self._saw, sight, inside)
+            self.call_later(self._saw, sight, inside)
 
     def _saw(self, sight: Sight, inside: Inside | None) -> None:
         if inside:
@@ -203,13 +207,6 @@ class Top(App[None]):
         overview.actors.fill(
             [a for a in actors if wanted in fold(f"{a['kind']} {label(a)} {a['state']} {a['host']}")]
         )
-
-    def action_filter(self, on: bool) -> None:
-        overview = self._overview
-        overview.filter.display = on
-        if not on:
-            overview.filter.clear()
-        (overview.filter if on else overview.actors).focus()
 
     def on_input_changed(self) -> None:
         self._draw()

@@ -1,0 +1,106 @@
+"""Doctor, health, metrics, the OpenAPI description and shell completion."""
+
+import json
+import re
+import signal
+import subprocess
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from coordinator.api.app import ROUTES
+from tests.ops.machines import configure, stuck_room
+from tests.support.stack import until
+
+
+def findings(host):
+    done = host.run("doctor", "--json")
+    found = json.loads(done.stdout)
+    assert done.returncode == any(finding["status"] == "fail" for finding in found)
+    return {f"{each['status']} {each['check']}": each["text"] for each in found}
+
+
+def test_doctor_finds_a_sound_installation_sound(claude_stack):
+    found = findings(claude_stack)
+    assert not [check for check in found if not check.startswith("ok") and "disk" not in check]
+    assert {"ok database", "ok coordinator", "ok engine claude", "ok project api", "ok link"} <= set(found)
+    assert claude_stack.ask("@api still there?")["state"] == "done"  # its knock displaced no runner
+
+
+def test_doctor_says_how_to_mend_each_fault(idle, machine):
+    assert "otagh up" in findings(machine("empty"))["fail home"]
+    with idle as stack:
+        (wrapper := stack.folder / "wrapper.sh").write_text("#!/bin/sh\necho 1.0.0\n")
+        configure(stack.home / "runner.toml", room_command=[str(wrapper)])
+        configure(stack.home / "coordinator.toml", prot=1)
+        (stack.folder / "api.env").write_text("KEY='unclosed")
+        (stack.home / "state/cli.json").chmod(0o644)
+        stack.call("DELETE", "runners/local")
+        stack.processes["runner"].wait(30)
+        found = findings(stack)
+        assert "chmod 600" in found["fail home"]
+        assert "did you mean port" in found["fail coordinator.toml"]
+        assert "line 1" in found["fail project api"]
+        assert "chmod +x" in found["fail engine claude"]
+        assert "not running" in found["warn runner"]
+        assert "enrol the runner again" in found["fail link"]
+
+        stack.end("coordinator")
+        wrapper.chmod(0o700)
+        with (stack.home / "otagh.db").open("r+b") as database:
+            database.write(b"damage" * 100)
+        found = findings(stack)
+        assert "claude update" in found["fail engine claude"]
+        assert "otagh restore" in found["fail database"]
+
+
+def test_health_fails_while_an_actor_is_stuck(stack):
+    anyone = stack.client()
+    assert anyone.get("/health").json() == {"status": "ok"}
+    with stuck_room(stack):
+        until(lambda: anyone.get("/health").status_code == 503)
+    until(lambda: anyone.get("/health").status_code == 200)
+
+
+def test_metrics_count_each_turn_once_for_the_owner_and_monitors_alone(stack):
+    stack.script({"handle": "web", "steps": [{"fail": "broken"}]}, {"steps": [{"usage": {"output": 70}}]})
+    stack.ask("@api hello")
+    stack.call("POST", f"turns/{stack.ask('@web hello')['id']}/retry")
+    spent = sum(turn["usage"]["tokens"] for turn in stack.settle())
+    monitor = stack.staff("prometheus", commands=False, projects=[], rooms=[])
+    assert [client.get("/metrics").status_code for client in (stack.client(), monitor)] == [401, 403]
+    configure(stack.home / "coordinator.toml", monitors=["prometheus"])
+    stack.processes["coordinator"].send_signal(signal.SIGHUP)
+    until(lambda: monitor.get("/metrics").is_success)
+    assert monitor.get("/api/actors").status_code == 403
+
+    families = text_string_to_metric_families(monitor.get("/metrics").text)
+    values = {
+        (each.name, *each.labels.values()): each.value for family in families for each in family.samples
+    }
+    assert values["otagh_turns_ended_total", "authorised", "done"] == 1
+    assert values["otagh_turns_ended_total", "authorised", "failed"] == 2
+    assert values["otagh_tokens_total",] == spent > 0
+    assert values["otagh_messages_total",] == len(stack.messages())
+    assert values["otagh_runner_online", "local"] == values["otagh_actors", "room"] == 1
+    assert values["otagh_turns", "running"] == 0
+
+
+def test_the_description_has_every_route_and_no_loose_reference(alone):
+    response = alone.client().get("/api/openapi.json")
+    described = response.json()
+    for route in ROUTES:
+        if route.handler.__module__.startswith("coordinator.api."):
+            assert described["paths"][route.path][route.method.lower()]["summary"], route.path
+    schemas = described["components"]["schemas"]
+    assert set(re.findall(r'"#/components/schemas/([^"]+)"', response.text)) <= set(schemas)
+    messages = described["paths"]["/api/rooms/{room}/messages"]
+    assert [each["name"] for each in messages["get"]["parameters"]][:2] == ["room", "before"]
+    draft = messages["post"]["requestBody"]["content"]["application/json"]["schema"]["$ref"]
+    assert schemas[draft.rpartition("/")[2]]["required"] == ["text"]
+    assert described["paths"]["/api/rooms/{room}/full"]["put"]["security"] == [{"panel": []}]
+
+
+def test_bash_completes_commands(machine):
+    script = """eval "$(otagh completion bash)"; COMP_WORDS=(otagh runner re); COMP_CWORD=2
+        _otagh_completion otagh; echo "${COMPREPLY[@]}" """
+    assert subprocess.check_output(["bash", "-c", script], env=machine("host").env, text=True) == "revoke\n"
