@@ -3,12 +3,14 @@
 import os
 import pwd
 import re
+import stat
 import sys
 from pathlib import Path
 
 import platformdirs
 
 import deploy
+from otagh.output import warn
 from protocol.errors import Conflict, Refusal
 from protocol.home import Home
 
@@ -26,6 +28,10 @@ def system_unit(role: str, user: str | None, home: Path | None) -> str:
             f"there is no user {user}: run `useradd --system -m -d /var/lib/{user} {user}`, "
             "or name another with --run-as"
         ) from None
+    for place in dict.fromkeys([*Path(__file__).parents, *Path(sys.executable).resolve().parents]):
+        found = place.stat()
+        if not (found.st_mode & stat.S_IXOTH or account.pw_uid in (0, found.st_uid)):
+            warn(f"{user} may be unable to run this Otagh, since {place} is private: install it under /opt")
     home = (home or Path(account.pw_dir, ".local/share/otagh")).absolute()
     return _set(_unit(role, home), User=user, ReadWritePaths=_quoted(home))
 
