@@ -136,6 +136,7 @@ class CardView(Struct):
     description: str
     decided_by: str | None
     choice: str | None
+    offered: bool  # in place of a consultative turn that the engine cannot take
     task: str | None
 
 

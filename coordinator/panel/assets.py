@@ -1,5 +1,6 @@
 """The panel's files. Their paths hold a digest of them all, so a browser keeps them until an upgrade."""
 
+import gzip
 import hashlib
 import json
 from functools import cache
@@ -60,9 +61,12 @@ def shell(status: int = 200) -> Response:
     return HTMLResponse(_assets().page, status, {"content-security-policy": _POLICY})
 
 
-def asset(version: str, name: str) -> Response:
+def asset(version: str, name: str, compressed: bool) -> Response:
     assets = _assets()
     if version != assets.version or name not in assets.files:
         raise NotFound("the panel has no such file: reload the page")
-    headers = {"cache-control": "public, max-age=31536000, immutable"}
-    return Response(assets.files[name], headers=headers, media_type=_TYPES[Path(name).suffix])
+    headers = {"cache-control": "public, max-age=31536000, immutable", "vary": "accept-encoding"}
+    content = assets.files[name]
+    if compressed:
+        content, headers["content-encoding"] = gzip.compress(content), "gzip"
+    return Response(content, headers=headers, media_type=_TYPES[Path(name).suffix])

@@ -23,4 +23,5 @@ async def invitation(visit: Visit) -> Response:
 @route("GET", "/static/{version}/{name:path}", Access.ANYONE)
 async def static(visit: Visit) -> Response:
     """One of the panel's scripts, styles or catalogues."""
-    return assets.asset(visit["version"], visit["name"])
+    compressed = "gzip" in visit.request.headers.get("accept-encoding", "")
+    return assets.asset(visit["version"], visit["name"], compressed)

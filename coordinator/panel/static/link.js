@@ -44,8 +44,7 @@ function connect() {
 		ready() {
 			app.offline = false;
 			room?.connected();
-			refresh();
-			flush();
+			refresh().then(flush); // in that order, since somebody else may have signed in
 		},
 		changed: refresh,
 		update: (update, cursor) => room.update(update, cursor),

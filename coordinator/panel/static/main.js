@@ -37,8 +37,9 @@ function pages() {
 function route() {
 	const [name = "", ...given] = location.hash.slice(2).split("/");
 	const make = app.me && (Object.hasOwn(pages(), name) ? pages()[name] : missingPage);
-	if (opened?.make === make && opened.hash === location.hash) return app.page?.refresh?.();
-	opened = { make, hash: location.hash };
+	if (opened?.make === make && opened.hash === location.hash && opened.person === app.me?.name)
+		return app.page?.refresh?.();
+	opened = { make, hash: location.hash, person: app.me?.name, key: (opened?.key ?? 0) + 1 };
 	app.page?.leave?.();
 	closeDialogs();
 	follow(null);
@@ -60,7 +61,7 @@ function frame() {
 		"div.frame",
 		button(t("Skip to content"), skip, "skip"),
 		menu(),
-		h("main", { key: opened.hash }, app.page.view()),
+		h("main", { key: opened.key }, app.page.view()),
 	);
 }
 

@@ -4,7 +4,7 @@ import { h } from "./lib/dom.js";
 import { icon } from "./lib/icons.js";
 import { openDialog } from "./lib/overlays.js";
 import { avatar, count, dot, tool } from "./lib/parts.js";
-import { t } from "./lib/words.js";
+import { direction, t } from "./lib/words.js";
 import { newRoom } from "./room/settings.js";
 import { app, roomLink } from "./state.js";
 
@@ -70,8 +70,8 @@ export function bar(title, subtitle, ...actions) {
 			tool("menu", t("Menu"), open, { class: `narrow ${waiting ? "marked" : ""}` }),
 			h(
 				"div.grow",
-				h("h1", { tabindex: -1 }, h("bdi", title)),
-				subtitle && h("p", { title: subtitle }, h("bdi", subtitle)),
+				h("h1", { tabindex: -1, dir: "auto" }, title),
+				subtitle && h("p", { title: subtitle, dir: direction(subtitle) }, subtitle),
 			),
 			actions,
 		),

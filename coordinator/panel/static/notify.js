@@ -17,6 +17,7 @@ export async function setNotifying(on) {
 
 export function needTitle({ kind, card, turn }) {
 	const member = (card ?? turn).member;
+	if (card?.offered) return t("@{member} needs a Go to answer", card);
 	if (card?.kind === "run") return t("@{member} asks to run {tool}", card);
 	if (card) return t("@{member} proposes a task", card);
 	if (kind === "held") return t("The call to @{member} is held", { member });
@@ -31,9 +32,13 @@ export function notify() {
 		const detail = need.card ? need.card.action || need.card.title : said(need.turn.story.at(-1).line);
 		const body = `${roomTitle(need.room)}: ${detail.slice(0, 200)}`;
 		// The tag makes one notification of those that several tabs raise.
-		new Notification(needTitle(need), { body, tag: need.id }).onclick = () => {
-			focus();
-			location.hash = roomLink(need.room);
-		};
+		try {
+			new Notification(needTitle(need), { body, tag: need.id }).onclick = () => {
+				focus();
+				location.hash = roomLink(need.room);
+			};
+		} catch {
+			// Android has them only for service workers.
+		}
 	}
 }

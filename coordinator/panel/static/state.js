@@ -39,8 +39,8 @@ async function fetchOverview() {
 	} catch (error) {
 		Object.assign(app, error.status === 401 ? { me: null, signedOut: true } : { error });
 	}
-	listener();
 	redraw();
+	listener();
 }
 
 export const roomLink = (name, seq) => at`#/rooms/${name}` + (seq ? `/${seq}` : "");

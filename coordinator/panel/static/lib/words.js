@@ -16,6 +16,9 @@ export async function loadLanguage() {
 /** A name inside a sentence must not disturb its direction. */
 export const apart = (text) => (language === "fa" || RTL.test(text) ? `\u2068${text}\u2069` : text);
 
+/** Facts in a row. In Persian a middle dot would read as a zero. */
+export const parted = (...facts) => facts.filter(Boolean).join(language === "fa" ? "، " : " · ");
+
 function fill(template, args) {
 	return template.replace(/(@?)\{(\w+)\}/g, (_, at, name) => {
 		const value = args[name] ?? "";

@@ -4,7 +4,7 @@ import { at, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { button, empty } from "../lib/parts.js";
-import { moment, t } from "../lib/words.js";
+import { apart, moment, parted, t } from "../lib/words.js";
 import { plainPage } from "../menu.js";
 import { needTitle } from "../notify.js";
 import { cardView } from "../room/cards.js";
@@ -14,7 +14,7 @@ import { notifications } from "./account.js";
 
 function needView(need) {
 	const { kind, turn, room } = need;
-	const where = h("a.time", { href: roomLink(room, need.seq) }, h("bdi", roomTitle(room)), ` · ${moment(need.at)}`);
+	const where = h("a.time", { href: roomLink(room, need.seq) }, parted(apart(roomTitle(room)), moment(need.at)));
 	if (need.card) return cardView(need.card, true, where);
 	return h(
 		"div.card.pending",

@@ -108,6 +108,17 @@ function quota(name) {
 
 export function runnersPage() {
 	const runners = resource(() => get("runners"));
+	const revoke = (name) =>
+		confirm(
+			t("Revoke {name}?", { name }),
+			t("Its link is cut and its turns fail at once. It must be invited again."),
+			t("Revoke"),
+			() => call("DELETE", at`runners/${name}`),
+		);
+	const invitation = [
+		h("p.detail", t("To add a runner, run this on the coordinator's machine:")),
+		h("code.command", "otagh runner invite NAME"),
+	];
 	const runner = ({ name, online, revoked, silent_since: since, rooms, chats, projects }) =>
 		row(
 			name,
@@ -119,11 +130,12 @@ export function runnersPage() {
 				!chats && h("p.warn", t("It has no chat_command, so it runs no direct chat or task.")),
 				projects.map(quota),
 			],
+			!revoked && button(t("Revoke"), () => revoke(name), "quiet"),
 		);
 	const about = t(
 		"A runner starts the engines on its own machine. Past 85% of an account's quota, terminals' calls to each other are held.",
 	);
-	return plainPage(t("Runners"), about, () => loaded(runners, (all) => h("ul.rows", all.map(runner))), {
+	return plainPage(t("Runners"), about, () => loaded(runners, (all) => [h("ul.rows", all.map(runner)), invitation]), {
 		refresh: runners.refresh,
 	});
 }

@@ -13,7 +13,8 @@ import { app, refresh, roomLink, roomTitle } from "../state.js";
 const PAGE = 50;
 
 function actions(task) {
-	const act = (label, verb, look) => button(label, () => post(at`tasks/${task.id}/${verb}`).then(refresh), look);
+	const act = (label, verb, look) =>
+		button(label, () => post(at`tasks/${task.id}/${verb}`).then(refresh), look, { key: verb });
 	if (task.state === "inbox") return [act(t("Assign to the terminal"), "assign"), act(t("Discard"), "cancel", "quiet")];
 	if (["queued", "held", "running"].includes(task.state)) return act(t("Cancel"), "cancel");
 	return task.state !== "done" && act(t("Retry"), "retry");

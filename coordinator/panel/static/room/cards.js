@@ -4,7 +4,7 @@ import { at, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { area, badge, button, field, form, input, submit, text } from "../lib/parts.js";
-import { t } from "../lib/words.js";
+import { said, t } from "../lib/words.js";
 import { needTitle } from "../notify.js";
 import { app } from "../state.js";
 
@@ -16,11 +16,15 @@ function verdict({ state, choice, kind, decided_by: by }) {
 	return badge(choice === "assign" ? t("Assigned by {by}", { by }) : t("Recorded by {by}", { by }), "good");
 }
 
+/** Characters that reorder text could make one command read as another. */
+const revealed = (action) =>
+	action.replace(/[\u202a-\u202e\u2066-\u2069]/g, (mark) => `<U+${mark.charCodeAt(0).toString(16)}>`);
+
 function runRequest(card, open) {
 	const decide = (word) => () => post(at`cards/${card.id}/${word}`);
 	return [
-		text("p.action", card.action),
-		text("p.written.detail", card.reason),
+		text("p.action", revealed(card.action)),
+		text("p.written.detail", card.offered ? said({ key: "no-boundary", args: {} }) : card.reason),
 		open && h("footer", button(t("Go"), decide("go"), "primary"), button(t("No"), decide("no"))),
 	];
 }

@@ -3,7 +3,7 @@
 import { h } from "../lib/dom.js";
 import { openDialog } from "../lib/overlays.js";
 import { dot, handle } from "../lib/parts.js";
-import { clock, number, said, t } from "../lib/words.js";
+import { clock, number, parted, said, t } from "../lib/words.js";
 import { modeName, spent, stateOf, whyMode } from "./turns.js";
 
 const leadCall = (turn) => turn.calls.findLast((call) => call.chain === turn.chain);
@@ -71,7 +71,7 @@ function story(turn) {
 		h("h3", handle(turn.member)),
 		turn.started && h("p", `${modeName(turn)}: ${whyMode(turn)}`),
 		h("ol", turn.story.map(step)),
-		usage.tokens > 0 && h("p.detail", [spent(usage), ...tokens.map(([name, n]) => `${name} ${number(n)}`)].join(" · ")),
+		usage.tokens > 0 && h("p.detail", parted(spent(usage), ...tokens.map(([name, n]) => `${name} ${number(n)}`))),
 	);
 }
 

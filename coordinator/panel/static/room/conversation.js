@@ -53,8 +53,8 @@ export class Conversation {
 		else if (!page.error) {
 			const { room, messages, read } = page;
 			Object.assign(this, { room, messages, last: room.seq, cursor: room.cursor, gone: false });
-			this.firstUnread ??=
-				messages.find((each) => each.seq > read && each.kind !== "system" && !isMine(each))?.seq ?? 0;
+			const unread = messages.find((each) => each.seq > read && each.kind !== "system" && !isMine(each));
+			this.firstUnread ??= (read && unread?.seq) ?? 0;
 			this.read = read;
 			this.turns.clear();
 			this.cards.clear();

@@ -117,7 +117,7 @@ export class Log {
 			const { seq, kind, author } = message;
 			const last = talk.messages[index - 1];
 			const newDay = !last || dateOf(last) !== dateOf(message);
-			const unread = seq === talk.firstUnread && talk.read > 0;
+			const unread = seq === talk.firstUnread;
 			const sameVoice = !newDay && !unread && kind === "human" && last.kind === kind && last.author === author;
 			const about = {
 				turn: talk.turns.get(message.turn),
@@ -163,7 +163,7 @@ export class Log {
 
 	view() {
 		const { talk } = this;
-		const waiting = unsent(talk.name);
+		const waiting = unsent(talk.name, talk.last);
 		const props = {
 			tabindex: 0,
 			"aria-label": t("Messages"),

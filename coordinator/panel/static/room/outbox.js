@@ -13,10 +13,15 @@ const RETRY_MS = 3000;
 const shelf = () => `mine.${app.me?.name}.outbox.`;
 const stored = () => keptUnder(shelf()).map(recall).filter(Boolean);
 const seen = new Set(); // keys of those that the stream brought before their receipt
+let received = []; // those whose receipt came first
 let sending = null;
 let retry;
 
-export const unsent = (room) => stored().filter((item) => item.room === room && !seen.has(item.key));
+/** What to show after the room's `last` message. */
+export function unsent(room, last) {
+	received = received.filter((item) => item.room === room && item.seq > last);
+	return [...received, ...stored().filter((item) => item.room === room && !seen.has(item.key))];
+}
 
 export function enqueue(room, message) {
 	const key = newId();
@@ -41,8 +46,9 @@ export async function flush() {
 		const { room, text, key, reply, files } = sending;
 		try {
 			const draft = { text, key, reply_to: reply?.seq, files: files.map((file) => file.id) };
-			const { unknown } = await post(at`rooms/${room}/messages`, draft);
+			const { seq, unknown } = await post(at`rooms/${room}/messages`, draft);
 			discard(sending);
+			received.push({ ...sending, seq });
 			if (unknown.length) toast(unknownHandles(unknown));
 		} catch (error) {
 			if (error.passing) {

@@ -4,7 +4,7 @@ import { call, get, post, resource } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { closeDialogs, confirm, formDialog, openDialog } from "../lib/overlays.js";
 import { amount, area, button, field, group, input, loaded, select, text, tick } from "../lib/parts.js";
-import { list, t } from "../lib/words.js";
+import { apart, list, t } from "../lib/words.js";
 import { app, refresh, roomLink } from "../state.js";
 import { fullAuthority, joinable } from "./members.js";
 
@@ -60,7 +60,7 @@ export function newRoom() {
 		group(t("Members"), joinable().map(candidate), !joinable().length && h("small", t("No project has a runner yet."))),
 		moderatorField(
 			"",
-			[...members.values()].map((member) => [member.project, `@${handleOf(member)}`]),
+			[...members.values()].map((member) => [member.project, apart(`@${handleOf(member)}`)]),
 		),
 	];
 	const create = async ({ title, topic, rules, moderator }) => {
@@ -132,7 +132,7 @@ export function roomSettings(talk) {
 		brief(room),
 		moderatorField(
 			room.moderator,
-			room.members.map(({ handle }) => [handle, `@${handle}`]),
+			room.members.map(({ handle }) => [handle, apart(`@${handle}`)]),
 		),
 		talk.room.moderator && fullAuthority(talk),
 		group(

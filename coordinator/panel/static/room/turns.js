@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { confirm } from "../lib/overlays.js";
 import { avatar, badge, button, dot, handle, prose, text } from "../lib/parts.js";
-import { compact, money, said, t } from "../lib/words.js";
+import { compact, money, parted, said, t } from "../lib/words.js";
 import { openChain } from "./chain.js";
 
 export function stateOf(state) {
@@ -27,7 +27,7 @@ export const modeName = (turn) => (turn.mode === "authorised" ? t("Authorised") 
 export const stopMember = (talk, member) => post(`${talk.path}/stop`, { member });
 
 export const spent = ({ tokens, cost }) =>
-	[tokens > 0 && t("{count} tokens", { count: compact(tokens) }), cost > 0 && money(cost)].filter(Boolean).join(" · ");
+	parted(tokens > 0 && t("{count} tokens", { count: compact(tokens) }), cost > 0 && money(cost));
 
 export function turnFacts(talk, turn) {
 	const authorised = turn.mode === "authorised";
@@ -95,11 +95,13 @@ export function liveTurn(talk, turn) {
 		h(
 			"div.body",
 			h("header", h("strong", handle(member)), turnFacts(talk, turn)),
-			draft && [
-				[draft.earlier, ...draft.blocks].map((html, index) => html && prose(html, index)),
-				prose(draft.open, "open"),
-				text("p.written", draft.plain),
-			],
+			draft &&
+				h(
+					"div.draft",
+					[draft.earlier, ...draft.blocks].map((html, index) => html && prose(html, index)),
+					prose(draft.open, "open"),
+					text("p.written", draft.plain),
+				),
 			activityView(draft?.activity, true),
 			h(
 				"p.note",

@@ -1,0 +1,40 @@
+import json
+import re
+
+from actors.lines import LINES
+from actors.room.settings import TEMPLATE
+from coordinator.panel import assets
+
+STATIC = assets.HERE / "static"
+
+
+def placeholders(catalogue):
+    return {key: sorted(re.findall(r"@?\{\w+\}", words)) for key, words in catalogue.items()}
+
+
+def test_every_line_has_persian_with_the_same_placeholders():
+    assert placeholders(assets.persian("lines")) == placeholders(LINES)
+
+
+def test_every_word_of_the_interface_has_persian_and_none_is_left_over():
+    code = "".join(path.read_text() for path in STATIC.rglob("*.js"))
+    used = {json.loads(found) for found in re.findall(r'\bt\(\s*("(?:[^"\\]|\\.)*")', code)}
+    assert placeholders(assets.persian("interface")) == placeholders({each: each for each in used})
+
+
+def test_the_coordinators_own_words_are_still_its_words():
+    root = assets.HERE.parents[1]
+    code = "".join(
+        path.read_text() for part in ("actors", "coordinator") for path in (root / part).rglob("*.py")
+    )
+    assert [each for each in assets.persian("coordinator") if each not in code] == [TEMPLATE]
+
+
+def test_a_line_with_no_persian_yet_is_said_in_english(monkeypatch):
+    monkeypatch.setitem(LINES, "brand-new", "Something new")
+    lines = json.loads(assets._assets.__wrapped__().files["fa.json"])["lines"]
+    assert (lines["brand-new"], lines["left"]) == ("Something new", assets.persian("lines")["left"])
+
+
+def test_scripts_and_styles_stay_under_150_kb():
+    assert sum(path.stat().st_size for path in STATIC.rglob("*") if path.suffix in (".js", ".css")) < 150_000
