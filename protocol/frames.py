@@ -61,6 +61,7 @@ class Offered(Value, frozen=True):
     name: str
     path: str
     engine: str
+    abilities: list[str] | None = None  # short keys, such as "consult"; None if the runner does not say
 
 
 class ActorInfo(Value, frozen=True):

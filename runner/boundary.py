@@ -15,7 +15,7 @@ SECRET_PATTERNS = (
     *(".ssh", ".gnupg", ".aws", ".azure", ".kube", "kubeconfig", ".docker", ".git"),
     *(".netrc", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd", ".vault-token", ".*_history"),
     *("*.tfstate", "*.tfstate.*", "*.tfvars", "*.tfvars.json"),
-    *(".mcp.json", ".claude.json", "settings.local.json"),
+    *(".mcp.json", ".claude.json", "settings.local.json", "opencode.json", "opencode.jsonc", ".gemini"),
 )
 
 

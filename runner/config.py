@@ -13,7 +13,7 @@ from protocol.config import read_config
 from protocol.errors import Refusal
 from protocol.frames import Offer, Offered
 from protocol.home import Home
-from runner.engines import ENGINES
+from runner.engines import ENGINES, abilities
 
 MAX_NAME = 32
 
@@ -21,10 +21,11 @@ Word = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
 Command = Annotated[list[Annotated[str, Meta(pattern=r"^[^\x00]*$")]], Meta(min_length=1)]
 
 
-class ProjectConfig(Struct, frozen=True):
+class ProjectConfig(Struct, frozen=True, omit_defaults=True):
     path: Word
     secrets_file: Word | None = None
     engine: str = "claude"
+    command: Command | None = None  # its agent, in place of the engine's usual command
 
 
 class RunnerConfig(Struct, frozen=True):
@@ -37,8 +38,28 @@ class RunnerConfig(Struct, frozen=True):
 
     @property
     def offer(self) -> Offer:
-        projects = [Offered(name, project.path, project.engine) for name, project in self.projects.items()]
+        projects = [
+            Offered(name, each.path, each.engine, abilities(each.engine))
+            for name, each in self.projects.items()
+        ]
         return Offer(projects, rooms=self.room_command is not None, chats=self.chat_command is not None)
+
+    def command_for(self, project: ProjectConfig, room: bool) -> list[str] | None:
+        """The runner's two commands start Claude Code. For any engine, without one there is no such work."""
+        if not (shared := self.room_command if room else self.chat_command):
+            return None
+        program = ENGINES[project.engine].program
+        return project.command or ([program] if program else shared)
+
+    def engines_in_use(self) -> list[tuple[str, list[str]]]:
+        """Each engine that a project has, once for each command that starts it."""
+        pairs = {
+            (project.engine, tuple(command))
+            for project in self.projects.values()
+            for room in (True, False)
+            if (command := self.command_for(project, room))
+        }
+        return [(engine, list(command)) for engine, command in sorted(pairs)]
 
 
 def load_config(home: Home) -> RunnerConfig:
@@ -65,6 +86,7 @@ def load_config(home: Home) -> RunnerConfig:
                 project,
                 path=os.path.realpath(place(project.path)),
                 secrets_file=project.secrets_file and str(place(project.secrets_file)),
+                command=command(project.command),
             )
             for name, project in written.projects.items()
         },
@@ -82,6 +104,8 @@ def _mistakes(config: RunnerConfig) -> Iterator[str]:
             yield f"projects.{name}.path: there is no folder {project.path} (create it, or correct the path)"
         if project.engine not in ENGINES:
             yield f"projects.{name}.engine: unknown engine {project.engine!r} (known: {', '.join(ENGINES)})"
+        elif project.engine == "acp" and not project.command:
+            yield f'projects.{name}.command is missing: give the agent\'s, such as ["codex-acp"]'
 
 
 def _fits_a_handle(char: str) -> bool:

@@ -8,13 +8,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from actors.engine import Engine, Event, Exited, Launch, QuotaRead
-from actors.session.ports import Prepared, address_of
+from actors.session.ports import Prepared, Unconfined, address_of
 from protocol.errors import Refusal
 from protocol.frames import Quota, Start
 from protocol.home import Home
 from runner.config import RunnerConfig
-from runner.engines import start_engine
+from runner.engines import ENGINES, abilities, start_engine
 from runner.engines.site import Site
 from runner.secrets import Vault
 from runner.tools import ToolServer
@@ -58,9 +60,11 @@ class Launcher:
         config, file = self.config, self._home.runner_config
         if not (project := config.projects.get(start.project)):
             raise Refusal(f"the runner has no project {start.project}: add it to {file}")
-        key = "room_command" if start.kind == "room" else "chat_command"
-        if not (command := getattr(config, key)):
+        if not (command := config.command_for(project, room=start.kind == "room")):
+            key = "room_command" if start.kind == "room" else "chat_command"
             raise Refusal(f"the runner has no {key}: add it to {file}")
+        if start.mode == "consultative" and "consult" not in abilities(project.engine):
+            raise Unconfined(f"the engine of {start.project} has no proven boundary")
         secrets, mask = self._vault.open(start.project, project.secrets_file, start.secrets)
         hidden = [other.secrets_file for other in config.projects.values() if other.secrets_file]
         given = secrets if start.mode == "authorised" else {}
@@ -73,9 +77,6 @@ class Launcher:
         files = self._home.room_files / launch.room
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(WITHHELD)}
         ours = {"OTAGH_HANDLE": launch.handle, "OTAGH_ROOM": launch.room, "OTAGH_TURN": "1"}
-        tools_env = (
-            {} if launch.kind == "tasks" else self._tools.grant(address_of(launch.room, launch.session))
-        )
         site = Site(
             command=setup.command,
             folder=Path(setup.folder),
@@ -84,9 +85,15 @@ class Launcher:
             files=files,
             hidden=[*map(Path, setup.hidden), self._home.root],
             secret_patterns=setup.patterns,
-            tools=BRIDGE if tools_env else None,
-            tools_env=tools_env,
+            tools=None,
+            tools_env={},
         )
+        if launch.kind != "tasks":
+            reads = launch.mode == "consultative" and ENGINES[setup.engine].borrows_readers
+            granted = self._tools.grant(
+                address_of(launch.room, launch.session), site.boundary() if reads else None
+            )
+            site = replace(site, tools=BRIDGE, tools_env=granted)
         account = _account(setup.engine, setup.secrets)
 
         def hear(event: Event) -> None:
@@ -95,7 +102,7 @@ class Launcher:
                 self._report(account, event)
                 return
             if isinstance(event, Exited):
-                self._tools.revoke(tools_env)
+                self._tools.revoke(site.tools_env)
                 if launch.kind == "tasks":  # its session is never resumed
                     shutil.rmtree(scratch, ignore_errors=True)
             emit(event)

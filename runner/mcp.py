@@ -1,6 +1,5 @@
 """The little of the Model Context Protocol that the room's tools need: one request in, one reply out."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -14,7 +13,9 @@ VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 PARSE_ERROR, INVALID_REQUEST, NO_METHOD, INVALID_PARAMS = -32700, -32600, -32601, -32602
 
 Json = dict[str, Any]
-Use = Callable[[str, Json], tuple[str, bool]]
+Answer = tuple[str | dict[str, str], bool]  # text or an image, and whether it is an error
+Use = Callable[[str, Json], Answer]
+Tools = dict[str, type[msgspec.Struct]]
 
 
 class Request(msgspec.Struct):
@@ -33,14 +34,14 @@ class Fault(Exception):
         self.error = {"code": code, "message": message}
 
 
-def reply_to(line: bytes, use: Use) -> bytes:
+def reply_to(line: bytes, use: Use, tools: Tools = TOOLS) -> bytes:
     """Empty for a notification."""
     id = None
     try:
         request = _parse(line)
         if (id := request.id) is None:
             return b""
-        body = {"result": _result(request.method, request.params or {}, use)}
+        body = {"result": _result(request.method, request.params or {}, use, tools)}
     except Fault as fault:
         body = {"error": fault.error}
     return msgspec.json.encode({"jsonrpc": "2.0", "id": id, **body}) + b"\n"
@@ -57,7 +58,7 @@ def _parse(line: bytes) -> Request:
         raise Fault(PARSE_ERROR, str(error)) from error
 
 
-def _result(method: str, params: Json, use: Use) -> Json:
+def _result(method: str, params: Json, use: Use, tools: Tools) -> Json:
     match method:
         case "initialize":
             asked = params.get("protocolVersion")
@@ -69,33 +70,33 @@ def _result(method: str, params: Json, use: Use) -> Json:
         case "ping":
             return {}
         case "tools/list":
-            return {"tools": _listing()}
+            return {"tools": _listing(tools)}
         case "tools/call":
-            text, error = _call(params, use)
-            return {"content": [{"type": "text", "text": text}], "isError": error}
+            said, error = _call(params, use, tools)
+            content = {"type": "text", "text": said} if isinstance(said, str) else said
+            return {"content": [content], "isError": error}
     raise Fault(NO_METHOD, f"unknown method {method[:100]}")
 
 
-def _call(params: Json, use: Use) -> tuple[str, bool]:
+def _call(params: Json, use: Use, tools: Tools) -> Answer:
     try:
         call = msgspec.convert(params, Call)
     except msgspec.ValidationError as error:
         raise Fault(INVALID_PARAMS, str(error)) from error
-    if call.name not in TOOLS:
-        raise Fault(INVALID_PARAMS, f"unknown tool {call.name[:100]} (known: {', '.join(TOOLS)})")
+    if call.name not in tools:
+        raise Fault(INVALID_PARAMS, f"unknown tool {call.name[:100]} (known: {', '.join(tools)})")
     try:
         # The room checks again. This keeps what no frame can carry, such as deep nesting, off the link.
-        arguments = msgspec.to_builtins(msgspec.convert(call.arguments or {}, TOOLS[call.name]))
+        arguments = msgspec.to_builtins(msgspec.convert(call.arguments or {}, tools[call.name]))
     except msgspec.ValidationError as error:
         return f"Bad arguments: {error}", True
     return use(call.name, arguments)
 
 
-@functools.cache
-def _listing() -> list[Json]:
+def _listing(shapes: Tools) -> list[Json]:
     """Every word here is sent to the model with each request, so limits are left for an error to state."""
     tools = []
-    for name, shape in TOOLS.items():
+    for name, shape in shapes.items():
         schema = msgspec.json.schema(shape)["$defs"][shape.__name__]
         fields = {key: _compact(field) for key, field in schema["properties"].items()}
         required = {"required": schema["required"]} if schema["required"] else {}

@@ -15,7 +15,9 @@ from typing import BinaryIO
 
 from actors.actor import Address, World
 from actors.session.ports import UseTool
+from protocol.tools import TOOLS
 from runner import bridge, mcp
+from runner.boundary import Boundary
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +30,7 @@ class ToolServer:
     def __init__(self, path: Path, world: World) -> None:
         self._path = path
         self._world = world
-        self._sessions: dict[str, Address] = {}
+        self._sessions: dict[str, tuple[Address, Boundary | None]] = {}
         self._listener = socket.socket(socket.AF_UNIX)
         path.unlink(missing_ok=True)
         with contextlib.chdir(path.parent):  # a socket's address holds only 108 bytes
@@ -44,10 +46,10 @@ class ToolServer:
         self._listener.close()
         self._path.unlink(missing_ok=True)
 
-    def grant(self, session: Address) -> dict[str, str]:
-        """The bridge's environment, with a new credential."""
+    def grant(self, session: Address, boundary: Boundary | None = None) -> dict[str, str]:
+        """The bridge's environment, with a new credential. With a boundary, it can also read within that."""
         credential = os.urandom(24).hex()
-        self._sessions[credential] = session
+        self._sessions[credential] = session, boundary
         return {bridge.SOCKET: str(self._path), bridge.CREDENTIAL: credential}
 
     def revoke(self, env: dict[str, str]) -> None:
@@ -69,16 +71,20 @@ class ToolServer:
         with contextlib.suppress(OSError), connection, connection.makefile("rb") as stream:
             connection.settimeout(PATIENCE)
             credential = stream.readline(100).decode(errors="replace").strip()
-            if credential not in self._sessions:
+            if not (granted := self._sessions.get(credential)):
                 return
             connection.settimeout(None)
             connection.sendall(b"+")
-            use = functools.partial(self._use, credential)
+            use, tools = functools.partial(self._use, credential), TOOLS
+            if granted[1]:
+                from runner import reading
+
+                tools = TOOLS | reading.TOOLS
             writing, free = threading.Lock(), threading.Semaphore(AT_ONCE)
 
             def answer(line: bytes) -> None:
                 try:
-                    reply = mcp.reply_to(line, use)
+                    reply = mcp.reply_to(line, use, tools)
                     with writing, contextlib.suppress(OSError):
                         connection.sendall(reply)
                 finally:
@@ -90,9 +96,14 @@ class ToolServer:
             for _ in range(AT_ONCE):  # the engine has said all, and may still be listening
                 free.acquire()
 
-    def _use(self, credential: str, name: str, arguments: mcp.Json) -> tuple[str, bool]:
-        if not (session := self._sessions.get(credential)):
+    def _use(self, credential: str, name: str, arguments: mcp.Json) -> mcp.Answer:
+        if not (granted := self._sessions.get(credential)):
             return ENDED
+        session, boundary = granted
+        if boundary and name not in TOOLS:
+            from runner import reading
+
+            return reading.use(boundary, name, arguments)
         answers: SimpleQueue[tuple[str, bool]] = SimpleQueue()
         self._world.tell(session, UseTool(name, arguments, lambda *answer: answers.put(answer)))
         while credential in self._sessions:  # a session that fails may leave it unanswered

@@ -36,22 +36,32 @@ def list_projects(as_json: bool) -> None:
 @click.argument("name", metavar="[NAME]")
 @click.argument("folder", required=False, metavar="PATH")
 @click.option("--cloud", is_flag=True, help="A project with no runner: give only its NAME.")
+@click.option(
+    "--engine", metavar="ENGINE", help="claude (the default), opencode, gemini, or acp for another."
+)
+@click.option("--command", metavar="COMMAND", help="What starts this project's agent. acp needs one.")
 @json_option
-def add(name: str, folder: str | None, cloud: bool, as_json: bool) -> None:
+def add(
+    name: str, folder: str | None, cloud: bool, engine: str | None, command: str | None, as_json: bool
+) -> None:
     """Add a folder to this machine's runner."""
     if cloud:
-        if folder:
-            raise click.UsageError("A cloud project has no PATH.")
+        if folder or engine or command:
+            raise click.UsageError("A cloud project has no PATH and no engine.")
         report(
             Client().post(path("projects"), {"name": name}),
             as_json,
             "Added. With no runner it cannot join a room.",
         )
         return
-    from otagh.setup import add_projects, parse_spec
+    from otagh import setup
 
     home = personal_home()
-    [(_, added)] = add_projects(home, [parse_spec(f"{name}={folder}" if folder else name)])
+    spec = setup.parse_spec(f"{name}={folder}" if folder else name)
+    spec = spec._replace(command=None if command is None else setup.parse_command(command))
+    [spec] = setup.choose_engines([spec], [engine] if engine else [])
+    setup.check_agent(spec)
+    [(_, added)] = setup.add_projects(home, [spec])
     if not (pid := holder(home, "runner")):
         report({"name": added}, as_json, f"Added {added}. It appears when the runner starts.")
         return

@@ -26,10 +26,21 @@ RESTARTS = 5  # of each half, after it was killed
 @click.option("--port", type=click.IntRange(0, 65535), help="Remembered. 0 picks free ports.")
 @click.option("--no-browser", is_flag=True, help="Do not open the panel.")
 @click.option("--demo", is_flag=True, help="Sample projects and scripted replies: no Claude login is needed.")
-def up(paths: tuple[str, ...], port: int | None, no_browser: bool, demo: bool) -> None:
+@click.option(
+    "--engine",
+    "engines",
+    multiple=True,
+    metavar="[HANDLE=]ENGINE",
+    help="For one new PATH, or for all: claude (the default), opencode or gemini.",
+)
+def up(
+    paths: tuple[str, ...], port: int | None, no_browser: bool, demo: bool, engines: tuple[str, ...]
+) -> None:
     """Start Otagh on this machine, with a terminal for each PATH in the room `main`."""
     from coordinator.local import sign_in_link
 
+    if demo and engines:
+        raise click.UsageError("The demo asks no model, so it takes no --engine.")
     personal_home()  # refuses inside a turn
     home = demo_home() if demo else Home.find()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
@@ -38,7 +49,7 @@ def up(paths: tuple[str, ...], port: int | None, no_browser: bool, demo: bool) -
         for role in ("coordinator", "runner"):
             if pid := holder(home, role):
                 raise Conflict(f"`otagh {role}` is already running on {home.root} (pid {pid}): stop it first")
-        members = _configure(home, list(paths), port, demo)
+        members = _configure(home, list(paths), list(engines), port, demo)
         before = _signed_in_at(home)
         coordinator = stack.enter_context(_Half(home, "coordinator"))
         # It writes the credentials once it has its port. Until then another program may answer there.
@@ -65,7 +76,9 @@ def _leave(number: int, frame: object) -> None:
     sys.exit(0)
 
 
-def _configure(home: Home, specs: list[str], port: int | None, demo: bool) -> list[tuple[str, str]]:
+def _configure(
+    home: Home, specs: list[str], engines: list[str], port: int | None, demo: bool
+) -> list[tuple[str, str]]:
     """Returns the handle and project of each member that `main` is to have if it is new."""
     from coordinator.config import load_config as load_coordinator_config
     from otagh import setup
@@ -74,8 +87,8 @@ def _configure(home: Home, specs: list[str], port: int | None, demo: bool) -> li
 
     # All that can be refused comes before anything is written.
     load_coordinator_config(home)
-    wanted = [setup.parse_spec(spec) for spec in specs]
-    setup.check_engine(home, demo)
+    wanted = setup.choose_engines([setup.parse_spec(spec) for spec in specs], engines)
+    setup.check_engines(home, wanted, demo)
     if demo and not home.runner_config.exists():
         wanted = wanted or setup.write_samples(home)
         port = 0 if port is None and not home.coordinator_config.exists() else port  # a real one may be up

@@ -12,7 +12,33 @@ if TYPE_CHECKING:  # the scripted engine lives in this package, and must start f
     from actors.engine import Engine, Event, Launch
     from runner.engines.site import Site
 
-ENGINES = ("claude",)
+# What an engine may be able to do, beyond an authorised turn with streaming, Stop and the room's tools.
+ABILITIES = {
+    "consult": "Takes consultative turns",
+    "resume": "Keeps its memory from one process to the next",
+    "model": "Changes its model on an open session",
+    "effort": "Changes its effort on an open session",
+    "tokens": "Reports all of a turn's tokens",
+    "cost": "Reports a turn's cost",
+    "quota": "Reports the five-hour quota",
+    "retries": "Shows retries while they last",
+    "background": "Reports background work, and wakes when it ends",
+}
+
+
+class Kind(NamedTuple):
+    title: str
+    abilities: tuple[str, ...]  # only those that the tests prove
+    program: str | None = None  # its command, unless a project gives one
+    borrows_readers: bool = False  # in a consultative turn it reads through the runner
+
+
+ENGINES = {
+    "claude": Kind("Claude Code", tuple(ABILITIES)),
+    "opencode": Kind("opencode", ("consult", "resume", "model", "effort", "cost"), "opencode", True),
+    "gemini": Kind("Gemini CLI", ("consult", "resume", "model", "tokens", "retries"), "gemini", True),
+    "acp": Kind("Any other ACP agent", ()),
+}
 
 
 class Problem(NamedTuple):
@@ -20,22 +46,34 @@ class Problem(NamedTuple):
     fatal: bool
 
 
+def abilities(name: str) -> list[str]:
+    """Keys of `ABILITIES`."""
+    return list(_kind(name).abilities)
+
+
 def start_engine(name: str, launch: Launch, site: Site, emit: Callable[[Event], None]) -> Engine:
     """Returns at once. A failure to start comes as `Exited`."""
-    _check(name)
-    from runner.engines.claude.driver import ClaudeCode
+    if _kind(name) is ENGINES["claude"]:
+        from runner.engines.claude.driver import ClaudeCode
 
-    return ClaudeCode(launch, site, emit)
+        return ClaudeCode(launch, site, emit)
+    from runner.engines.acp.driver import Agent
+
+    return Agent(name, launch, site, emit)
 
 
 def preflight(name: str, command: list[str], env: dict[str, str]) -> list[Problem]:
-    """What would keep this command from taking a turn. It runs the command, but asks the model nothing."""
-    _check(name)
-    from runner.engines.claude.trouble import examine
+    """What would keep this command from taking a turn. It may run the command, but asks the model nothing."""
+    if _kind(name) is ENGINES["claude"]:
+        from runner.engines.claude.trouble import examine
 
-    return examine(command, env)
+        return examine(command, env)
+    from runner.engines.acp.driver import PROFILES
+
+    return PROFILES[name].examine(command, env)
 
 
-def _check(name: str) -> None:
+def _kind(name: str) -> Kind:
     if name not in ENGINES:
         raise Refusal(f"unknown engine {name!r} (known: {', '.join(ENGINES)})")
+    return ENGINES[name]

@@ -72,3 +72,19 @@ def test_a_bad_line_is_named_and_never_shown(tmp_path, line):
     with pytest.raises(Refusal, match="line 4") as refusal:
         read_secrets(tmp_path / "env")
     assert "hunter2" not in str(refusal.value).replace(str(tmp_path), "")
+
+
+@pytest.mark.rule("needs-runner")
+def test_each_engine_has_its_command_and_the_runners_two_say_what_work_is_taken(load, tmp_path):
+    config = load("""
+        room_command = ["wrap"]
+        projects.api = {path = "."}
+        projects.web = {path = ".", engine = "gemini"}
+        projects.db = {path = ".", engine = "acp", command = ["./agent", "--acp"]}
+    """)
+    agent = [str(tmp_path / "agent"), "--acp"]
+    assert config.engines_in_use() == [("acp", agent), ("claude", ["wrap"]), ("gemini", ["gemini"])]
+    assert config.command_for(config.projects["web"], room=False) is None
+    assert ["consult" in project.abilities for project in config.offer.projects] == [True, True, False]
+    with pytest.raises(Refusal, match=r"projects\.db\.command is missing"):
+        load('projects.db = {path = ".", engine = "acp"}')

@@ -58,8 +58,8 @@ class Request:
 class ModelApi(ThreadingHTTPServer):
     """`with ModelApi(script_path) as api:` serves at `api.url`, and fills `api.requests`."""
 
-    def __init__(self, script=None):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, script=None, handler=None):
+        super().__init__(("127.0.0.1", 0), handler or Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script = Script(script and str(script))
         self.requests = []
@@ -100,13 +100,16 @@ class Handler(BaseHTTPRequestHandler):
             if "count_tokens" in self.path:
                 self.send_json(200, {"input_tokens": 1})
                 return
-            self.asked = Request(body, self.headers)
+            self.asked = self.parse(body)
             self.server.requests.append(self.asked)
             self.steps = self.server.steps_for(self.asked)
             self.message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant"}
-            self.message |= {"model": body["model"], "content": [], "usage": self.usage()}
+            self.message |= {"model": self.asked.model, "content": [], "usage": self.usage()}
             self.streaming = False
             self.respond()
+
+    def parse(self, body):
+        return Request(body, self.headers)
 
     def usage(self):
         given = next((step["usage"] for step in self.steps if "usage" in step), {})

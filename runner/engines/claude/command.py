@@ -30,40 +30,30 @@ KEPT_SETTINGS = (
 )
 
 
-def boundary_of(site: Site) -> Boundary:
-    """The engine's own folder holds its login, and the transcripts of authorised turns."""
-    hidden = [*site.hidden, site.scratch, _config_folder(site), Path("/proc")]
-    return Boundary(site.folder, site.files, hidden, site.secret_patterns)
-
-
 def prepare(launch: Launch, site: Site, boundary: Boundary | None) -> tuple[list[str], dict[str, str]]:
     """Whatever is long or private goes in a file, since any user can read a command line."""
     site.scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
     command = [*site.command, *STREAM]
     command += ["--resume" if launch.resume else "--session-id", launch.session]
-    command += ["--append-system-prompt-file", _keep(site, "brief.md", launch.brief)]
+    command += ["--append-system-prompt-file", site.keep("brief.md", launch.brief)]
     if launch.model:
         command.append(f"--model={launch.model}")
     if launch.effort:
         command.append(f"--effort={launch.effort}")
     if site.tools:
         server = {"command": site.tools[0], "args": site.tools[1:], "env": site.tools_env, "alwaysLoad": True}
-        command += ["--mcp-config", _keep(site, "mcp.json", json.dumps({"mcpServers": {"room": server}}))]
+        command += ["--mcp-config", site.keep("mcp.json", json.dumps({"mcpServers": {"room": server}}))]
         command += ["--allowedTools", "mcp__room"]
     if boundary is None:
         return [*command, "--permission-mode", "bypassPermissions", "--disallowedTools", *WITHHELD], site.env
     site.files.mkdir(mode=0o700, parents=True, exist_ok=True)  # --add-dir ignores a folder that is not there
-    user = _settings(_config_folder(site) / "settings.json")
+    user = _settings(site.user_folder("claude") / "settings.json")
     kept = {key: user[key] for key in KEPT_SETTINGS if key in user}
-    command += ["--settings", _keep(site, "settings.json", json.dumps(kept))]
+    command += ["--settings", site.keep("settings.json", json.dumps(kept))]
     project = [_settings(site.folder / ".claude" / name) for name in ("settings.json", "settings.local.json")]
     denied = [rule for settings in (user, *project) for rule in _denied_reads(settings)]
     env = {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1", "CLAUDE_CODE_DISABLE_CRON": "1"}
     return command + confine.flags(boundary, denied), site.env | env
-
-
-def _config_folder(site: Site) -> Path:
-    return Path(site.env.get("CLAUDE_CONFIG_DIR") or Path(site.env.get("HOME") or Path.home(), ".claude"))
 
 
 def _settings(path: Path) -> dict[str, Any]:
@@ -82,10 +72,3 @@ def _denied_reads(settings: dict[str, Any]) -> list[str]:
         case {"permissions": {"deny": list(rules)}}:
             return [rule for rule in map(str, rules) if re.fullmatch(r"Read\([^!()][^()]*\)", rule)]
     return []
-
-
-def _keep(site: Site, name: str, text: str) -> str:
-    path = site.scratch.absolute() / name
-    path.touch(mode=0o600)
-    path.write_text(text, encoding="utf-8", errors="replace")
-    return str(path)

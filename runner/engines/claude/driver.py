@@ -28,9 +28,10 @@ from protocol.ids import new_id
 from protocol.rules import Rule
 from runner.engines.claude import command, confine, trouble
 from runner.engines.claude.background import Work
-from runner.engines.claude.run import Reply, activity, failure, finished, retry_notice
+from runner.engines.claude.run import activity, failure, finished, retry_notice
 from runner.engines.claude.tuning import Tuning
 from runner.engines.process import Ending, Process
+from runner.engines.reply import Reply, whole_characters
 from runner.engines.site import Site
 
 START_SECONDS = 60.0
@@ -49,7 +50,7 @@ class ClaudeCode:
 
     def __init__(self, launch: Launch, site: Site, emit: Callable[[Event], None]) -> None:
         self._launch, self._site, self._emit = launch, site, emit
-        self._boundary = command.boundary_of(site) if launch.mode == "consultative" else None
+        self._boundary = site.boundary() if launch.mode == "consultative" else None
         self._lock = threading.RLock()  # between starting up and the port's methods
         self._ready = self._closed = False
         self._verdict: Exited | None = None
@@ -293,7 +294,7 @@ class ClaudeCode:
                 self._text.append(self._reply.whole(block["text"]))
             elif block["type"] == "tool_use" and run:
                 self._work.timer_used |= block["name"] == "ScheduleWakeup"
-                self._tell(Used(run, _clean(activity(block))))
+                self._tell(Used(run, whole_characters(activity(block))))
 
     def _resulted(self, result: Line) -> None:
         if not self._ready:
@@ -329,7 +330,7 @@ class ClaudeCode:
 
     def _report_background(self) -> None:
         if self._held is None and (work := self._work.news(idle=not self._run)) is not None:
-            self._tell(Background([_clean(each) for each in work]))
+            self._tell(Background([whole_characters(each) for each in work]))
 
     # Events, in order
 
@@ -344,7 +345,7 @@ class ClaudeCode:
         """All the text of one read is one event, so a fast engine cannot fill the session's mailbox."""
         text, self._text = "".join(self._text), []
         if text and self._run:
-            self._tell(Wrote(self._run, _clean(text)))
+            self._tell(Wrote(self._run, whole_characters(text)))
 
     def _release(self) -> None:
         held, self._held = self._held, None
@@ -352,8 +353,3 @@ class ClaudeCode:
             self._report_background()
             for event in held:
                 self._emit(event)
-
-
-def _clean(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which nothing downstream can store."""
-    return text.encode(errors="replace").decode()

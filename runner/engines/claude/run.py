@@ -5,54 +5,13 @@ from typing import Any
 import msgspec
 
 from actors.engine import Finished
-from protocol.frames import MAX_REPLY, Usage
+from protocol.frames import Usage
 from runner.engines.claude.trouble import LOGGED_OUT
-
-SUBJECTS = ("command", "file_path", "pattern", "url", "query", "description", "title", "action", "reason")
-
-
-class Reply:
-    """Turns text blocks, streamed or whole, into pieces that join to the reply.
-
-    A block is streamed, then repeated whole. When a request is retried it is streamed again from its start,
-    and what was given out cannot be taken back: so only text that goes beyond it is new.
-    """
-
-    def __init__(self) -> None:
-        self._size = 0
-        self._given: list[str] = []  # of the block that is not yet whole
-        self._expected = ""  # what a new attempt must repeat before it says anything new
-        self._repeated = 0
-
-    def begin(self) -> None:
-        self._expected, self._repeated = "".join(self._given), 0
-
-    def add(self, text: str) -> str:
-        if left := self._expected[self._repeated : self._repeated + len(text)]:
-            if text.startswith(left):
-                self._repeated += len(left)
-                text = text[len(left) :]
-            else:
-                text = self._expected[: self._repeated] + text
-                self._given, self._expected, self._repeated = [], "", 0
-        if not text or self._size > MAX_REPLY:
-            return ""
-        gap = "\n\n" if self._size and not self._given else ""
-        self._given.append(text)
-        self._size += len(text)
-        return gap + text
-
-    def whole(self, text: str) -> str:
-        self.begin()
-        rest = self.add(text)
-        self._given, self._expected, self._repeated = [], "", 0
-        return rest
+from runner.engines.reply import subject_of
 
 
 def activity(block: dict[str, Any]) -> str:
-    """A tool's name and what it works on. It is not cut, which could split a secret before masking."""
-    subject = next((block["input"][key] for key in SUBJECTS if key in block["input"]), "")
-    return f"{block['name'].removeprefix('mcp__room__')} {subject}".strip()
+    return f"{block['name'].removeprefix('mcp__room__')} {subject_of(block['input'])}".strip()
 
 
 def retry_notice(line: dict[str, Any]) -> str:

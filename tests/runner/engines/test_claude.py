@@ -8,7 +8,7 @@ import pytest
 from actors.engine import Background, Exited, Finished, Troubled, Woke
 from runner.engines import Problem, preflight
 from runner.engines.claude import trouble
-from runner.engines.claude.run import Reply
+from runner.engines.reply import Reply
 
 
 def without(bench, *names):

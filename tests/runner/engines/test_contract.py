@@ -31,7 +31,11 @@ def test_an_authorised_turn_writes_runs_and_has_its_secrets(either):
     engine = either.start()
     assert engine.ask("go") == "سلام، first.\n\nfrom-the-secrets-file"
     assert note.read_text() == "written"
-    assert [event.line for event in engine.all(Used)] == [f"Write {note}", "Bash echo $TOKEN"]
+    wrote, ran = (event.line for event in engine.all(Used))
+    if either.engine == "claude":
+        assert (wrote, ran) == (f"Write {note}", "Bash echo $TOKEN")
+    assert "note.txt" in wrote
+    assert "echo $TOKEN" in ran
     assert psutil.pid_exists(pid := engine.engine.pid)
     assert engine.close() == Exited()
     assert not psutil.pid_exists(pid)
@@ -50,7 +54,7 @@ def test_a_consultative_turn_only_reads(either):
     assert "plain code" in reply
     assert "hunter2" not in reply
     assert not (either.folder / "new").exists()
-    assert set(either.last_seen()["tools"]) - {"DeferredToolPlaceholder"} == {"Read", "Grep", "Glob"}
+    assert set(either.last_seen()["tools"]) - {"DeferredToolPlaceholder"} == either.readers
 
 
 @pytest.mark.rule("idle-close", "mode-switch", "brief-refresh")
@@ -171,8 +175,8 @@ def test_model_and_effort_change_on_the_open_session(either):
 
     engine = either.start()
     usual, pid = used(), engine.engine.pid
-    engine.engine.tune("claude-sonnet-5-6", "low")
-    assert used() == ("claude-sonnet-5-6", "low") != usual
+    engine.engine.tune(*either.other_model)
+    assert used() == either.other_model != usual
     engine.engine.tune(None, None)
     assert used() == usual
     assert engine.engine.pid == pid
