@@ -2,24 +2,33 @@
 
 import difflib
 import typing
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 import tomli
 
-from protocol.errors import Refusal
+from protocol.errors import Refusal, TooLarge
 from protocol.home import write_private
 
 S = TypeVar("S", bound=msgspec.Struct)
+
+MAX_TEXT = 1 << 20  # bytes
+MAX_MISTAKES = 30  # that are named; with more, it is the wrong file
 
 
 def read_text(path: Path) -> str:
     """A file that a person wrote: UTF-8, with or without a byte-order mark, with any line ending."""
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with path.open("rb") as file:
+            data = file.read(MAX_TEXT + 1)
+        if len(data) > MAX_TEXT:
+            raise TooLarge(f"{path} is larger than {MAX_TEXT >> 20} MiB: is it the right file?")
+        return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except OSError as error:
         raise Refusal(f"cannot read {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
@@ -29,9 +38,14 @@ def read_text(path: Path) -> str:
 def read_config(path: Path, shape: type[S]) -> S:
     try:
         table = tomli.loads(read_text(path))
-    except (tomli.TOMLDecodeError, RecursionError) as error:
+    except tomli.TOMLDecodeError as error:
+        # A no-break space or a curly quote looks right in an editor.
+        char = error.doc[error.pos : error.pos + 1]
+        there = "" if char.isascii() else f": it has {unicodedata.name(char, ascii(char))} there"
+        raise Refusal(f"{path}: {error}{there}") from error
+    except (ValueError, RecursionError) as error:
         raise Refusal(f"{path}: {error}") from error
-    if mistakes := list(_mistakes(table, shape, "")):
+    if mistakes := list(islice(_mistakes(table, shape, ""), MAX_MISTAKES)):
         raise Refusal(f"{path}: {'; '.join(mistakes)}")
     return msgspec.convert(table, shape)
 
@@ -60,7 +74,8 @@ def _bad_values(value: Any, kind: Any, where: str) -> Iterator[str]:
         try:
             msgspec.convert(value, kind)
         except msgspec.ValidationError as error:
-            yield f"{where}: {error}"
+            choices = typing.get_args(kind) if typing.get_origin(kind) is typing.Literal else ()
+            yield f"{where}: {error}" + f" (known: {', '.join(map(str, choices))})" * bool(choices)
 
 
 @contextmanager

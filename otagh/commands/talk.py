@@ -10,7 +10,9 @@ import click
 
 from otagh.client import PAGE, Client, path
 from otagh.output import Row, json_option, report, show, show_json, show_messages, table, warn
-from protocol.errors import Refusal
+from protocol.errors import Refusal, TooLarge
+
+MAX_INPUT = 1 << 20  # bytes: more than the longest message takes
 
 attach_option = click.option(
     "--attach",
@@ -69,8 +71,12 @@ def chat(project: str, text: str | None, attach: tuple[Path, ...], wait: bool, a
 def _text(given: str) -> str:
     if given != "-":
         return given
+    if len(data := sys.stdin.buffer.read(MAX_INPUT + 1)) > MAX_INPUT:
+        raise TooLarge(
+            f"standard input may hold at most {MAX_INPUT >> 20} MiB: send longer text with --attach"
+        )
     try:
-        return sys.stdin.buffer.read().decode("utf-8-sig").replace("\r\n", "\n")
+        return data.decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         raise Refusal(f"standard input is not UTF-8 (at byte {error.start})") from None
 
@@ -84,14 +90,26 @@ def _point_out(unknown: list[str]) -> None:
         warn(f"unknown handle: {_handles(unknown)} is no member of this room")
 
 
+def _upload(client: Client, room: str, attach: tuple[Path, ...]) -> list[str]:
+    """Every size is checked before anything is sent. A pipe has none until it has been read."""
+    from tempfile import TemporaryDirectory
+
+    from protocol.frames import MAX_FILE, check_file_size
+
+    with TemporaryDirectory() as folder:
+        files = []
+        for file in attach:
+            if not file.is_file():
+                with file.open("rb") as pipe:
+                    (file := Path(folder, file.name)).write_bytes(pipe.read(MAX_FILE + 1))
+            check_file_size(file.stat().st_size)
+            files.append(file)
+        return [client.upload(room, file)["id"] for file in files]
+
+
 def _send(room: str, draft: Row, attach: tuple[Path, ...], wait: bool, as_json: bool) -> None:
     client = Client()
-    if attach:
-        from protocol.frames import check_file_size
-
-        for file in attach:
-            check_file_size(file.stat().st_size)
-    files = [client.upload(room, file)["id"] for file in attach]
+    files = _upload(client, room, attach) if attach else []
     posted = client.post(path("rooms", room, "messages"), {**draft, "files": files})
     _point_out(posted["unknown"])
     if not (wait and posted["recipients"]):
