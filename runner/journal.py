@@ -6,7 +6,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from protocol.errors import Refusal
@@ -118,7 +118,7 @@ class Journal:
         for began in self._open.copy().values():
             if session in (None, (began.room, began.session)):
                 rows = self._read("SELECT frame FROM progress WHERE run = ? ORDER BY rowid", began.run)
-                noted = [decode(frame, Progress) for (frame,) in rows]
+                noted = list(_unbroken(decode(frame, Progress) for (frame,) in rows))
                 ended = Ended(
                     began.room,
                     began.session,
@@ -146,6 +146,7 @@ class Journal:
     def prune(self, now: float) -> None:
         with self._writing() as db:
             db.execute("DELETE FROM runs WHERE acknowledged < ?", [now - KEEP])
+            db.execute("DELETE FROM progress WHERE run NOT IN (SELECT id FROM runs)")  # left by a full disk
             db.execute("DELETE FROM epochs WHERE at < ?", [now - KEEP])
 
     def _read(self, query: str, *values: str) -> list[sqlite3.Row]:
@@ -160,3 +161,13 @@ class Journal:
                 yield db
         except sqlite3.OperationalError as error:
             log.error("cannot write %s: %s", self._path, error)
+
+
+def _unbroken(noted: Iterable[Progress]) -> Iterator[Progress]:
+    """Up to the first portion that a full disk left out: joined across a gap, text says something else."""
+    length = 0
+    for progress in noted:
+        if progress.offset != length:
+            return
+        length += len(progress.text)
+        yield progress
