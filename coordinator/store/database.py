@@ -19,7 +19,8 @@ Job = Callable[[sqlite3.Connection], object]
 class Database:
     def __init__(self, path: Path) -> None:
         self._path = path
-        path.touch(mode=0o600)
+        if not path.exists():
+            path.touch(mode=0o600)
         try:
             with closing(self._connect()) as connection:
                 _migrate(connection, path)
