@@ -1,0 +1,127 @@
+"""A coordinator and a runner, each on a disk of its own, with a proxy between them."""
+
+import contextlib
+import json
+import resource
+import sqlite3
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import tomlkit
+
+from tests.chaos.proxy import Proxy
+from tests.support.engines import write_script
+from tests.support.stack import Stack, until
+
+LAUNCHER = str(Path(__file__).with_name("launcher.py"))
+ROLES = ("coordinator", "runner")
+PROJECTS = ("api", "web", "db")
+ROOMS = {"main": PROJECTS, "side": ("api", "web")}
+
+
+class Cluster(Stack):
+    """With `mounts`, each home is a small tmpfs; the caller is then in a mount namespace of its own."""
+
+    def __init__(self, folder, mounts):
+        super().__init__(folder, PROJECTS, max_room_sessions=4, room_idle_seconds=3)
+        self.homes = {"coordinator": self.home, "runner": self.folder / "runner-home"}
+        self.homes["runner"].mkdir()
+        self.mounts = mounts
+        self.proxy = None
+        for home in self.homes.values() if mounts else ():
+            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=96m", "chaos", home], check=True)
+        (self.home / "coordinator.toml").write_text("port = 0\n")
+
+    def __enter__(self):
+        super().__enter__()
+        self.room("side", *ROOMS["side"], moderator="api")
+        return self
+
+    def close(self):
+        for role in list(self.processes):
+            self.end(role)
+        if self.proxy:
+            self.proxy.close()
+        for process in self.descendants():
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+
+    def spawn(self, role):
+        command = [sys.executable, "-I", LAUNCHER, self.trap(role), role]
+        env = self.env | {"OTAGH_HOME": str(self.homes[role])}
+        with (self.folder / f"{role}.log").open("a") as log:
+            self.processes[role] = subprocess.Popen(command, env=env, stdout=log, stderr=log)
+        return self.processes[role]
+
+    def start_runner(self):
+        identity = json.loads((self.home / "state/runner/identity.json").read_text())
+        self.proxy = Proxy(int(identity["address"].rpartition(":")[2]))
+        state = self.homes["runner"] / "state/runner"
+        state.mkdir(parents=True)
+        identity["address"] = f"tcp://127.0.0.1:{self.proxy.port}"
+        (state / "identity.json").write_text(json.dumps(identity))
+        (self.homes["runner"] / "runner.toml").write_text(tomlkit.dumps(self.config))
+        self.spawn("runner")
+        until(self.online)
+
+    def script(self, *rules):
+        write_script(self.folder / "script.json", rules)
+
+    def trap(self, role):
+        return self.folder / f"trap-{role}"
+
+    def set_trap(self, role, kind, calls):
+        (draft := self.folder / "trap").write_text(f"{kind} {calls}")
+        draft.replace(self.trap(role))
+
+    def raised(self, role):
+        return self.log_of(role).count("RuntimeError: planted")
+
+    def descendants(self):
+        """Every live process that this cluster started, however it detached: they all have its HOME."""
+        found = []
+        for process in psutil.process_iter():
+            with contextlib.suppress(psutil.Error):
+                if process.environ().get("HOME") == self.env["HOME"]:
+                    found.append(process)
+        return found
+
+    def engines(self):
+        found = []
+        with contextlib.suppress(psutil.Error, KeyError):
+            for keeper in psutil.Process(self.processes["runner"].pid).children():
+                found += keeper.children()[:1]
+        return found
+
+    @contextlib.contextmanager
+    def full_disk(self, role):
+        """Without mounts, a limit on the size of files makes every write of that process fail."""
+        home = self.homes[role]
+        if not self.mounts:
+            pid, unlimited = self.processes[role].pid, resource.RLIM_INFINITY
+            resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, unlimited))
+            try:
+                yield
+            finally:
+                # An engine that began meanwhile has inherited the limit.
+                for process in self.descendants():
+                    with contextlib.suppress(ProcessLookupError):
+                        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (unlimited, unlimited))
+            return
+        assert home.is_mount(), "this would fill the real disk"
+        for database in home.rglob("*.db"):  # else it would go on for a while in the space of its old log
+            with (
+                contextlib.suppress(sqlite3.Error),
+                contextlib.closing(sqlite3.connect(database, 0.2)) as open_,
+            ):
+                open_.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        filler = home / "filler"
+        try:
+            with contextlib.suppress(OSError), filler.open("wb", buffering=0) as file:
+                while True:
+                    file.write(bytes(1 << 20))
+            yield
+        finally:
+            filler.unlink(missing_ok=True)
