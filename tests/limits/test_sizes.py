@@ -1,0 +1,144 @@
+"""Each size and depth, just under its limit and far over it."""
+
+import contextlib
+import itertools
+import json
+import socket
+
+import httpx
+import msgpack
+import pytest
+
+from actors.room.commands import MAX_MESSAGE
+from coordinator.api.app import MAX_BODY
+from protocol import frames
+from protocol.config import MAX_TEXT
+from protocol.frames import MAX_ACTIVITY, MAX_FILE, MAX_REPLY
+from runner import mcp
+from tests.limits.capped import MEMORY
+from tests.support.stack import until
+
+MIB = b" " * (1 << 20)
+
+
+def post(capped, route, content):
+    return capped.api.post(f"/api/{route}", content=content)
+
+
+def pour(capped, route):
+    """Sends a body of twice the cap on memory, with no length announced. Returns the first answer."""
+    url, token = httpx.URL(capped.url), capped.api.headers["authorization"]
+    head = f"POST /api/{route} HTTP/1.1\r\nhost: {url.netloc.decode()}\r\nauthorization: {token}\r\n"
+    with socket.create_connection((url.host, url.port), timeout=60) as link:
+        link.sendall(f"{head}transfer-encoding: chunked\r\n\r\n".encode())
+        for _ in range(2 * MEMORY // len(MIB)):
+            link.sendall(b"%x\r\n%s\r\n" % (len(MIB), MIB))
+            link.setblocking(False)
+            with contextlib.suppress(BlockingIOError):
+                return link.recv(4096).decode()
+            link.settimeout(60)
+    return "all of it was taken"
+
+
+def test_a_message(capped, room):
+    longest = "@api " + "😀" * (MAX_MESSAGE - 5)
+    assert post(capped, f"rooms/{room}/messages", json.dumps({"text": longest})).is_success  # 12 bytes each
+    assert capped.settle(room)[0]["state"] == "done"
+    assert capped.messages(room)[0]["text"] == longest
+    refused = post(capped, f"rooms/{room}/messages", json.dumps({"text": "x" * (MAX_MESSAGE + 1)}))
+    assert (refused.status_code, "attach longer text" in refused.text) == (413, True)
+
+
+def test_a_request(capped, room):
+    assert post(capped, f"rooms/{room}/messages", b'{"text": "hi"}'.ljust(MAX_BODY)).is_success
+    assert pour(capped, f"rooms/{room}/messages").startswith("HTTP/1.1 413")
+    assert len(capped.messages(room)) == 1
+
+
+def test_a_file(capped, room):
+    route, store = f"rooms/{room}/files?name=big", capped.home / "state/coordinator/files"
+    file = post(capped, route, itertools.repeat(MIB, MAX_FILE // len(MIB))).json()
+    assert pour(capped, route).startswith("HTTP/1.1 413")
+    until(lambda: [(path.name, path.stat().st_size) for path in store.glob("*")] == [(file["id"], MAX_FILE)])
+    (store / file["id"]).unlink()
+
+
+def test_the_files_of_a_message(capped, room):
+    ids = [post(capped, f"rooms/{room}/files?name={n}", b"x").json()["id"] for n in range(20)]
+    assert capped.ask("@api look", room, files=ids)["state"] == "done"
+    refused = post(capped, f"rooms/{room}/messages", json.dumps({"text": "more", "files": ids * 5000}))
+    assert (refused.status_code, "<= 20" in refused.text) == (400, True)
+
+
+def test_a_reply_and_its_activity(capped, room):
+    whole, look = "x" * (MAX_REPLY - 100), {"tool": "Nothing"}
+    capped.script(
+        {"when": "over", "steps": [{"say": "y" * 20 * MAX_REPLY}, *[look] * 20 * MAX_ACTIVITY]},
+        {"when": "under", "steps": [{"say": whole}, *[look] * MAX_ACTIVITY]},
+    )
+    assert [capped.ask(f"@api {word}", room)["state"] for word in ("under", "over")] == ["done"] * 2
+    under, over = capped.messages(room, "terminal")
+    assert under["text"] == whole
+    assert (len(over["text"]), over["text"][-27:]) == (MAX_REPLY, ": it is longer than 1 MiB.]")
+    assert len(under["activity"]) == len(over["activity"]) == MAX_ACTIVITY
+
+
+def test_nesting_in_json(capped, room):
+    """No request has a field that may nest, so the parser stops at the first bracket too many."""
+    for body in (b'{"text": ', b'{"text": "hi", "files": ', b'{"text": "hi", "more": '):
+        refused = post(capped, f"rooms/{room}/messages", body + b"[" * 3_000_000)
+        assert (refused.status_code, len(refused.text) < 200) == (400, True)
+
+
+def test_nesting_in_a_tools_arguments():
+    def error(depth):
+        arguments = b'{"name": "members", "arguments": {"more": %s}}' % (b"[" * depth + b"]" * depth)
+        reply = mcp.reply_to(
+            b'{"id": 1, "method": "tools/call", "params": %s}' % arguments, lambda *_: ("", False)
+        )
+        return json.loads(reply).get("error", {}).get("code")
+
+    assert (error(500), error(500_000)) == (None, mcp.PARSE_ERROR)
+
+
+def test_nesting_in_markdown(capped, room):
+    assert capped.say("- " * 9 + "@web deep", room)["recipients"] == ["web"]
+    assert capped.say("- " * 90_000 + "@web deep", room)["recipients"] == []
+    assert capped.say(">" * 190_000 + " deep\n\n@web look", room)["recipients"] == ["web"]
+
+
+def test_nesting_in_msgpack():
+    def nested(depth):
+        return b"\x83" + msgpack.packb({"type": "Ack", "run": "r"})[1:] + b"\xa1x" + b"\x91" * depth + b"\0"
+
+    assert frames.decode(nested(1000), frames.ToRunner) == frames.Ack("r")
+    with pytest.raises(frames.BadFrame):
+        frames.decode(nested(frames.MAX_FRAME - 100), frames.ToRunner)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (("a = " + "[" * 400 + "]" * 400).ljust(MAX_TEXT), "unknown key a"),
+        ("a = " + "[" * 500_000, "nested"),
+        ("a." * 400_000 + "a = 1", "parts"),
+        ("max_room_sessions = " + "9" * 500_000, "digits"),
+        ("max_room_sessions =\u00a06", "NO-BREAK SPACE"),
+        (None, "larger than 1 MiB"),
+    ],
+    ids=["under", "arrays", "keys", "number", "invisible", "endless"],
+)
+def test_a_config_file(capped, tmp_path, text, cause):
+    file = tmp_path / "runner.toml"
+    file.write_text(text) if text else file.symlink_to("/dev/zero")
+    assert cause in capped.refusal("runner", OTAGH_HOME=str(tmp_path))
+
+
+def test_input_from_a_pipe(capped, room):
+    longest = "😀" * MAX_MESSAGE
+    assert capped.run("say", room, "-", input=longest).returncode == 0
+    assert capped.run("say", room, "look", "--attach", "/dev/stdin", input="a diff").returncode == 0
+    text, attached = capped.messages(room)
+    assert (text["text"], attached["files"][0]["size"]) == (longest, len("a diff"))
+    assert "at most 1 MiB" in capped.refusal("say", "main", "-")
+    assert "at most 100 MiB" in capped.refusal("say", "main", "look", "--attach", "/dev/zero")

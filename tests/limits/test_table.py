@@ -1,0 +1,78 @@
+"""docs/limits.md gives the values that the code has."""
+
+import importlib
+import sys
+import typing
+from pathlib import Path
+
+import pytest
+
+from actors.room.commands import RoomChanges
+from actors.rules.mentions import markdown
+from coordinator.api.messages import Draft
+
+ROWS = (Path(__file__).parents[2] / "docs/limits.md").read_text().split("|---|---|---|\n")[1].split("\n\n")[0]
+STATED = dict(row.removeprefix("| ").split(" | ")[:2] for row in ROWS.splitlines())
+
+
+def longest(shape, field):
+    hint = typing.get_type_hints(shape, include_extras=True)[field]
+    return (
+        (hint if typing.get_origin(hint) is typing.Annotated else hint.__args__[0]).__metadata__[0].max_length
+    )
+
+
+# A row's wording, then its numbers or the constants that hold them.
+CODE = {
+    "A message": ("{} characters", "actors.room.commands.MAX_MESSAGE"),
+    "A request's JSON": ("{} MiB", "coordinator.api.app.MAX_BODY"),
+    "A file": ("{} MiB", "protocol.frames.MAX_FILE"),
+    "Files with one message": ("{}", longest(Draft, "files")),
+    "A room's rules": ("{} characters", longest(RoomChanges, "rules")),
+    "A project's secrets in the panel": (
+        "{}, of {} KiB in all",
+        "coordinator.directory.MAX_SECRETS",
+        "coordinator.directory.MAX_SECRET_BYTES",
+    ),
+    "A config, secrets or rules file": ("{} MiB", "protocol.config.MAX_TEXT"),
+    "A reply": ("{} MiB", "protocol.frames.MAX_REPLY"),
+    "A turn's tool activity": (
+        "{} lines of {} characters",
+        "protocol.frames.MAX_ACTIVITY",
+        "actors.session.reply.MAX_LINE",
+    ),
+    "Unseen text in one prompt": ("{} bytes", "actors.room.prompt.CATCH_UP"),
+    "Files that land for one turn": ("{}", "actors.room.prompt.MAX_FILES"),
+    "A request to the room's tools": ("{} MiB", "runner.mcp.MAX_REQUEST"),
+    "A frame": ("{} MiB", "protocol.frames.MAX_FRAME"),
+    "Markup searched for mentions": ("{} parser steps", "actors.rules.mentions.MAX_STEPS"),
+    "Markdown drawn in the panel": ("{} characters", "coordinator.panel.markdown.MAX_MARKDOWN"),
+    "Nesting of Markdown": ("{} levels; a list takes two", markdown().options["maxNesting"]),
+    "Nesting of an engine's or a tool's JSON": ("about {} levels", sys.getrecursionlimit()),
+    "Calls that wait in one room": ("{}", "actors.room.talking.MAX_WAITING"),
+    "Pending cards of one member": ("{}", "actors.room.cards.MAX_PENDING"),
+    "An actor's mailbox": ("{} messages", "actors.supervisor.MAX_MAILBOX"),
+    "Events that a browser has not read": ("{} MiB", "coordinator.feed.MAX_BACKLOG"),
+    "Open streams of one person": ("{}", "coordinator.feed.MAX_STREAMS"),
+    "Failed sign-ins in a minute": (
+        "{} for a name, {} for an address, {} in all",
+        *(f"coordinator.throttle.FOR_{whom}" for whom in ("NAME", "CLIENT", "ALL")),
+    ),
+}
+# These are their parsers' own, with no constant to read. test_sizes.py tries them.
+TRIED = {"Nesting of a request's JSON", "Nesting of a frame", "Nesting of TOML"}
+
+
+def number(source):
+    if isinstance(source, int):
+        return source
+    module, _, name = source.rpartition(".")
+    return getattr(importlib.import_module(module), name)
+
+
+@pytest.mark.parametrize("limit", sorted((STATED.keys() | CODE.keys()) - TRIED))
+def test_the_table_agrees_with_the_code(limit):
+    wording, *sources = CODE[limit]
+    units = [{" MiB": 2**20, " KiB": 2**10}.get(after[:4], 1) for after in wording.split("{}")[1:]]
+    values = [f"{number(source) / unit:,.10g}" for source, unit in zip(sources, units, strict=True)]
+    assert STATED[limit] == wording.format(*values)
