@@ -17,6 +17,7 @@ from coordinator.feed import MAX_BACKLOG
 from protocol.errors import Overloaded
 from protocol.frames import MAX_REPLY
 from tests.support.events import events
+from tests.support.stack import until
 
 
 def open_stream(capped, room, token):
@@ -60,6 +61,13 @@ def test_one_persons_open_streams(capped, room):
         assert statuses[-1] == 429
         with events(capped.api, room) as others:
             assert next(others)[0] == "update"
+
+    def admitted():
+        link, status = open_stream(capped, room, token)
+        link.close()
+        return status == 200
+
+    until(admitted)
 
 
 @pytest.mark.rule("stop")
