@@ -69,6 +69,7 @@ class Tally(Record, kw_only=True):
     seq: int = 0  # the last message
     rev: int = 0  # the last commit
     steps: int = 0
+    allowance: int = 0  # counts the refills and Stops, each of which replaces the steps
     told: bool = False  # the room has been told that no step is left
 
 
@@ -171,6 +172,7 @@ class Turn(Record, kw_only=True):
     # Set when it is sent to a runner.
     run: str = ""
     lap: int | None = None  # the allowance that it drew on; None if it did not count
+    allowance: int = 0  # that of the step which it spent
     runner: str = ""
     journal: str = ""
     session: str = ""

@@ -128,7 +128,7 @@ class RoomActor(Actor):
         room = self.room
         assert room
         working = room.in_state("queued", "running") or room.asking
-        alive = any(status.phase != "cold" for status in room.statuses.values())
+        alive = any(map(room.shows_alive, room.statuses))
         return room.now >= self.idle_at and not working and not alive
 
     def describe(self) -> tuple[str, dict[str, Any]]:

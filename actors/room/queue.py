@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from actors.grants import Release
+from actors.grants import Ask, Release
 from actors.lines import because, line
 from actors.records import Call, Line, Turn
 from actors.room.state import RoomState
@@ -89,7 +89,7 @@ def new_turn(room: RoomState, handle: str, calls: list[Call]) -> Turn:
 
 def set_calls(room: RoomState, turn: Turn, calls: Iterable[Call]) -> None:
     turn.calls = sorted(calls, key=lambda call: call.seq)
-    room.parked.discard(turn.id)  # what turned it away may not apply to its new lead
+    room.parked.pop(turn.id, None)  # what turned it away may not apply to its new lead
     rejudge(room, room.save(turn))
 
 
@@ -98,8 +98,10 @@ def rejudge(room: RoomState, turn: Turn) -> None:
     if verdict != (turn.lead, turn.mode_rule, turn.on_behalf_of, turn.step):
         turn.lead, turn.mode_rule, turn.on_behalf_of, turn.step = verdict
         turn.mode = verdict.mode
-        room.parked.discard(turn.id)
         room.save(turn)
+        # A full runner is full in either mode, and each try at it would change the next one's verdict.
+        if (parked := room.parked.get(turn.id)) and parked.rule not in (Rule.SESSION_CAP, Rule.OWN_CHAIN):
+            del room.parked[turn.id]
 
 
 def split_off(room: RoomState, turn: Turn, leaves: Callable[[Call], bool]) -> None:
@@ -120,6 +122,12 @@ def withdraw(room: RoomState, gone: Callable[[Turn, Call], bool], rule: Rule, wh
             room.move(turn, "cancelled", rule, why)
         elif len(left) < len(turn.calls):
             set_calls(room, turn, left)
+
+
+def cancel_revoked(room: RoomState) -> None:
+    for turn in room.in_state("queued"):
+        if all(call.person and not room.commands(call.caller, turn.project) for call in turn.calls):
+            room.move(turn, "cancelled", Rule.REVOCATION, line("revoked", person=turn.lead.caller))
 
 
 def hold(room: RoomState, turn: Turn, brake: Rule) -> None:
@@ -143,6 +151,8 @@ def release(room: RoomState, run: str, chain: str, project: str | None, started:
     room.tell("chain", chain, Release(run, started))
     if project:
         room.tell("project", project, Release(run, started))
-    room.parked -= {
-        t.id for t in room.turns.values() if (t.lead.chain, t.rule) == (chain, Rule.CONCURRENCY_CAP)
-    }
+
+
+def drop_asks(room: RoomState, unwanted: Callable[[Ask], bool]) -> None:
+    for ask in list(filter(unwanted, room.asking.values())):
+        release(room, room.asking.pop(ask.turn).run, ask.chain, ask.project, started=False)

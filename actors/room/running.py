@@ -60,7 +60,13 @@ def status(room: RoomState, runner: str, frame: frames.Status) -> None:
 
 def vacancy(room: RoomState, runner: str, frame: frames.Vacancy) -> None:
     if member := session_member(room, runner, frame.session):
-        room.parked -= {turn.id for turn in room.turns.values() if turn.member == member.handle}
+        room.unpark(member)
+        # A refusal that had to be sent again comes after its vacancy.
+        room.unparkable = {
+            turn.run
+            for turn in room.in_state("running")
+            if turn.member == member.handle or turn.run in room.unparkable
+        }
 
 
 def ended(room: RoomState, runner: str, frame: frames.Ended) -> None:
@@ -136,14 +142,17 @@ def _record(room: RoomState, turn: Turn, frame: frames.Ended, may_call: bool) ->
 def _requeue(room: RoomState, turn: Turn, frame: frames.Ended) -> None:
     """A turn that must wait holds nothing, and is judged again at its next try."""
     member = room.members[turn.member]
+    demoted = turn.mode_rule == Rule.PROJECT_BUSY
     if turn.step:
-        steps.refund(room)
+        steps.refund(room, turn.allowance)
     turn.run, turn.lap, turn.started, turn.cut_off = "", None, None, False
     queue.rejudge(room, turn)
     if frame.rule in _REFUSALS:
-        room.move(turn, "queued", frame.rule, line(_REFUSALS[frame.rule], work=frame.reason))
-        if frame.run not in room.checked:  # else its `Vacancy` may have been lost with the link
-            room.parked.add(turn.id)
+        # Background work may never end, but a free project lets the turn run in that work's own mode.
+        for_project = demoted and frame.rule == Rule.BACKGROUND_BLOCKS_SWITCH
+        room.park(turn, frame.rule, line(_REFUSALS[frame.rule], work=frame.reason), for_project)
+        if frame.run in room.unparkable:
+            del room.parked[turn.id]
     else:
         room.move(turn, "queued", frame.rule or Rule.ONCE, line("again"))
     if frame.rule == Rule.MEMORY_LOST:

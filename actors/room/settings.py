@@ -89,7 +89,6 @@ def set_full(room: RoomState, command: SetFull) -> None:
 def _apply(room: RoomState, after: Room, by: str) -> None:
     before, room.settings = room.settings, after
     room.tally.steps = min(room.tally.steps, after.turn_cap)
-    room.parked.clear()  # a cap may be higher now
     if after.moderator != before.moderator:
         room.announce(
             line("moderator-set", member=after.moderator) if after.moderator else line("moderator-cleared")
@@ -138,7 +137,6 @@ def reset_member(room: RoomState, command: ResetMember) -> None:
     given = [turn.upto for turn in room.in_state("running") if room.member_of(turn) is member]
     member.cursor = max([member.cursor, *given])
     stopping.renew_session(room, member)
-    room.parked.clear()
     room.announce(line("fresh-start", person=command.by, member=member.handle))
 
 

@@ -7,49 +7,52 @@ from actors.project import Free, Join, Leave
 from actors.records import Line, Turn
 from actors.room import cards, queue, steps
 from actors.room.prompt import brief, prompt
-from actors.room.state import RoomState, new_session
+from actors.room.state import Parked, RoomState, new_session
 from actors.rules.brakes import call_brake, still_awaited
 from protocol import frames
 from protocol.rules import Rule
 
 Wait = tuple[Rule, Line]
 
-_FOR_PROJECT = (Rule.GO_WAITS, Rule.TURN_HOLDS_PROJECT)
-
 
 def advance(room: RoomState) -> None:
     """After every change: judge each queued turn again, and try those that nothing stops."""
     cards.drop_empty_gos(room)
+    if room.settings.kind != "room":  # a direct chat or a task has no consultative turn to fall back on
+        queue.cancel_revoked(room)
     for turn in room.in_state("queued"):
         queue.rejudge(room, turn)
         if brake := call_brake(turn.lead, room.settings, room.spending_brakes(turn.project)):
             queue.hold(room, turn, brake)
+    queued = {turn.id for turn in room.in_state("queued")}
+    queue.drop_asks(room, lambda ask: ask.turn not in queued)
     running = {turn.member: turn for turn in room.in_state("running")}
     taken = {turn.member for turn in room.turns.values() if turn.id in room.asking}
     in_line: dict[str, Turn] = {}
     for turn in room.in_state("queued"):
+        patient = _patient(room, turn)
         if turn.id in room.asking:
-            ready = True
+            stands = patient
         elif wait := _obstacle(room, turn, running.get(turn.member)):
-            room.parked.discard(turn.id)
             room.move(turn, "queued", *wait)
             # Behind its own member's work it waits for the project too, and keeps its place.
-            ready = wait[0] == Rule.CALLS_MERGE and running[turn.member].executing
-        elif turn.id in room.parked:
-            ready = turn.rule in _FOR_PROJECT
+            stands = patient and wait[0] == Rule.CALLS_MERGE and running[turn.member].executing
+        elif parked := _still_parked(room, turn):
+            room.move(turn, "queued", parked.rule, parked.line)
+            stands = parked.for_project
         elif turn.member in taken:
-            ready = turn.id in room.lined
+            stands = patient and turn.id in room.lined
         else:
             _ask(room, turn)
             taken.add(turn.member)
-            ready = True
-        if ready and _patient(room, turn):
+            stands = patient
+        if stands:
             in_line.setdefault(turn.member, turn)
         if room.settings.kind == "tasks":
             break  # the rest wait behind the oldest, and were told so when they were made
     _update_lines(room, {turn.id: turn for turn in in_line.values()})
     active = {turn.lead.chain for turn in room.in_state("queued", "running")}
-    for chain in room.chains - active:
+    for chain in sorted(room.chains - active):
         room.tell("chain", chain, Quiet())
     room.chains &= active
 
@@ -72,6 +75,20 @@ def _obstacle(room: RoomState, turn: Turn, running: Turn | None) -> Wait | None:
     ):
         return Rule.GATHER, line("wait-gather", members=", ".join(f"@{handle}" for handle in awaited))
     return None
+
+
+def _still_parked(room: RoomState, turn: Turn) -> Parked | None:
+    parked = room.parked.get(turn.id)
+    if parked and parked.rule == Rule.CONCURRENCY_CAP and not _crowded(room, turn.lead.chain):
+        del room.parked[turn.id]
+    return room.parked.get(turn.id)
+
+
+def _crowded(room: RoomState, chain: str) -> bool:
+    """By the room's own count, which already has what it gave back after the chain last answered."""
+    holders = [turn.lead.chain for turn in room.in_state("running") if not turn.cut_off]
+    holders += [ask.chain for ask in room.asking.values()]
+    return holders.count(chain) >= room.settings.concurrency_cap
 
 
 def _patient(room: RoomState, turn: Turn) -> bool:
@@ -151,15 +168,11 @@ def _still_wanted(room: RoomState, ask: Ask) -> Turn | None:
 
 
 def _wait_for_place(room: RoomState, turn: Turn, ask: Ask) -> None:
-    # A place that this room gave back after asking has already sent its word, so only park without one.
-    holders = [t.lead.chain for t in room.in_state("running") if not t.cut_off]
-    holders += [other.chain for other in room.asking.values()]
-    cap = room.settings.concurrency_cap
-    if holders.count(ask.chain) < cap:
+    if not _crowded(room, ask.chain):
         return
+    cap = room.settings.concurrency_cap
     told = any(step.rule == Rule.CONCURRENCY_CAP for step in turn.story)
-    room.move(turn, "queued", Rule.CONCURRENCY_CAP, line("wait-place", cap=cap))
-    room.parked.add(turn.id)
+    room.park(turn, Rule.CONCURRENCY_CAP, line("wait-place", cap=cap))
     if not told:
         queue.offer_continue(room, turn, line("crowded", cap=cap, member=turn.member))
 
@@ -169,15 +182,14 @@ def _wait_for_project(room: RoomState, turn: Turn) -> None:
     if room.settings.kind == "room":
         rule, turn.apart = Rule.GO_WAITS, True
         queue.split_off(room, turn, lambda call: not call.card)
-    room.move(turn, "queued", rule, line("wait-project", project=turn.project))
-    room.parked.add(turn.id)
+    room.park(turn, rule, line("wait-project", project=turn.project), for_project=True)
 
 
 def project_free(room: RoomState, free: Free) -> None:
     if free.turn not in room.lined:
         room.tell("project", free.project, Leave(free.turn))
-    elif room.turns[free.turn].rule in _FOR_PROJECT:
-        room.parked.discard(free.turn)
+    elif (parked := room.parked.get(free.turn)) and parked.for_project:
+        del room.parked[free.turn]
 
 
 def _start(room: RoomState, turn: Turn, ask: Ask, busy: bool) -> None:
@@ -190,8 +202,6 @@ def _start(room: RoomState, turn: Turn, ask: Ask, busy: bool) -> None:
             None,
             False,
         )
-        if not any(step.rule == Rule.PROJECT_BUSY for step in turn.story):
-            room.announce(line("made-consultative", member=turn.member, project=turn.project), turn=turn.id)
     if turn.mode == "authorised":
         backer = None if turn.step else turn.on_behalf_of
         earlier = [other for other in member.backers if other != backer] if member.background else []
@@ -202,8 +212,11 @@ def _start(room: RoomState, turn: Turn, ask: Ask, busy: bool) -> None:
     turn.session = new_session() if task else member.session
     member.runner = None if task else runner.name
     text, files = prompt(room, member, turn)
-    turn.upto = room.tally.seq
+    turn.upto = room.tally.seq  # the prompt is read from disk, so lines of this commit come after it
+    if busy and not any(step.rule == Rule.PROJECT_BUSY for step in turn.story):
+        room.announce(line("made-consultative", member=turn.member, project=turn.project), turn=turn.id)
     if turn.step:
+        turn.allowance = room.tally.allowance
         steps.spend(room)
     room.move(turn, "running", turn.mode_rule, why_mode(turn))
     start = frames.Start(

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from actors.actor import Address, World
 from actors.grants import Ask
@@ -38,6 +38,14 @@ def new_session() -> str:
     return str(uuid.uuid4())
 
 
+class Parked(NamedTuple):
+    """Why a turn was turned away. It is not tried again until there is word that this has changed."""
+
+    rule: Rule
+    line: Line
+    for_project: bool  # it stands in the project's line, and `Free` is that word
+
+
 class RoomState:
     def __init__(self, address: Address, world: World, ports: Ports) -> None:
         self.address = address
@@ -69,8 +77,8 @@ class RoomState:
 
         # None of this needs to outlive the actor.
         self.asking: dict[str, Ask] = {}  # by turn
-        self.parked: set[str] = set()  # turns that were turned away, and wait for word to try again
-        self.checked: set[str] = set()  # runs that were open when their runner came back
+        self.parked: dict[str, Parked] = {}  # by turn
+        self.unparkable: set[str] = set()  # runs whose `Vacancy` may be lost, or may have come already
         self.lined: dict[str, str] = {}  # the project in whose line each turn stands
         self.chains: set[str] = set()  # those that have been asked, and not yet told `Quiet`
         self.drafts: dict[str, Progress] = {}  # by turn
@@ -93,6 +101,9 @@ class RoomState:
     def runner_of(self, project: str) -> str | None:
         runner = self.directory.runners.get(self.directory.projects[project].runner or "")
         return runner.name if runner and runner.key else None
+
+    def shows_alive(self, handle: str) -> bool:
+        return handle in self.statuses and self.statuses[handle].phase != "cold"
 
     def commands(self, person: str, project: str) -> bool:
         return rights.commands(self.directory.people.get(person), self.settings, project)
@@ -130,11 +141,18 @@ class RoomState:
         turn.story = [*turn.story[1 - MAX_STORY :], Step(self.now, state, rule, why)]
         self.save(turn)
         if state != "queued":
-            self.parked.discard(turn.id)
+            self.parked.pop(turn.id, None)
         if state not in LIVE:
             turn.ended = self.now
             del self.turns[turn.id]
             self.drafts.pop(turn.id, None)
+
+    def park(self, turn: Turn, rule: Rule, why: Line, for_project: bool = False) -> None:
+        self.move(turn, "queued", rule, why)
+        self.parked[turn.id] = Parked(rule, why, for_project)
+
+    def unpark(self, member: Member) -> None:
+        self.parked = {id: why for id, why in self.parked.items() if self.turns[id].member != member.handle}
 
     def show_cold(self, member: Member) -> None:
         if self.statuses.pop(member.handle, None):

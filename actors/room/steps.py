@@ -6,6 +6,12 @@ from actors.room.state import RoomState
 
 def refill(room: RoomState) -> None:
     room.tally.steps, room.tally.told = room.settings.turn_cap, False
+    room.tally.allowance += 1
+
+
+def empty(room: RoomState) -> None:
+    room.tally.steps = 0
+    room.tally.allowance += 1
 
 
 def spend(room: RoomState) -> None:
@@ -15,6 +21,7 @@ def spend(room: RoomState) -> None:
         room.announce(line("steps-spent"))
 
 
-def refund(room: RoomState) -> None:
-    """For a turn that the runner refused."""
-    room.tally.steps = min(room.tally.steps + 1, room.settings.turn_cap)
+def refund(room: RoomState, allowance: int) -> None:
+    """For a turn that the runner refused, unless a refill or a Stop has come since it paid."""
+    if allowance == room.tally.allowance:
+        room.tally.steps = min(room.tally.steps + 1, room.settings.turn_cap)

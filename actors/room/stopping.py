@@ -2,7 +2,7 @@
 
 from actors.lines import because, line
 from actors.records import Halt, Line, Member, Step, Turn
-from actors.room import queue
+from actors.room import queue, steps
 from actors.room.commands import Abandon, Stop
 from actors.room.state import RoomState, new_session
 from protocol import frames
@@ -19,7 +19,7 @@ def stop(room: RoomState, command: Stop) -> None:
         room.announce(line("stop-member", person=command.by, member=members[0].handle))
     else:
         room.announce(line("stop-room", person=command.by))
-    room.tally.steps = 0
+    steps.empty(room)
     for member in members:
         clear(room, member, Rule.STOP, why)
 
@@ -74,6 +74,7 @@ def renew_session(room: RoomState, member: Member) -> None:
     member.session, member.since, member.started, member.recap = new_session(), member.cursor, False, False
     member.runner, member.background, member.backers = None, False, []
     room.show_cold(room.save(member))
+    room.unpark(member)  # no `Vacancy` will come from the old session
 
 
 def mark_seen(room: RoomState, turn: Turn) -> None:

@@ -17,11 +17,13 @@ LOST = 60  # seconds of a runner's silence after which its turns are cut off
 def recover(room: RoomState) -> None:
     """On loading. Whatever was in flight when the last actor ended is asked for, or said, again."""
     if room.world.restarts(room.address):
-        for chain in {turn.lead.chain for turn in room.turns.values()}:
-            room.tell("chain", chain, Reset(room.name))
-        for project in {m.project for m in room.members.values()} | {t.project for t in room.turns.values()}:
-            room.tell("project", project, Reset(room.name))
-    for runner in {h.runner for h in room.halts.values()} | {t.runner for t in room.in_state("running")}:
+        # Not only those of live turns: the last actor may have ended a turn, and failed before it let go.
+        chains = [each for each in room.world.running("chain") if each.name.startswith(f"{room.name}/")]
+        for grantor in (*chains, *room.world.running("project")):
+            room.tell(*grantor, Reset(room.name))
+    runners = {h.runner for h in room.halts.values()} | {t.runner for t in room.in_state("running")}
+    runners |= {member.runner for member in room.members.values() if member.runner and member.background}
+    for runner in sorted(runners):
         if room.link.silent_since(runner) is None:
             runner_back(room, RunnerBack(runner))
     recheck(room)
@@ -29,10 +31,7 @@ def recover(room: RoomState) -> None:
 
 def recount(room: RoomState, message: Recount) -> None:
     kind, name = message.asker
-    for ask in [
-        ask for ask in room.asking.values() if name == (ask.chain if kind == "chain" else ask.project)
-    ]:
-        queue.release(room, room.asking.pop(ask.turn).run, ask.chain, ask.project, started=False)
+    queue.drop_asks(room, lambda ask: name == (ask.chain if kind == "chain" else ask.project))
     if kind == "project":
         room.lined = {turn: project for turn, project in room.lined.items() if project != name}
     room.parked.clear()
@@ -44,7 +43,7 @@ def runner_back(room: RoomState, message: RunnerBack) -> None:
     for pending in room.halts.values():
         if pending.runner == runner.name:
             room.send(runner.name, stopping.stop_frame(pending))
-    room.checked = {turn.run for turn in room.in_state("running")}
+    room.unparkable = {turn.run for turn in room.in_state("running")}
     for turn in room.in_state("running"):
         if turn.runner != runner.name:
             continue
@@ -59,7 +58,8 @@ def runner_back(room: RoomState, message: RunnerBack) -> None:
             )
             room.move(turn, "running", rule, why)
     for member in room.members.values():
-        if member.runner == runner.name and member.background:  # else its next Start says the same
+        # The session answers with all that it is doing: its status, and any turn that it began by itself.
+        if member.runner == runner.name and (member.background or room.shows_alive(member.handle)):
             room.send(runner.name, frames.Tune(room.name, member.session, member.model, member.effort))
     room.parked.clear()
 
@@ -67,9 +67,7 @@ def runner_back(room: RoomState, message: RunnerBack) -> None:
 def recheck(room: RoomState, _: object = None) -> None:
     """After any change to people, projects, runners or the room's own settings."""
     tasks.take_assigned(room)
-    for turn in room.in_state("queued"):
-        if all(call.person and not room.commands(call.caller, turn.project) for call in turn.calls):
-            room.move(turn, "cancelled", Rule.REVOCATION, line("revoked", person=turn.lead.caller))
+    queue.cancel_revoked(room)
     for turn in room.in_state("running"):
         if turn.runner != room.runner_of(turn.project):
             stopping.give_up(room, turn, Rule.CLOSE_AT_ONCE, line("project-moved"))
@@ -89,7 +87,6 @@ def _left_behind(room: RoomState, member: Member) -> None:
     remembered = member.started
     stopping.halt(room, member, Rule.CLOSE_AT_ONCE, line("project-moved"))
     stopping.renew_session(room, member)
-    room.parked.clear()
     if remembered:
         member.recap = True
         room.announce(line("memory-lost", member=member.handle))

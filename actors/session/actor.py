@@ -17,6 +17,7 @@ from protocol.rules import Rule
 GRACE = 1.0  # seconds that an interrupted engine has to end its turn, before it is closed
 SETTLE = 1.0  # seconds after background work ends, in which the engine is likely to wake and report it
 MAX_WORK = 20  # pieces of background work that are named
+UNSAID = Status("", "", "cold")  # differs from any status, so the next one is sent
 
 
 class Session(Actor):
@@ -31,7 +32,8 @@ class Session(Actor):
         self._epoch = 0
         self._process: Process | None = None
         self._waiting: Waiting | None = None
-        self._in_hand: object = None  # a `Start` that makes the handler fail still needs its outcome
+        self._in_hand: object = None  # a frame that makes the actor fail still needs its answer
+        self._orphans: list[str] = []  # runs that a failed predecessor may have left with no outcome
         self._live: dict[str, Run] = {}  # by the engine's ids, which differ when a task wakes
         self._background: list[str] = []
         self._verdict: Verdict | None = None  # how open runs end, once we are ending the process
@@ -43,22 +45,31 @@ class Session(Actor):
         self._grace_ends = 0.0
 
     def load(self) -> None:
-        self._epoch = self._ports.journal.epoch(*self._key)
-        for ended in self._ports.journal.fail_open(FAULT, self._key):
-            self._ports.link.send(ended)
+        # First what cannot fail, so that `release` can pass it on again.
         if remains := self._ports.remains.pop(self.address, None):
-            self._stops, self._refused = remains.stops, remains.refused
+            self._stops, self._refused, self._orphans = remains.stops, remains.refused, remains.runs
             if remains.process and not remains.process.gone:
                 self._process, self._phase, self._verdict = remains.process, "closing", CLOSED
             else:
                 self._place.leave()
-            for run in remains.runs:
-                self._turn_away(run, ("failed", None, FAULT))
-                self._ports.files.cancel(run)
+        if self.world.restarts(self.address):
+            self._status = UNSAID
+        self._epoch = self._ports.journal.epoch(*self._key)
+        for ended in self._ports.journal.fail_open(FAULT, self._key):
+            self._ports.link.send(ended)
+        for run in self._orphans:
+            self._turn_away(run, ("failed", None, FAULT))
+            self._ports.files.cancel(run)
+        self._orphans = []
 
     def release(self) -> None:
-        held = (self._in_hand, self._waiting and self._waiting.start)
-        runs = [start.run for start in held if isinstance(start, Start)]
+        runs = [*self._orphans]
+        for frame in (self._in_hand, self._waiting and self._waiting.start):
+            if isinstance(frame, Start | Check):
+                runs.append(frame.run)
+            elif isinstance(frame, Stop):
+                runs += frame.runs
+                self._stops.add(frame.epoch)
         if runs or not self.finished:
             self._ports.remains[self.address] = Remains(self._process, runs, self._stops, self._refused)
             self._runs.hang_up()
@@ -82,8 +93,11 @@ class Session(Actor):
             "background": self._background,
         }
 
+    def on_receive(self, message: object) -> None:
+        self._in_hand = message  # before loading, which can fail too
+        super().on_receive(message)
+
     def handle(self, message: object) -> None:
-        self._in_hand = message
         if isinstance(message, Stop):
             self._halt(message)
         # Before all else, so that nothing is decided on old news of the engine.
@@ -108,14 +122,16 @@ class Session(Actor):
                 message.answer("The room's tools work only while your turn runs.", True)
             case ToolResult():
                 self._runs.answer(message)
-            case Reconnected():
-                self._runs.repeat()
-                self._status = Status(*self._key, "cold")
             case Shutdown():
                 self._waiting = None  # it has no outcome, so the room can send it again
                 self._interrupt(self._verdict or SHUT_DOWN)
                 if not self._process:
                     self._place.leave()
+        if isinstance(
+            message, Reconnected | Check | Tune
+        ):  # the link, or the room itself, may have lost frames
+            self._runs.repeat()
+            self._status = UNSAID
         self._advance()
         self._in_hand = None
 
@@ -335,11 +351,11 @@ class Session(Actor):
             link.send(status)
         for epoch in sorted(self._stops):
             if process is None or process.epoch >= epoch:
-                self._stops.remove(epoch)
                 link.send(Stopped(*self._key, epoch))
+                self._stops.remove(epoch)
         if self._refused and not self._still_refuses(self._refused):
-            self._refused = None
             link.send(Vacancy(*self._key))
+            self._refused = None
 
     def _still_refuses(self, rule: Rule) -> bool:
         if rule == Rule.SESSION_CAP:
