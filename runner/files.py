@@ -77,13 +77,19 @@ class Downloads(Actor):
         self._send = send
         self._wants: dict[str, tuple[Want, list[Path]]] = {}
         self._downloads: dict[Path, Download] = {}
+        self._in_hand: object = None
 
     def load(self) -> None:
         """Drafts do not outlive the runner."""
 
     def release(self) -> None:
+        """No session asks twice, so each that has asked must hear of a failure."""
+        if isinstance(self._in_hand, Want):
+            self._wants[self._in_hand.run] = (self._in_hand, [])
+        for want, _ in list(self._wants.values()):
+            self._answer(want, error="the runner's downloads failed (see the runner's log)")
         for path in list(self._downloads):
-            self._drop(path, "the runner's downloads failed (see the runner's log)")
+            self._drop(path, "")
 
     @property
     def finished(self) -> bool:
@@ -92,6 +98,10 @@ class Downloads(Actor):
     def describe(self) -> tuple[str, dict[str, Any]]:
         files = {path.name: f"{d.have} of {d.file.size}" for path, d in self._downloads.copy().items()}
         return "fetching" if self._wants else "paused", files
+
+    def on_receive(self, message: object) -> None:
+        self._in_hand = message
+        super().on_receive(message)
 
     def handle(self, message: object) -> None:
         match message:
@@ -112,6 +122,7 @@ class Downloads(Actor):
             if self._downloads.keys().isdisjoint(paths):
                 self._answer(want, [str(path) for path in paths])
         self._ask()
+        self._in_hand = None
 
     def _want(self, want: Want) -> None:
         names = [f"{file.seq}-{file.id}{file.suffix}" for file in want.files]
