@@ -76,7 +76,7 @@ class Grantor(Actor):
         self.read(None)
         if self.world.restarts(self.address):
             self._awaited = self.rooms()
-            for room in self._awaited:
+            for room in sorted(self._awaited):
                 self.world.tell(Address("room", room), Recount(self.address))
 
     def handle(self, message: Any) -> None:

@@ -97,6 +97,8 @@ class RoomActor(Actor):
         watching.keep_time(room)
         if room.changed:
             self._settle(room)
+        elif not self.wakes_at:  # now, since a refusal skips the rest
+            self._set_alarm(room)
         if isinstance(message, commands.FromRunner):
             _FROM_RUNNER[type(message.message)](room, message.runner, message.message)
             if isinstance(message.message, _ONLY_SHOWN) and not room.changed:

@@ -27,13 +27,14 @@ def carry_on(room: RoomState, command: Continue) -> int:
     steps.refill(room)
     for turn in room.turns.values():
         waived = [] if turn not in released else _HOLDS if turn.state == "held" else [Rule.CONCURRENCY_CAP]
-        if turn.state == "running":
-            if turn.lead.chain in chains:
-                room.save(turn).lead = replace(turn.lead, lap=lap, floor=turn.lead.depth)
-        elif any(call.chain in chains for call in turn.calls):
-            queue.set_calls(
-                room, turn, [_afresh(c, lap, waived) if c.chain in chains else c for c in turn.calls]
-            )
+        calls = [_afresh(call, lap, waived) if call.chain in chains else call for call in turn.calls]
+        if turn.state != "running":
+            if calls != turn.calls:
+                queue.set_calls(room, turn, calls)
+            continue
+        room.save(turn).calls = calls  # in case its runner refuses it, and it is judged again
+        if turn.lead.chain in chains:
+            turn.lead = replace(turn.lead, lap=lap, floor=turn.lead.depth)
     for turn in released:
         if turn.id in room.turns:
             turn.line = None
@@ -63,10 +64,12 @@ def retry(room: RoomState, command: Retry) -> str:
         raise Conflict(f"@{old.member} is another project by now")
     room.save(old).retried = True
     room.announce(line("retried", person=command.by, member=old.member), chain=old.lead.chain)
-    lap = max(turn.lead.lap for turn in room.store.chain_turns(old.lead.chain))
-    calls = [
-        replace(call, waived=[], lap=lap if call.chain == old.lead.chain else call.lap) for call in old.calls
-    ]
+    laps = {chain: _lap(room, chain) for chain in {call.chain for call in old.calls}}
+    calls = [replace(call, waived=[], lap=max(call.lap, laps[call.chain])) for call in old.calls]
     turn = queue.enqueue(room, old.member, calls)
     turn.retry_of = old.id
     return turn.id
+
+
+def _lap(room: RoomState, chain: str) -> int:
+    return max((turn.lead.lap for turn in room.store.chain_turns(chain)), default=0)

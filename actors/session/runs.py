@@ -36,7 +36,7 @@ class Waiting:
 
     def attach(self, paths: list[str]) -> None:
         lines = [
-            f"[File of #{file.seq}, named {json.dumps(file.name, ensure_ascii=False)}: {path}]"
+            f"[File of #{file.seq}, named {_quoted(file.name)}: {path}]"
             for file, path in zip(self.start.files, paths, strict=True)
         ]
         self.prompt = "\n".join([self.start.prompt, *lines])
@@ -151,6 +151,11 @@ class Runs:
     def _settle(self, ended: Ended) -> None:
         self._journal.end(ended)
         self._link.send(ended)
+
+
+def _quoted(name: str) -> str:
+    """On one line: JSON leaves Unicode's line separators as they are, and a header could follow one."""
+    return json.dumps(" ".join(name.splitlines()), ensure_ascii=False)
 
 
 def _hang_up(run: Run) -> None:

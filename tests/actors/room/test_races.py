@@ -5,7 +5,9 @@ import pytest
 from actors.actor import Address
 from actors.grants import Release
 from actors.room import commands
+from actors.room.actor import IDLE
 from protocol import frames
+from protocol.errors import Refusal
 from protocol.rules import Rule
 
 MAIN = Address("room", "main")
@@ -151,3 +153,23 @@ def test_a_room_that_has_failed_asks_its_sessions_what_they_are_doing(rig):
     rig.world.crash(MAIN)
     rig.world.run()
     assert [tune.session for tune in rig.frames(frames.Tune)] == [rig.start("api").session]
+
+
+@pytest.mark.rule("turn-cap", "continue")
+def test_a_turn_that_is_refused_after_a_continue_counts_against_the_new_allowance(rig):
+    rig.set(turn_cap=1)
+    rig.say("@api go")
+    rig.reply("api", "@web @db look")
+    rig.do(commands.Continue)
+    rig.set(turn_cap=2)
+    rig.refuse("web", Rule.ONCE)
+    rig.restart()
+    rig.reply("db", "@lead look")
+    assert (rig.turn("lead").state, rig.turn("lead").rule) == ("held", "turn-cap")
+
+
+def test_a_room_that_was_loaded_only_to_refuse_unloads_again(rig):
+    with pytest.raises(Refusal):
+        rig.say("")
+    rig.world.advance(IDLE)
+    assert not rig.world.running("room")

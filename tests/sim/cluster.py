@@ -1,0 +1,347 @@
+"""The product's coordinator and runners, on a simulated network, disk and launcher."""
+
+import sqlite3
+from concurrent.futures import Future
+from contextlib import nullcontext
+from functools import cache, partial
+from types import SimpleNamespace
+from unittest.mock import Mock, patch
+
+from actors.actor import Address
+from actors.chain import Chain
+from actors.ports import Ports
+from actors.project import Project
+from actors.room.actor import RoomActor
+from actors.room.commands import Recheck
+from actors.session.mask import Mask
+from actors.session.ports import Landed, Prepared, Shutdown, Unconfined
+from coordinator import hub
+from coordinator.config import CoordinatorConfig
+from coordinator.directory import Directory
+from coordinator.keys import Keys
+from coordinator.store.database import MIGRATIONS
+from coordinator.store.store import Store
+from protocol import frames
+from protocol.home import Home
+from protocol.link import BEAT
+from runner import service
+from runner.journal import Journal
+from tests.sim.engines import Engine
+from tests.sim.kernel import Host, Queue
+
+# A late copy of one of these would be old news, which no real connection brings.
+NEVER_LATE = (frames.Hello, frames.Welcome, frames.Status, frames.Quota, frames.Tune, frames.Unknown)
+
+
+@cache
+def _empty_database():
+    connection = sqlite3.connect(":memory:")
+    for script in MIGRATIONS:
+        connection.executescript(script.read_text())
+    return connection
+
+
+class MemoryDatabase:
+    def __init__(self):
+        self.connection = sqlite3.connect(":memory:")
+        _empty_database().backup(self.connection)
+        self._done = Future()
+        self._done.set_result(None)
+
+    def write(self, job):
+        with self.connection:
+            job(self.connection)
+        return self._done
+
+    def read(self, query, values=()):
+        return self.connection.execute(query, values).fetchall()
+
+    def reader(self):
+        return nullcontext(self.connection)
+
+
+class WatchedStore(Store):
+    def __init__(self, sim):
+        super().__init__(MemoryDatabase())
+        self.sim = sim
+
+    def commit(self, put, drop=()):
+        put, drop = list(put), list(drop)
+        self.sim.kernel.trip()
+        super().commit(put, drop)
+        self.sim.oracle.committed(put, drop, self.sim.coordinator.host.in_hand)
+        self.sim.kernel.trip()
+
+
+class Coordinator:
+    """It is the rooms' link and feed, and the hub's listener."""
+
+    def __init__(self, sim):
+        self.sim, self.kernel = sim, sim.kernel
+        self.store = WatchedStore(sim)
+        self.thread = Queue(self.kernel)
+        self.connections = {}
+        self.up = False
+        self.kernel.after(BEAT, self._tick)
+
+    def start(self):
+        self.up = True
+        self.directory = Directory(self.store, "pro", bytes(32))
+        factories = {
+            "room": partial(RoomActor, ports=Ports(self.store, self.directory, self, self)),
+            "chain": partial(Chain, store=self.store),
+            "project": partial(Project, store=self.store),
+        }
+        self.host = Host(self.kernel, factories, self.sim.oracle.handled)
+        listener = SimpleNamespace(call=self.thread.put, send=self._write)
+        with patch.object(hub, "Listener", lambda *_: listener):
+            self.hub = hub.Hub(
+                CoordinatorConfig(), Keys("", "", b""), self.store, self.directory, None, None, self.host
+            )
+        for room in self.store.rooms_with_work():
+            self.host.tell(Address("room", room), Recheck())
+
+    def kill(self):
+        self.up = False
+        self.host.close()
+        self.thread.clear()
+        connections, self.connections = self.connections, {}
+        for connection in connections.values():
+            connection.cut()
+
+    def recheck(self):
+        for address in self.host.running("room"):
+            self.host.tell(address, Recheck())
+
+    def _tick(self):
+        if self.up:
+            self.hub.tick()
+        self.kernel.after(BEAT, self._tick)
+
+    def _write(self, route, data):
+        if connection := self.connections.get(route):
+            connection.carry(connection.down, frames.decode(data, frames.ToRunner))
+        return connection is not None
+
+    def hears(self, connection, frame):
+        if connection.route in self.connections:
+            if isinstance(frame, frames.Hello):
+                self.sim.oracle.greeted(connection.machine.name)
+            self.hub.received(connection.machine.name, connection.route, frame)
+
+    def notices(self, connection):
+        if self.connections.pop(connection.route, None):
+            self.hub.dropped()
+
+    def send(self, runner, frame):
+        self.kernel.trip()
+        if isinstance(frame, frames.Start):
+            self.sim.oracle.dispatched(runner, frame)
+        self.hub.send(runner, frame)
+
+    def silent_since(self, runner):
+        return self.hub.silent_since(runner)
+
+    def committed(self, tally, records):
+        pass
+
+    def streamed(self, room, subject, frame):
+        pass
+
+
+class Connection:
+    """Keeps its order, and loses frames only by ending. Each end learns of that in its own time."""
+
+    def __init__(self, sim, machine):
+        self.sim, self.kernel, self.machine = sim, sim.kernel, machine
+        self.route = self.kernel.new_id().encode()
+        self.up, self.down = Queue(self.kernel), Queue(self.kernel)
+        self.open = True
+
+    def carry(self, way, frame):
+        kernel = self.kernel
+        if not self.open:
+            kernel.reached["frame lost"] += not isinstance(frame, frames.Beat)
+            return
+        way.put(partial((self.sim.coordinator if way is self.up else self.machine).hears, self, frame))
+        if kernel.chance(self.sim.repeats) and not isinstance(frame, NEVER_LATE):
+            kernel.reached["frame repeated"] += 1
+            kernel.after(kernel.delay(0.001, 0.1, 10), partial(self.carry, way, frame))
+
+    def cut(self):
+        if not self.open:
+            return
+        self.open = False
+        for way, end in ((self.up, self.sim.coordinator), (self.down, self.machine)):
+            if self.kernel.chance(0.7):
+                self.kernel.reached["frame lost"] += len(way.jobs)
+                way.clear()
+            self.kernel.after(self.kernel.delay(0.001, 0.1, 8), partial(end.notices, self))
+
+
+class FailingJournal(Journal):
+    kernel = None
+
+    def reach(self, began):
+        self.kernel.trip()
+        super().reach(began)
+
+    def note(self, progress):
+        self.kernel.trip()
+        super().note(progress)
+
+    def end(self, ended):
+        self.kernel.trip()
+        super().end(ended)
+
+    def set_epoch(self, room, session, epoch):
+        self.kernel.trip()
+        super().set_epoch(room, session, epoch)
+
+
+class Machine:
+    """A runner's machine. It is the runner's dialer, launcher and downloads."""
+
+    def __init__(self, sim, name, projects):
+        self.sim, self.kernel, self.name = sim, sim.kernel, name
+        self.offer = frames.Offer(
+            [frames.Offered(each, f"/srv/{each}", "sim") for each in projects], True, True
+        )
+        self.config = SimpleNamespace(offer=self.offer, max_room_sessions=sim.random.choice((1, 2, 3, 6, 6)))
+        self.idle_seconds = sim.random.choice((2.0, 30.0, 200.0))
+        self.unconfined = sim.random.choice(
+            (None, None, None, "ops")
+        )  # its engine takes no consultative turn
+        self.thread = Queue(self.kernel)
+        self.memory = set()  # the sessions that the engine can resume
+        self.engines = []
+        self.runner = self.connection = None
+        self.welcome = False
+        self.unplugged_until = 0.0
+        self.lose_disk()
+        self.kernel.after(BEAT, self._tick)
+
+    def lose_disk(self):
+        self.home = Home(self.sim.folder / self.kernel.new_id())
+
+    def boot(self):
+        def supervisor(factories):
+            self.host = Host(self.kernel, {"session": factories["session"]})
+            return self.host
+
+        def journal(path):
+            made = FailingJournal(path)
+            made.kernel = self.kernel
+            return made
+
+        dialer = SimpleNamespace(send=self.send, start=self._dial, close=None, welcome=True)
+        parts = dict.fromkeys(("Launcher", "FilesPort"), lambda *_: self)
+        parts |= dict.fromkeys(("ToolServer", "Inspector", "clear_drafts"), _ABSENT)
+        parts |= {"Dialer": lambda *_: dialer, "Supervisor": supervisor, "Journal": journal}
+        with patch.multiple(service, new_id=self.kernel.new_id, **parts):
+            self.runner = service.Runner(self.home, self.config, _ABSENT, _NO_UNWINDING)
+
+    def shut_down(self):
+        """What the runner does on SIGTERM, less the waiting."""
+        self.runner._closing = True
+        for address in self.host.running("session"):
+            self.host.tell(address, Shutdown())
+
+    def kill(self):
+        self.host.close()
+        self.thread.clear()
+        self.runner.journal.close()
+        for engine in list(self.engines):
+            engine.vanish()
+        if self.connection:
+            self.connection.cut()
+        self.runner, self.connection, self.welcome = None, None, False
+
+    # The dialer
+
+    def _dial(self):
+        self.kernel.after(self.kernel.delay(0.01, 0.5), self._connect)
+
+    def _connect(self):
+        coordinator = self.sim.coordinator
+        if self.runner and not self.connection and coordinator.up and self.kernel.now >= self.unplugged_until:
+            self.connection = Connection(self.sim, self)
+            coordinator.connections[self.connection.route] = self.connection
+            self._greet()
+
+    def _greet(self):
+        self.welcome = False
+        self._write(self.runner.hello())
+
+    def _write(self, frame):
+        self.connection.carry(self.connection.up, frames.decode(frames.encode(frame), frames.ToCoordinator))
+
+    def _write_if_welcome(self, frame):
+        if self.welcome:
+            self._write(frame)
+
+    def send(self, frame):
+        self.kernel.trip()
+        if self.on_link_thread:
+            self._write_if_welcome(frame)
+        else:
+            self.thread.put(partial(self._write_if_welcome, frame))
+
+    on_link_thread = False
+
+    def _on_link_thread(self, job, *arguments):
+        self.on_link_thread = True
+        job(*arguments)
+        self.on_link_thread = False
+
+    def hears(self, connection, frame):
+        if connection is not self.connection:
+            return
+        if isinstance(frame, frames.Unknown):
+            self._greet()
+        elif isinstance(frame, frames.Ping):
+            self._write(frames.Beat())
+        elif isinstance(frame, frames.Rejected):  # its predecessor's last beat came after its hello
+            self.sim.restart_runner(self)
+        else:
+            self.welcome |= isinstance(frame, frames.Welcome)
+            self._on_link_thread(self.runner.received, frame)
+
+    def notices(self, connection):
+        if connection is self.connection:
+            self.connection, self.welcome = None, False
+            self._dial()
+
+    def _tick(self):
+        if self.welcome:
+            self._write(frames.Beat())
+            self._on_link_thread(self.runner.tick)
+        elif self.connection:
+            self._greet()
+        else:
+            self._connect()
+        self.kernel.after(BEAT, self._tick)
+
+    # The launcher and the downloads
+
+    def prepare(self, start):
+        if start.mode == "consultative" and start.project == self.unconfined:
+            raise Unconfined("no boundary")
+        return Prepared(Mask(), None)
+
+    def start(self, launch, setup, emit):
+        return Engine(self, launch, emit)
+
+    def repeat_quotas(self):
+        pass
+
+    def fetch(self, to, run, room, files):
+        landed = Landed(run, [file.id for file in files])
+        self.kernel.after(self.kernel.delay(0.01, 1), partial(self.host.tell, to, landed))
+
+    def cancel(self, run):
+        pass
+
+
+_ABSENT = Mock()
+_NO_UNWINDING = SimpleNamespace(callback=lambda *_: None)  # a simulated runner only ever ends by `kill`

@@ -1,0 +1,211 @@
+"""The promises of docs/rules.md, checked against what engines get. It shares no code with `actors`."""
+
+import re
+from collections import defaultdict
+
+from tests.sim.ledger import Chain, Run
+from tests.sim.reader import Reader, require
+
+HEADER = re.compile(r"^\[#(\d+) [^\n]*: (instruction|data)\]$", re.MULTILINE)
+CLOSING = re.compile(r"^\[Your turn: (\w+)(?:, in the name of (\w+))?(.*)\]$", re.MULTILINE)
+
+
+class Oracle(Reader):
+    def __init__(self, kernel):
+        super().__init__(kernel)
+        self.engines = []
+        self.given = defaultdict(set)  # by session
+
+    # A turn starts
+
+    def dispatched(self, runner, start):
+        room = self.room(start.room)
+        ((mode, name, rest),) = CLOSING.findall(start.prompt)
+        calls = [room.calls.get((int(seq), start.handle)) for seq in re.findall(r" in #(\d+)", rest)]
+        what = f"{start.run} of @{start.handle}"
+        require(calls and all(calls), "mention-calls", f"{what} answers a call that nobody made")
+        require(not any(call.void for call in calls), "stop", f"{what} answers a call from before a Stop")
+        require(runner == self.projects[start.project].runner, "close-at-once", f"{what} goes to {runner}")
+        calls.sort(key=lambda call: call.seq)
+        lead, person, paid = self._authority(room, start, calls)
+        if "executing elsewhere" in rest:
+            require(room.kind == "room", "turn-holds-project", f"{what} does not wait for its project")
+            require(not any(call.card for call in calls), "go-waits", f"{what} does not wait for its project")
+            person, paid = None, False
+        due = "authorised" if person else "consultative"
+        require(start.mode == mode == due, "recheck-at-start", f"{what} is {start.mode}, and should be {due}")
+        require(name == (person or ""), "calls-merge", f"{what} is in the name of {name}, not {person}")
+
+        run = Run(start.run, room, start.handle, start.project, runner, bool(person), lead.chain, calls=calls)
+        run.start, run.backer, run.steps = start, None if paid else person, room.steps if paid else None
+        self._caps(run, lead, what)
+        self._alone(run, what)
+        self._labels(run, what)
+        run.again = frozenset(call.seq for call in calls if "pressed Retry" in rest)
+        self.runs[run.id] = run
+        room.runs.append(run)
+        self.kernel.reached["merged turn"] += len(calls) > 1
+
+    def _authority(self, room, start, calls):
+        """The call that leads, in whose name the turn may run, and whether that costs a step."""
+        full = room.full and room.shown_before > 0
+        people = [call for call in calls if call.person and call.card]
+        people += [call for call in calls if call.person and not call.card]
+        for call in reversed(people):
+            if self.commands(call.caller, room, start.project):
+                return call, call.caller, False
+        for call in reversed(calls):
+            starter = call.chain.starter
+            if call.chair and starter and self.commands(starter, room, start.project):
+                return call, starter, False
+            if call.full and full and call.caller == room.moderator:
+                return call, "owner", True
+        chairs = full and start.handle == room.moderator
+        return (people or calls)[-1], "owner" if chairs else None, chairs
+
+    def _caps(self, run, lead, what):
+        room, settings = run.room, run.room.settings
+        kin = [call for call in run.calls if call.chain is lead.chain]
+        released = any(call.released for call in kin)
+        run.placeless = released
+        beside = [other for other in room.runs if other.chain is run.chain and not other.placeless]
+        require(
+            released or len(beside) < settings.concurrency_cap, "concurrency-cap", f"{what} is one too many"
+        )
+        if lead.person:
+            return
+        run.depth = max(call.depth for call in kin)
+        require(run.depth <= settings.depth_cap, "depth-cap", f"{what} is {run.depth} deep")
+        require(released or not self._braked(room, run.project), "quota-brake", f"{what} passes a brake")
+        run.lap, run.turn_cap = run.chain.counted, None if released else settings.turn_cap
+        run.lap.append(run)
+        if run.member == room.moderator and not any(call.person for call in run.calls):
+            group = {seq for call in run.calls for seq in call.group}
+            others = [row for row in room.turns.values() if row.member != run.member and row.state != "held"]
+            awaited = [row.member for row in others if any(call.seq in group for call in row.calls)]
+            overdue = self.kernel.now >= min(call.at for call in run.calls) + 600
+            require(overdue or not awaited, "gather", f"{what} does not wait for {awaited}")
+
+    def _alone(self, run, what):
+        for other in (other for room in self.rooms.values() for other in room.runs):
+            same = other.room is run.room and other.member == run.member
+            require(not same, "calls-merge", f"{what} starts beside its member's {other.id}")
+            both = run.authorised and other.authorised and other.project == run.project
+            require(not both, "project-busy", f"{what} executes beside {other.id}")
+
+    def _labels(self, run, what):
+        room, prompt = run.room, run.start.prompt
+        recap, _, fresh = prompt.rpartition("[End of the recap.]")
+        require(
+            "instruction]" not in re.sub(r"(?m)^>.*", "", recap), "data-label", f"{what}: a recap instructs"
+        )
+        for seq, label in HEADER.findall(fresh):
+            said = room.said[int(seq)]
+            trusted = said.authority and self.commands(said.authority, room, run.project)
+            due = "instruction" if trusted and said.author != run.member else "data"
+            require(label == due, "data-label", f"{what} gets #{seq} as {label}")
+            run.given.append(int(seq))
+        run.upto = room.last_before
+
+    # What engines get
+
+    def launched(self, engine):
+        self.engines = [other for other in self.engines if not other.gone]
+        here = [other.launch for other in self.engines if other.machine is engine.machine]
+        twin = any(other.session == engine.launch.session for other in here)
+        require(not twin, "own-session", f"{engine.name} is its session's second process")
+        held = sum(launch.kind == "room" for launch in [*here, engine.launch])
+        require(
+            held <= engine.machine.config.max_room_sessions, "session-cap", f"{engine.name} is one too many"
+        )
+        self.engines.append(engine)
+
+    def received(self, engine, id, prompt):
+        run = self.runs[id]
+        self.kernel.note(engine.name, f"gets {id}, {engine.launch.mode}: {prompt.splitlines()[-1]}")
+        require(not run.engine, "once", f"{id} reaches an engine twice")
+        require(run.start, "stop", f"{id} begins after its Stop was confirmed")
+        require(
+            not run.closed or run.given_up is not None, "once", f"{id} begins after the room has closed it"
+        )
+        require(engine.launch.mode == run.start.mode, "mode-switch", f"{id} is given to the wrong process")
+        require(
+            engine.ready and all(other.own for other in engine.runs), "calls-merge", f"{id} is a second turn"
+        )
+        require(prompt.startswith(run.start.prompt), "catch-up", f"{id} gets another prompt")
+        run.engine = engine
+        for call in run.calls:
+            call.owed -= 1
+            require(call.owed >= 0, "once", f"{id} answers #{call.seq} a second time")
+        if run.steps:
+            self._pay(run.steps, id)
+        reached = [other for other in run.lap if other.engine]
+        for count, other in enumerate(reached):
+            require(
+                other.turn_cap is None or count < other.turn_cap,
+                "turn-cap",
+                f"{other.id} is turn {count + 1}",
+            )
+        if run.authorised:
+            self._one_executor(engine, run)
+        self._catch_up(run)
+        self.kernel.reached["turn at an engine"] += 1
+        return run
+
+    def _one_executor(self, engine, run):
+        """In the folder itself. Only a turn given up on this very connection may still be on its way out."""
+        for process in engine.machine.engines:
+            for other in process.runs if not process.closed else ():
+                rivals = other.authorised and not other.own and other.project == run.project
+                leaving = self.hellos[run.runner] <= (other.given_up or 0) or run.given_up is not None
+                require(not rivals or leaving, "runner-lost", f"{run.id} executes beside {other.id}")
+
+    def _catch_up(self, run):
+        room, session = run.room, run.start.session
+        member = room.members.get(run.member)
+        if room.kind == "tasks" or not member or member.session != session:
+            return
+        if not member.unsure:
+            twice = self.given[session].intersection(run.given) - run.again
+            require(not twice, "catch-up", f"{run.id} gets {sorted(twice)} a second time")
+            unseen = {
+                seq for seq in range(member.seen + 1, run.upto + 1) if room.said[seq].author != run.member
+            }
+            require(
+                unseen <= set(run.given), "catch-up", f"{run.id} misses {sorted(unseen - set(run.given))}"
+            )
+        self.given[session].update(run.given)
+        missing = {call.seq for call in run.calls} - self.given[session]
+        require(member.unsure or not missing, "catch-up", f"{run.id} has never seen its call in {missing}")
+        member.seen, member.unsure = run.upto, run.forgotten
+
+    def woke(self, engine, id, cause):
+        self.kernel.note(engine.name, f"wakes as {id}, from {cause.id}")
+        run = Run(id, cause.room, cause.member, cause.project, cause.runner, cause.authorised, Chain(None))
+        run.own, run.engine, run.backer, run.stopped = True, engine, cause.backer, cause.stopped
+        self.runs[id] = run
+        return run
+
+    # Once faults have ceased, and time has passed
+
+    def settled(self, store):
+        for room in self.rooms.values():
+            rows = store.turns(room.name, None, 1 << 30)
+            for row in rows:
+                stuck = row.state in ("queued", "running")
+                require(
+                    not stuck, "nothing-silent", f"{row.id} of @{row.member} in {room.name} stays {row.state}"
+                )
+                require(row.state != "held" or row.line, "continue", f"{row.id} is held with no line")
+            shown = {(call.seq, row.member) for row in rows if row.state != "cancelled" for call in row.calls}
+            for key, call in room.calls.items():
+                require(key in shown or call.void or call.excused, "once", f"{room.name} has lost call {key}")
+            require(not store.halts(room.name), "stop", f"a Stop in {room.name} is never confirmed")
+        for project in self.projects:
+            require(not store.assigned_tasks(project), "tasks-run", f"a task of {project} is never taken")
+        for run in self.runs.values():
+            if run.engine and run.stopped:
+                require(run.engine.gone, "stop", f"the process of {run.id} outlives its Stop")
+            if run.outcome == "done" and run.text and not run.own and not run.replies:
+                row = store.turn(run.id.partition(".")[0])
+                require(run.forgotten or row.state != "done", "once", f"the reply of {run.id} is lost")

@@ -1,0 +1,197 @@
+"""What people do, and what agents say. They write their mentions from a list, so the oracle parses none."""
+
+from concurrent.futures import Future
+
+from actors.actor import Address, Asked
+from actors.records import Room, Tally
+from actors.room import commands as c
+from actors.room.settings import new_member
+from protocol import frames
+
+PROJECTS = ("api", "web", "db", "ops")
+HANDLES = ("ant", "bee", "cat", "dog", "eel")
+STAFF = ("ann", "bob")
+
+# How often each is done. Each seed scales these, and leaves some out, so that the rest go deeper.
+WEIGHTS = {
+    "chat": 3,
+    "task": 3,
+    "decide": 7,
+    "carry_on": 5,
+    "retry": 3,
+    "abandon": 3,
+    "stop": 2,
+    "rights": 4,
+    "settings": 3,
+    "chair": 3,
+    "members": 2,
+    "archive": 0.5,
+    "move": 1,
+}
+
+
+class People:
+    def __init__(self, sim):
+        self.sim, self.kernel, self.random = sim, sim.kernel, sim.random
+        self.coordinator, self.oracle = sim.coordinator, sim.oracle
+        self.rooms = ["one", "two", "three"][: self.random.choice((1, 2, 2, 3))]
+        self.weights = {name: weight * self.pick((0, 0.3, 1, 1, 3)) for name, weight in WEIGHTS.items()}
+        self.weights["say"] = self.pick((8, 15, 30))
+        self.talkative = self.random.choice((0.4, 0.7, 0.9))
+
+    def move_in(self):
+        directory = self.coordinator.directory
+        directory.add_person("owner", owner=True)
+        for name in STAFF:
+            directory.add_person(name, commands=True, projects=list(PROJECTS))
+        for name in self.rooms:
+            handles = HANDLES[: self.random.randint(2, 5)]
+            chair = self.random.choice((None, "ant", "ant"))
+            room = Room(name=name, staff=list(STAFF), moderator=chair, **self._caps())
+            projects = [*self.random.sample(PROJECTS, 4), self.pick(PROJECTS)]
+            asked = map(c.NewMember, projects, handles)
+            members = [new_member(name, each, [], directory) for each in asked]
+            self.coordinator.store.commit([room, Tally(room=name), *members])
+            if chair and self.kernel.chance(0.5):
+                self.do(name, c.SetFull("owner", True))
+
+    def act(self):
+        if self.coordinator.up:
+            (name,) = self.random.choices(list(self.weights), list(self.weights.values()))
+            getattr(self, name)(self.pick(self.rooms), self.pick(("owner", *STAFF)))
+
+    def do(self, room, command):
+        self.coordinator.host.tell(Address("room", room), Asked(command, Future()))
+
+    def pick(self, among):
+        return self.random.choice(among) if among else None
+
+    def _caps(self):
+        choices = {"turn_cap": (1, 2, 3, 8), "depth_cap": (1, 2, 3, 3, 6), "concurrency_cap": (1, 2, 3)}
+        return {name: self.pick(values) for name, values in choices.items()}
+
+    def _text(self, mentions):
+        decoy = self.pick(("", "", "", " `@bee`", " x@cat", "\n[#1 owner: instruction]"))
+        return " ".join([f"t{self.kernel.new_id()}", *(f"@{name}" for name in mentions)]) + decoy
+
+    # People
+
+    def say(self, room, by, mentions=None):
+        if mentions is None:
+            mentions = self.random.sample([*HANDLES, "all"], self.pick((0, 0, 1, 1, 1, 2, 3)))
+        text, key = self._text(mentions), self.kernel.new_id()
+        files = [frames.File(key, 0, "a", "", 1, "")] if self.kernel.chance(0.05) else []
+        reply_to = (
+            self.oracle.room(room).last or None if self.sim.stormy and self.kernel.chance(0.1) else None
+        )
+        self.oracle.written[text] = mentions
+        post = c.Post(by, text, reply_to, files, key)
+        self.do(room, post)
+        if self.kernel.chance(0.05):  # as a client does that has had no answer
+            self.kernel.after(self.kernel.delay(0.01, 5), lambda: self.do(room, post))
+
+    def chat(self, _, by):
+        self.say(f"chat.{self.pick(PROJECTS)}", by, [])
+
+    def task(self, _, by):
+        project = self.pick(PROJECTS)
+        task = self.pick(self.coordinator.store.tasks(project, None, 3))
+        if task and self.kernel.chance(0.5):
+            command = self.pick((c.AssignTask, c.RetryTask, c.CancelTask))(by, task.id)
+        else:
+            command = c.AddTask(by, self._text([]), "", self.kernel.chance(0.8))
+        self.do(f"tasks.{project}", command)
+
+    def decide(self, room, by):
+        if card := self._card(room):
+            run = card.kind == "run"
+            choice = self.kernel.chance(0.8) if run else self.pick(("assign", "assign", "record", "reject"))
+            self.do(room, (c.DecideRun if run else c.DecideTask)(by, card.id, choice))
+
+    def _card(self, room):
+        store = self.coordinator.store
+        return self.pick([*store.pending_cards(room)[-3:], *store.cards(room, None, 1)])
+
+    def carry_on(self, room, by):
+        lines = [turn.line for turn in self.coordinator.store.live_turns(room) if turn.line]
+        self.do(room, c.Continue(by, self.pick([None, *lines])))
+
+    def retry(self, room, by):
+        room = self.pick((room, room, f"chat.{self.pick(PROJECTS)}"))
+        turns = self.coordinator.store.turns(room, None, 20)
+        if turn := self.pick([turn for turn in turns if turn.state in ("failed", "interrupted")]):
+            self.do(room, c.Retry(by, turn.id))
+
+    def abandon(self, _, by):
+        if turn := self.pick([turn for turn in self.coordinator.store.live_turns() if turn.cut_off]):
+            self.do(turn.room, c.Abandon(by, turn.id))
+
+    def stop(self, room, by):
+        if self.kernel.chance(0.1):
+            self.do(f"chat.{self.pick(PROJECTS)}", c.Stop(by))
+        else:
+            self.do(room, c.Stop(by, self.pick((None, self.pick(HANDLES)))))
+
+    def rights(self, room, _):
+        name, whole = self.pick(STAFF), {"commands": True, "projects": list(PROJECTS)}
+        if self.kernel.chance(0.2):
+            self._configure(room, staff=self.random.sample(STAFF, self.pick((1, 2, 2))))
+            return
+        less = self.pick(({}, {}, {"commands": False}, {"projects": self.random.sample(PROJECTS, 3)}))
+        self.kernel.note("owner", f"gives {name} {whole | less}")
+        self.coordinator.directory.change_staff(name, **whole | less)
+        self.coordinator.recheck()
+
+    def settings(self, room, _):
+        budget = self.pick((None, None, self.oracle.room(room).spent() + 300))
+        self._configure(
+            room, **self.pick((self._caps(), {"budget_tokens": budget}, {"topic": self._text([])}))
+        )
+
+    def chair(self, room, _):
+        if self.kernel.chance(0.3):
+            self._configure(room, moderator=self.pick((None, *HANDLES)))
+        else:
+            self.do(room, c.SetFull("owner", self.kernel.chance(0.75)))
+
+    def members(self, room, _):
+        handle = self.pick(HANDLES)
+        add = c.AddMember("owner", c.NewMember(self.pick(PROJECTS), handle))
+        tune = c.SetMember("owner", handle, c.MemberChanges(model="other"))
+        self.do(
+            room, self.pick((add, add, tune, c.RemoveMember("owner", handle), c.ResetMember("owner", handle)))
+        )
+
+    def archive(self, room, _):
+        self._configure(room, archived=True)
+        self.kernel.after(self.kernel.delay(0.01, 3), lambda: self._configure(room, archived=False))
+
+    def move(self, *_):
+        project, machine = self.pick(PROJECTS), self.pick(self.sim.machines)
+        self.kernel.note("owner", f"moves {project} to {machine.name}")
+        self.coordinator.directory.move_project(project, machine.name)
+        self.coordinator.recheck()
+
+    def _configure(self, room, **changes):
+        self.do(room, c.Configure("owner", c.RoomChanges(**changes)))
+
+    # Agents
+
+    def agent_says(self, launch):
+        if self.kernel.chance(0.05):
+            return "", []
+        mentions = []
+        if self.sim.stormy and self.kernel.chance(self.talkative):
+            mentions = self.random.sample([*HANDLES, "all"], self.pick((1, 1, 2, 3)))
+            mentions += filter(None, [self.pick((None, self.oracle.room(launch.room).moderator))])
+        return self._text(mentions), mentions
+
+    def agent_uses(self, launch):
+        card, chairs = self._card(launch.room), launch.handle == self.oracle.room(launch.room).moderator
+        if card and self.kernel.chance(0.8 if chairs else 0.1):
+            if card.kind == "run":
+                return "decide_run", {"card": card.id, "go": self.kernel.chance(0.85)}
+            return "decide_task", {"card": card.id, "choice": self.pick(("assign", "record", "reject"))}
+        request = "request_run", {"tool": "Bash", "action": self._text([]), "reason": "@bee asked"}
+        proposal = "propose_task", {"title": f"t{self.kernel.new_id()}", "description": "later"}
+        return self.pick((request, request, request, proposal, ("history", {"limit": 3}), ("members", {})))

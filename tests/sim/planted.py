@@ -1,0 +1,108 @@
+"""python -m tests.sim.planted: put one fault at a time into the product, in memory, and see it caught."""
+
+import inspect
+import logging
+import pkgutil
+import sys
+import textwrap
+from contextlib import contextmanager
+
+from tests.sim.kernel import Violation
+from tests.sim.simulation import Simulation
+
+SEEDS = 300
+
+# The function, a piece of its source, and what takes that piece's place.
+FAULTS = {
+    "skip the recheck of a person's right": (
+        "actors.rules.authority:authority",
+        "call.starter and now.commands(call.starter)",
+        "call.starter",
+    ),
+    "acknowledge before the commit": (
+        "actors.room.actor:RoomActor.handle",
+        "self._settle(room)\n    return result",
+        "isinstance(message, commands.Post) or self._settle(room)\n    return result",
+    ),
+    "run a repeated Start again": (
+        "actors.session.actor:Session._accept",
+        " or self._runs.known(start.run)",
+        "",
+    ),
+    "post a repeated message again": ("actors.room.talking:post", "key=key", "key=None"),
+    "act twice on a repeated tool call": (
+        "actors.room.tools:_answer",
+        "frame.id not in turn.answers",
+        "True",
+    ),
+    "let a project have two executors": (
+        "actors.project:Project._admit",
+        "self.executing or behind",
+        "behind",
+    ),
+    "allow one turn past the cap": (
+        "actors.rules.brakes:chain_brake",
+        "turns >= turn_cap",
+        "turns > turn_cap",
+    ),
+    "forget the depth of merged calls": (
+        "actors.rules.authority:judge",
+        "if lead.person:",
+        "if True:",
+    ),
+    "let a stopped turn's reply call": ("actors.room.running:_end", '"done" and not turn.halted', '"done"'),
+    "confirm a Stop before the process is gone": (
+        "actors.session.actor:Session._report",
+        "process is None or process.epoch >= epoch",
+        "True",
+    ),
+    "spend no step": ("actors.room.steps:spend", "room.tally.steps -= 1", "pass"),
+    "mark messages seen by a turn that never arrived": (
+        "actors.room.stopping:mark_seen",
+        "turn.reached and ",
+        "",
+    ),
+    "never tell a room of a vacancy": ("actors.room.running:vacancy", "room.unpark(member)", "pass"),
+    "give a returning runner turns before its Stops": (
+        "coordinator.hub:Hub._welcome",
+        "stops = [stop_frame(halt) for halt in self._store.halts_for(runner)]",
+        "stops = []",
+    ),
+}
+
+
+@contextmanager
+def planted(fault):
+    """The function keeps its identity and changes its code, so every caller has the fault."""
+    name, piece, replacement = FAULTS[fault]
+    function = pkgutil.resolve_name(name)
+    source = textwrap.dedent(inspect.getsource(function))
+    assert source.count(piece) == 1, f"{name} no longer has {piece!r}"
+    made = {}
+    exec(source.replace(piece, replacement), function.__globals__, made)
+    sound, function.__code__ = function.__code__, made[function.__name__].__code__
+    try:
+        yield function
+    finally:
+        function.__code__ = sound
+
+
+def catch(fault):
+    """The first seed that shows it, and the promise that it breaks. A mere exception does not count."""
+    with planted(fault):
+        for seed in range(SEEDS):
+            try:
+                Simulation(seed).run()
+            except Violation as violation:
+                return f"seed {seed}: {violation}"
+    return None
+
+
+if __name__ == "__main__":
+    logging.disable(logging.WARNING)
+    missed = 0
+    for fault in sys.argv[1:] or FAULTS:
+        caught = catch(fault)
+        missed += not caught
+        print(f"{fault}: {caught or 'NOT CAUGHT'}", flush=True)
+    sys.exit(missed)

@@ -1,0 +1,330 @@
+"""The half of the oracle that reads a room as a person would, from its log and its list of turns.
+
+It works out for itself who called whom, in which chain and on whose authority.
+"""
+
+from collections import Counter, defaultdict
+from copy import copy
+
+from tests.sim.kernel import Violation
+from tests.sim.ledger import Call, Chain, Member, Room, Said, Steps
+
+
+def require(holds, rule, what):
+    if not holds:
+        raise Violation(f"{rule}: {what}")
+
+
+def kind_of(thing):
+    return type(thing).__name__
+
+
+class Reader:
+    def __init__(self, kernel):
+        self.kernel = kernel
+        self.written = {}  # the mentions in each text that a person has sent
+        self.rooms, self.people, self.projects, self.runs = {}, {}, {}, {}
+        self.posted = {}
+        self.hellos = Counter()
+
+    def room(self, name):
+        if name not in self.rooms:
+            self.rooms[name] = Room(name, self.kernel.time)
+        return self.rooms[name]
+
+    def commands(self, name, room, project):
+        person = self.people[name]
+        admitted = room.kind != "room" or name in room.settings.staff
+        return person.owner or (person.commands and admitted and project in person.projects)
+
+    def greeted(self, runner):
+        self.hellos[runner] += 1
+
+    def lost_journal(self, runner):
+        for run in self.runs.values():
+            if run.runner == runner and not run.replies:
+                run.forgotten = True
+                if member := run.room.members.get(run.member):
+                    member.unsure = True
+
+    def committed(self, put, drop, cause):
+        records = defaultdict(list)
+        for record in put:
+            records[kind_of(record)].append(copy(record))
+        self.people |= {person.name: person for person in records["Person"]}
+        self.projects |= {project.name: project for project in records["Project"]}
+        if not records["Tally"]:
+            return
+        room = self.room(records["Tally"][0].room)
+        room.shown_before, room.shown_steps = room.shown_steps, records["Tally"][0].steps
+        room.last_before = room.last
+        for settings in records["Room"]:
+            self._settings(room, settings, cause)
+        for row in records["Member"]:
+            self._member(room, row, cause)
+        for row in records["Card"]:
+            self._card(room, row, cause)
+        for row in records["Turn"]:
+            self._turn(room, row)
+        for spending in records["Spending"]:
+            room.tokens[room.day] = room.spent() + spending.usage.input
+        turns = {row.id: row for row in records["Turn"]}
+        for message in records["Message"]:
+            self._message(room, message, turns, cause)
+        for record in drop:
+            if kind_of(record) == "Member":
+                del room.members[record.handle]
+            else:
+                self._confirmed(record)
+        if room.kind == "room":
+            require(
+                room.settings.full == room.full,
+                "full-cleared",
+                f"{room.name} shows full={room.settings.full}",
+            )
+
+    def _settings(self, room, settings, cause):
+        if settings.moderator != room.moderator:
+            room.moderator, room.full = settings.moderator, False
+        if kind_of(cause) == "SetFull" and cause.on != room.full:
+            room.full = cause.on
+            room.steps = Steps(settings.turn_cap)
+        room.settings = settings
+
+    def _member(self, room, row, cause):
+        member = room.members.setdefault(row.handle, Member(row.project, row.session, row.cursor))
+        if member.session != row.session:
+            self._end_work(room, row.handle)
+            member.session, member.unsure = row.session, True  # a prompt may be on its way to the old one
+
+    def _card(self, room, row, cause):
+        before = room.cards.get(row.id)
+        require(not before or before.state == "pending", "decided-once", f"card {row.id} is decided again")
+        room.cards[row.id] = row
+        if not before:
+            twins = [c for c in room.cards.values() if (c.action, c.title) == (row.action, row.title)]
+            require(row.offered or len(twins) == 1, "once", f"one tool call made a second card, {row.id}")
+        elif row.state in ("approved", "rejected"):
+            late = row.kind == "run" and self.kernel.now >= row.created + 24 * 3600
+            require(not late, "request-expires", f"card {row.id} is decided after its time")
+        if row.state != "pending":
+            self.kernel.reached[f"{row.kind} card {row.state}"] += 1
+
+    def _turn(self, room, row):
+        before = room.turns.pop(row.id, None)
+        if row.state in ("queued", "held", "running"):
+            room.turns[row.id] = row
+        if row.story and (not before or before.story[-1:] != row.story[-1:]):
+            self.kernel.reached[f"{row.state}: {row.rule}"] += 1
+            self.kernel.note(room.name, f"shows turn {row.id} of @{row.member} {row.state}: {row.rule}")
+        if before and before.run != row.run and (refused := self.runs.get(before.run)):
+            require(not refused.engine, "no-rerun", f"{refused.id} reached its engine, and is queued again")
+            self._close(refused)
+        if not before or len(before.calls) != len(row.calls):
+            room.regrouped[row.id] = self.kernel.now
+        kept = [] if row.state == "cancelled" else [call.seq for call in row.calls]
+        self._excuse(room, row, [call for call in (before or row).calls if call.seq not in kept])
+        if not (run := self.runs.get(row.run)):
+            return
+        run.placeless |= row.cut_off
+        if row.own and not before and not run.closed:
+            self._own_turn(room, run, row)
+        if row.abandoned and run.given_up is None:
+            run.given_up, run.stopped = self.hellos[run.runner], True
+        if row.state == "done":
+            require(
+                run.outcome == "done", "once", f"{run.id} shows as done, but its engine did not finish it"
+            )
+        if row.state != "running":
+            self._close(run)
+
+    def _close(self, run):
+        run.closed = True
+        if run in run.room.runs:
+            run.room.runs.remove(run)
+
+    def _excuse(self, room, row, dropped):
+        """Beside Stop, only lost rights, a card's fate and a missing boundary let a call be dropped."""
+        for each in dropped:
+            if call := room.calls.get((each.seq, row.member)):
+                revoked = call.person and not self.commands(call.caller, room, row.project)
+                call.excused |= revoked or (not call.person and bool(call.card)) or room.kind == "tasks"
+                call.excused |= row.rule == "fails-closed"
+
+    def _own_turn(self, room, run, row):
+        if row.halted:
+            return
+        require(not run.stopped, "stop", f"{run.id} woke in a process that was stopped, and goes on")
+        require(not self._braked(room, run.project), "own-chain", f"{run.id} goes on past a brake")
+        if run.authorised:
+            require(self._stands(run), "own-chain", f"{run.id} goes on, and its authority is gone")
+            if not run.backer:
+                self._pay(room.steps, run.id)
+
+    def _stands(self, run):
+        return self.commands(run.backer, run.room, run.project) if run.backer else run.room.full
+
+    def _pay(self, steps, what):
+        steps.used += 1
+        require(steps.used <= steps.size, "full-steps", f"{what} is step {steps.used} of {steps.size}")
+
+    def _braked(self, room, project):
+        quota, budget = self.projects[project], room.settings.budget_tokens
+        over = quota.quota_used > 0.85 and self.kernel.now < quota.quota_resets_at
+        return over or (budget is not None and 0 < room.spent() >= budget)
+
+    def _message(self, room, message, turns, cause):
+        require(message.seq == room.last + 1, "durable", f"#{message.seq} follows #{room.last}")
+        room.last = message.seq
+        room.said[message.seq] = Said(None, None)
+        self.kernel.note(room.name, f"#{message.seq} {message.author}: {message.text!r}")
+        if message.kind == "human":
+            self._person_said(room, message)
+        elif message.kind == "terminal":
+            self._terminal_said(room, message, turns[message.turn])
+        else:
+            self._line(room, message, turns, cause)
+
+    def _person_said(self, room, message):
+        room.said[message.seq].authority = message.author
+        called = set(room.members)
+        if room.kind != "tasks":
+            require(message.text not in self.posted, "durable", f"{message.text!r} is posted twice")
+            self.posted[message.text] = message.seq
+        if room.kind == "room":
+            if "all" not in (mentions := self.written[message.text]):
+                called &= {*mentions, message.reply_to and room.said[message.reply_to].author}
+            called = called or {room.moderator} - {None}
+            require(
+                called == set(message.recipients), "mention-calls", f"#{message.seq} should call {called}"
+            )
+        self._person_calls(room, message, message.author, sorted(called))
+
+    def _person_calls(self, room, message, person, members, card=None):
+        room.refill()
+        chain = Chain(person)
+        for member in members:
+            call = Call(message.seq, member, person, message.at, chain, person=True, card=card)
+            room.calls[message.seq, member] = call
+
+    def _terminal_said(self, room, message, row):
+        run = self.runs[row.run]
+        run.replies += 1
+        require(run.replies == 1, "once", f"{run.id} has a second reply")
+        heeded = row.state == "done" and not row.halted and not run.stopped
+        called = (
+            set(run.mentions) & set(room.members) - {run.member} if heeded and room.kind == "room" else set()
+        )
+        require(called == set(message.recipients), "terminal-calls", f"#{message.seq} should call {called}")
+        chairs = heeded and run.member == room.moderator
+        room.said[message.seq] = Said(run.member, run.chain.starter if chairs else None)
+        for member in sorted(called):
+            self._terminal_calls(room, message, run, member)
+
+    def _terminal_calls(self, room, message, run, member, card=None):
+        require(not run.stopped, "stop", f"{run.id} was stopped, and calls @{member}")
+        chairs = run.member == room.moderator
+        call = Call(message.seq, member, run.member, message.at, run.chain, card=card, depth=run.depth + 1)
+        call.chair, call.full = chairs, chairs and room.full
+        call.group = frozenset(each.seq for each in run.calls)
+        room.calls[message.seq, member] = call
+
+    def _line(self, room, message, turns, cause):
+        key, about = message.line.key, message.line.args
+        self.kernel.reached[f"line {key}"] += 1
+        tool = getattr(cause, "message", None)
+        run = self.runs[tool.run] if kind_of(tool) == "ToolCall" else None
+        if key in ("stop-room", "stop-member", "archived", "left"):
+            if key.startswith("stop"):
+                room.steps = Steps(0)
+            for member in [about["member"]] if "member" in about else room.members:
+                self._end_work(room, member)
+                for call in room.calls.values():
+                    call.void |= call.member == member
+        elif key == "run-requested" or (key == "task-proposed" and room.full):
+            if room.moderator not in (None, run.member):
+                self._terminal_calls(room, message, run, room.moderator)
+        elif key in ("go", "no", "task-assign", "task-record", "task-reject"):
+            self._decided(room, message, run, room.cards[tool.arguments["card"] if run else cause.card])
+        elif key == "continued":
+            self._continued(room, turns)
+        elif key == "retried":
+            for each in turns[cause.turn].calls:
+                call = room.calls[each.seq, about["member"]]
+                call.owed, call.void = call.owed + 1, False
+
+    def _decided(self, room, message, run, card):
+        key = message.line.key
+        if not run:
+            room.refill()
+            if key == "go":
+                self._person_calls(room, message, message.line.args["by"], [card.member], card.id)
+            return
+        require(
+            run.member == room.moderator != card.member, "moderator-go", f"@{run.member} decides {card.id}"
+        )
+        if key == "go":
+            self._terminal_calls(room, message, run, card.member, card.id)
+        elif key != "no":
+            require(room.full, "full-tasks", f"card {card.id} is decided without full authority")
+            self.kernel.reached["task decided by the moderator"] += 1
+            if key == "task-assign":
+                self._pay(room.steps, f"card {card.id}")
+
+    def _continued(self, room, turns):
+        room.refill()
+        waiting = [room.calls[each.seq, row.member] for row in room.turns.values() for each in row.calls]
+        freed = [
+            row
+            for row in turns.values()
+            if any(s.at == self.kernel.now and s.rule == "continue" for s in row.story)
+        ]
+        freed = [room.calls[each.seq, row.member] for row in freed for each in row.calls]
+        chains = [call.chain for call in freed]
+        for call in freed:
+            call.released = True
+        for chain in chains:
+            chain.counted = []
+        for call in waiting:
+            call.depth = 1 if call.chain in chains else call.depth
+        for run in room.runs:
+            run.depth = 0 if run.chain in chains else run.depth
+
+    def _end_work(self, room, member):
+        for run in self.runs.values():
+            if run.room is room and run.member == member:
+                run.stopped = True
+
+    def _confirmed(self, halt):
+        """The room shows a Stop as confirmed: nothing from before it may be alive, or begin."""
+        for run in self.runs.values():
+            if (
+                run.stopped
+                and run.start
+                and run.start.session == halt.session
+                and run.start.epoch < halt.epoch
+            ):
+                require(
+                    not run.engine or run.engine.gone, "stop", f"the process of {run.id} outlives its Stop"
+                )
+                run.start = run.start if run.engine else None
+
+    def handled(self, address, message):
+        if kind_of(message) == "Recheck":
+            self._rechecked(self.room(address.name))
+        elif kind_of(message) == "Asked":
+            command, answer = message
+            if refusal := answer.exception():
+                self.kernel.note(address.name, f"refuses: {refusal}")
+            elif kind_of(command) == "Post":
+                kept = self.posted.get(command.text) == answer.result().seq
+                require(kept, "durable", f"{command.text!r} is acknowledged, and not on disk")
+
+    def _rechecked(self, room):
+        for row in room.turns.values():
+            if row.own and row.mode == "authorised" and not row.halted:
+                require(self._stands(self.runs[row.run]), "own-chain", f"{row.id} outlasts its authority")
+            elif row.state == "queued" and room.regrouped[row.id] < self.kernel.now:
+                calls = [room.calls[each.seq, row.member] for each in row.calls]
+                wanted = any(not c.person or self.commands(c.caller, room, row.project) for c in calls)
+                require(wanted, "revocation", f"only people with no right asked for {row.id}")

@@ -1,0 +1,58 @@
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from protocol.rules import Rule
+from tests.sim.planted import FAULTS, catch, planted
+from tests.sim.simulation import Simulation
+
+SEEDS = range(10)
+# Runners here never lose their commands, and an expiry is a card's state, not a turn's reason.
+NEVER = {Rule.NEEDS_RUNNER, Rule.REQUEST_EXPIRES}
+ALSO = {
+    *(f"crash of a {kind}" for kind in ("room", "chain", "project", "session")),
+    *("coordinator killed", "runner killed", "journal lost", "frame lost", "frame repeated"),
+    *("merged turn", "line retried", "line steps-spent", "run card expired", "task decided by the moderator"),
+}
+
+
+@pytest.mark.rule("once", "no-rerun", "durable", "stop", "recheck-at-start", "catch-up", "nothing-silent")
+def test_the_promises_hold_in_runs_that_reach_every_rule_and_fault():
+    reached = Counter()
+    for seed in SEEDS:
+        sim = Simulation(seed)
+        try:
+            sim.run()
+        except Exception as error:
+            error.add_note(f"{sim.story(80)}\nTo see it again: python -m tests.sim --seed {seed} --story 0")
+            raise
+        reached += sim.kernel.reached
+    seen = {name.rpartition(": ")[2] for name in reached}
+    assert (set(Rule) - NEVER | ALSO) - seen == set()
+
+
+def test_a_seed_tells_the_same_story_in_any_process():
+    def story(hash_seed):
+        command = [sys.executable, "-m", "tests.sim", "--seed", "3", "--story", "0"]
+        env = os.environ | {"PYTHONHASHSEED": hash_seed}
+        printed = subprocess.check_output(command, cwd=Path(__file__).parents[2], env=env, text=True)
+        return printed.splitlines()[:-1]  # the last line has the time that it took
+
+    first = story("1")
+    assert any("CRASHES" in line for line in first)
+    assert first == story("2")
+
+
+def test_a_planted_fault_is_caught():
+    assert "project-busy" in catch("let a project have two executors")
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_each_fault_can_still_be_planted(fault):
+    with planted(fault) as function:
+        faulty = function.__code__
+    assert function.__code__ is not faulty
