@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import psutil
 import tomlkit
 
@@ -16,6 +17,7 @@ from tests.support.engines import write_script
 from tests.support.stack import Stack, until
 
 LAUNCHER = str(Path(__file__).with_name("launcher.py"))
+STARTING = "--- starting"
 ROLES = ("coordinator", "runner")
 PROJECTS = ("api", "web", "db")
 ROOMS = {"main": PROJECTS, "side": ("api", "web")}
@@ -52,6 +54,7 @@ class Cluster(Stack):
         command = [sys.executable, "-I", LAUNCHER, self.trap(role), role]
         env = self.env | {"OTAGH_HOME": str(self.homes[role])}
         with (self.folder / f"{role}.log").open("a") as log:
+            print(STARTING, file=log, flush=True)
             self.processes[role] = subprocess.Popen(command, env=env, stdout=log, stderr=log)
         return self.processes[role]
 
@@ -72,12 +75,17 @@ class Cluster(Stack):
     def trap(self, role):
         return self.folder / f"trap-{role}"
 
-    def set_trap(self, role, kind, calls):
-        (draft := self.folder / "trap").write_text(f"{kind} {calls}")
+    def set_trap(self, role, text):
+        (draft := self.folder / "trap").write_text(text)
         draft.replace(self.trap(role))
 
-    def raised(self, role):
-        return self.log_of(role).count("RuntimeError: planted")
+    def serving(self):
+        """The coordinator may still take a killed runner for online, so the new one must say so too."""
+        since_start = self.log_of("runner").rpartition(STARTING)[2]
+        try:
+            return "connected to the coordinator" in since_start and self.online()
+        except httpx.TransportError:
+            return False
 
     def descendants(self):
         """Every live process that this cluster started, however it detached: they all have its HOME."""

@@ -69,14 +69,18 @@ def fill_disk(role, cluster, dice):
 @contextlib.contextmanager
 def raise_in_actor(role, cluster, dice):
     """Aimed at one kind of message, since the rare ones are those whose loss nothing makes up for."""
-    before, calls = cluster.raised(role), dice.choice([1, 2, dice.randint(3, 60)])
-    cluster.set_trap(role, dice.choice(MESSAGES[role].split()), calls)
+    id, calls = f"{dice.getrandbits(48):x}", dice.choice([1, 2, dice.randint(3, 60)])
+
+    def sprung():
+        return f"planted {id}" in cluster.log_of(role)
+
+    cluster.set_trap(role, f"{id} {dice.choice(MESSAGES[role].split())} {calls}")
     yield
-    try:
-        until(lambda: cluster.raised(role) > before, 2)
-    except AssertionError:
-        cluster.set_trap(role, "any", calls)
-        until(lambda: cluster.raised(role) > before, 60)
+    with contextlib.suppress(AssertionError):
+        until(sprung, 2)
+    cluster.set_trap(role, f"{id} any {calls}")
+    until(sprung, 60)
+    cluster.trap(role).unlink()
 
 
 FAULTS = {

@@ -1,13 +1,12 @@
 """Runs `otagh` with a trap in its actors: launcher.py TRAP ARGUMENT...
 
-The file TRAP holds a kind of message, or `any`, and a number N. While such messages are handled, the Nth call
-of a function of the actors' own logic raises, wherever in a handler that is.
+The file TRAP holds an id, a kind of message or `any`, and a number N. While such messages are handled, the
+Nth call of a function of the actors' own logic raises, wherever in a handler that is. Each id raises once.
 """
 
-import os
+import itertools
 import re
 import sys
-import threading
 from pathlib import Path
 
 from actors.actor import Actor
@@ -17,41 +16,28 @@ LOGIC = re.compile(r"/actors/(room/|session/|rules/|chain|project|grants)|/runne
 
 trap = Path(sys.argv.pop(1))
 receive = Actor.on_receive
-taking = threading.Lock()
-
-
-def take(message):
-    while hasattr(message, "message"):
-        message = message.message
-    with taking:
-        kind, calls = trap.read_text().split() if trap.exists() else (None, None)
-        if kind not in ("any", type(message).__name__):
-            return None, None
-        trap.unlink()
-        return kind, int(calls)
+counters = {}
 
 
 def trapped(actor, message):
-    kind, left = take(message)
-    if not kind:
+    try:
+        id, kind, calls = trap.read_text().split()
+    except FileNotFoundError:
         return receive(actor, message)
+    counter, inner = counters.setdefault(id, itertools.count(1)), message
+    while hasattr(inner, "message"):
+        inner = inner.message
 
     def count(frame, *_):
-        nonlocal left
         code = frame.f_code
-        if LOGIC.search(code.co_filename) and code.co_name[0] != "<" and (left := left - 1) == 0:
-            raise RuntimeError(f"planted in {code.co_qualname}, handling {kind}")
+        if LOGIC.search(code.co_filename) and code.co_name[0] != "<" and next(counter) == int(calls):
+            raise RuntimeError(f"planted {id} in {code.co_qualname}, handling {type(inner).__name__}")
 
-    sys.settrace(count)
+    sys.settrace(count if kind in ("any", type(inner).__name__) else None)
     try:
         return receive(actor, message)
     finally:
         sys.settrace(None)
-        if left > 0:  # what is left of the count is for the next message, whichever actor gets it
-            with taking:
-                draft = trap.with_suffix(f".{os.getpid()}")
-                draft.write_text(f"{kind} {left}")
-                draft.replace(trap)
 
 
 Actor.on_receive = trapped

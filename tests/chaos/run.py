@@ -18,7 +18,6 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import httpx
 import psutil
 
 from protocol.link import SILENCE
@@ -61,8 +60,7 @@ def strike(cluster, dice, kinds, seconds):
     def serving():
         if dead := [role for role in ROLES if cluster.processes[role].poll() is not None]:
             raise Broken(f"the {dead[0]} has exited by itself")
-        with contextlib.suppress(httpx.TransportError):
-            return cluster.online()
+        return cluster.serving()
 
     until(serving, PATIENCE)
 
@@ -80,9 +78,10 @@ def unfinished(cluster):
     turns = [turn for room in EVERY_ROOM for turn in cluster.get(f"rooms/{room}/turns", limit=200)]
     work = [f"{t['room']} {t['id']} is {t['state']}: {t['reason']}" for t in turns if t["state"] in OPEN]
     work += [f"{room} waits for a Stop" for room in ROOMS if cluster.get(f"rooms/{room}")["stopping"]]
-    return work + [
-        f"{s['name']} has work" for s in cluster.sessions() if s.get("runs") or s.get("background")
-    ]
+    for actor in cluster.get("actors"):
+        if actor["state"] == "failed" or actor.get("runs") or actor.get("background"):
+            work.append(f"{actor['kind']} {actor['name']} is {actor['state']}")
+    return work
 
 
 def settle(cluster):
@@ -121,12 +120,14 @@ def orphans(cluster):
 def audit(cluster, people):
     settle(cluster)
     broken = [*people.complaints, *locked(cluster), *orphans(cluster)]
+    # First, so that all that is read later holds whatever these turns have done.
+    turns = [turn for room in EVERY_ROOM for turn in whole(cluster, room, "turns", "id")]
     history = History(
         people.acknowledged,
         people.retried,
         {"\n\n".join(step["say"] for step in rule["steps"] if "say" in step) for rule in script("")},
         {room: whole(cluster, room, "messages", "seq") for room in EVERY_ROOM},
-        [turn for room in EVERY_ROOM for turn in whole(cluster, room, "turns", "id")],
+        turns,
         cluster.runs(),
     )
     if broken := broken + [fault for check in CHECKS for fault in check(history)]:
@@ -174,6 +175,7 @@ def main():
     if not asked.disk and can_mount():  # the mounts end with the run, however it ends
         os.execvp(UNSHARE[0], [*UNSHARE, *sys.orig_argv, "--disk", "tmpfs"])
     print(f"seed {asked.seed}; a full disk by {asked.disk or 'prlimit'}", flush=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the cluster is taken down
     folder = Path(tempfile.mkdtemp(prefix="chaos-"))
     with Cluster(folder, mounts=asked.disk == "tmpfs") as cluster:
         try:

@@ -3,7 +3,7 @@
 import json
 import math
 import typing
-from unittest import mock
+from types import SimpleNamespace
 
 import msgspec
 import pytest
@@ -83,18 +83,21 @@ def drive(tmp_path_factory):
 
     def drive(start, *chunks):
         events = []
-        with mock.patch.object(process.Process, "start"), mock.patch("uuid.uuid4", return_value=SENT):
-            engine = driver.ClaudeCode(launch, site, events.append)
-            engine._process._read_lines(start)
-            if events:
-                engine.send("run", "go")
+        engine = driver.ClaudeCode(launch, site, events.append)
+        engine._process._read_lines(start)
+        if events:
+            engine.send("run", "go")
         for chunk in chunks:
             engine._process._read_lines(chunk)
         engine.on_tick()
         engine.on_end(process.Ending(0, "", ""))
         return events
 
-    return drive
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(process.Process, "start", lambda *_: None)
+        patch.setattr(driver.command, "prepare", lambda *_: ([], {}))
+        patch.setattr(driver, "uuid", SimpleNamespace(uuid4=lambda: SENT))
+        yield drive
 
 
 def check(events):
