@@ -41,7 +41,9 @@ async def _redeem(visit: Visit, kind: Kind) -> str:
     found = await asyncio.to_thread(visit.core.credentials.redeem, kind, visit["code"])
     if not found or visit.core.directory.people[found.subject].removed:
         raise Unauthenticated(
-            "this link is used or expired: `otagh signin` on the coordinator's machine makes another"
+            "this link is used or expired: ask the owner for another invitation"
+            if kind == "invitation"
+            else "this link is used or expired: `otagh signin` on the coordinator's machine makes another"
         )
     return found.subject
 

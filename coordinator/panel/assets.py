@@ -36,8 +36,9 @@ def persian(part: str) -> dict[str, str]:
 @cache
 def _assets() -> _Assets:
     root = HERE / "static"
-    paths = sorted(path for path in root.rglob("*") if path.suffix in _TYPES)
+    paths = sorted(path for path in root.rglob("*") if path.suffix in (".js", ".svg"))
     files = {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
+    files["panel.css"] = b"".join(path.read_bytes() for path in sorted(root.glob("styles/*.css")))
     catalogues = {
         "en": {"lines": LINES, "words": {}},
         "fa": {"lines": LINES | persian("lines"), "words": persian("interface") | persian("coordinator")},
@@ -47,11 +48,8 @@ def _assets() -> _Assets:
     }
     version = hashlib.sha256(b"".join(files.values())).hexdigest()[:12]
     # Naming every module spares the browser a round trip for each level of imports.
-    relations = {".css": "stylesheet", ".js": "modulepreload", ".svg": "icon"}
-    links = "\n".join(
-        f'<link rel="{relations[path.suffix]}" href="/static/{version}/{path.relative_to(root).as_posix()}">'
-        for path in paths
-    )
+    modules = (name for name in files if name.endswith(".js"))
+    links = "\n".join(f'<link rel="modulepreload" href="/static/{version}/{name}">' for name in modules)
     page = (HERE / "shell.html").read_text(encoding="utf-8").format(links=links, version=version)
     return _Assets(version, files, page)
 

@@ -1,8 +1,10 @@
 """Colours for code, within limits: a lexer is regular expressions, which no other thread can interrupt."""
 
 import time
+from functools import cache
 from html import escape
 
+from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
 
@@ -35,11 +37,16 @@ _CLASSES = {
 }
 
 
+@cache
+def _lexer(language: str) -> Lexer:
+    return get_lexer_by_name("yaml" if language == "yml" else language, stripnl=False, startinline=True)
+
+
 def highlight(code: str, language: str) -> str:
     """HTML whose text is exactly `code`."""
     if language not in _LANGUAGES or len(code) > MAX_CODE or max(map(len, code.split("\n"))) > MAX_LINE:
         return escape(code)
-    lexer = get_lexer_by_name("yaml" if language == "yml" else language, stripnl=False, startinline=True)
+    lexer = _lexer(language)
     deadline, parts, done = time.thread_time() + PATIENCE, [], 0
     for kind, text in lexer.get_tokens(code):
         if time.thread_time() > deadline or not code.startswith(text, done):

@@ -18,6 +18,7 @@ T = TypeVar("T")
 
 MAX_MARKDOWN = 100_000  # characters; a longer text is shown as it was written
 MAX_TOKENS = 50_000  # likewise: short rows under a wide table header make many cells out of little text
+MAX_LEVEL = 18  # likewise: the parser would silently drop what is nested much deeper
 MAX_CACHED = 4000  # characters
 RTL_SHARE = 0.4  # of a paragraph's words; Persian about code is full of Latin ones
 
@@ -145,7 +146,7 @@ def _table(token: Token) -> str:
 
 
 def _within_limit(state: StateBlock, *_: object) -> bool:
-    if len(state.tokens) > MAX_TOKENS:
+    if len(state.tokens) > MAX_TOKENS or state.level >= MAX_LEVEL:
         raise _TooMuch
     return False
 

@@ -16,10 +16,16 @@ FINDING = """Orders lose their currency in `to_json`. This is the fix:
 
 ```python
 def to_json(order: Order) -> dict:
-    return {"total": str(order.total), "currency": order.currency}  # was missing
+    return {"total": str(order.total), "currency": order.currency}
 ```
 
 @web does checkout assume dollars anywhere?"""
+REVIEW = """فایل `main.py` را دیدم:
+
+- تابع `pay` خطا را پنهان می‌کند
+- تست ندارد
+
+@web لطفاً بررسی کن."""
 SURVEY = """| Page | Assumes dollars | Calls |
 |---|---|--:|
 | cart | no | 12 |
@@ -57,9 +63,7 @@ def stage(stack):
             "when": "ببین",
             "steps": [
                 proposal(),
-                {
-                    "say": "فایل `main.py` را دیدم:\n\n- تابع `pay` خطا را پنهان می‌کند\n- تست ندارد\n\n@web لطفاً بررسی کن."
-                },
+                {"say": REVIEW},
             ],
         },
         {"when": "rotate", "steps": [{"fail": "The model is overloaded."}]},

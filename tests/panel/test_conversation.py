@@ -12,6 +12,10 @@ from tests.support.stack import until
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
 )
+SCROLL = """(top) => {
+    document.querySelector(".log").scrollTop = top;
+    return [...document.querySelectorAll("[data-seq]")].map((node) => Number(node.dataset.seq));
+}"""
 
 
 @pytest.mark.rule("preview", "mention-calls", "authorised")
@@ -22,7 +26,7 @@ def test_a_call_is_completed_previewed_streamed_and_answered(shared, room, visit
     shared.script({"steps": [*steps, spend(1000, 0.25)]})
     page = visit(shared, f"rooms/{room}", permissions=["clipboard-read", "clipboard-write"])
     page.keyboard.type("@nobody @A")
-    expect(page.get_by_role("option")).to_have_text(["A@apiapi", "A@allEvery member"])
+    expect(page.get_by_role("option")).to_have_text(["A@api", "A@allEvery member"])
     page.keyboard.press("Enter")
     expect(page.locator("#say")).to_have_value("@nobody @api ")
     expect(page.locator("#reach span")).to_have_text(["Will call @api", "No such member: @nobody"])
@@ -105,14 +109,14 @@ def test_files_come_by_button_paste_and_drop_and_a_draft_survives_a_reload(share
 
 
 def test_history_loads_on_scroll_and_search_jumps_to_the_hit(shared, room, visit):
-    for number in range(1, 141):
+    for number in range(1, 301):
         shared.say("كتاب is here" if number == 5 else f"line {number}.\n\nMore.", room)
     page = visit(shared, f"rooms/{room}")
-    expect(message(page, "line 140.")).to_be_in_viewport()
+    expect(message(page, "line 300.")).to_be_in_viewport()
     expect(page.locator("[data-seq]")).to_have_count(40)
     page.locator(".log").evaluate("log => { log.scrollTop = 0 }")
     expect(page.locator("[data-seq]")).to_have_count(80)
-    expect(message(page, "line 101.")).to_be_in_viewport()
+    expect(message(page, "line 261.")).to_be_in_viewport()
     shared.say("meanwhile", room)
     expect(message(page, "meanwhile")).not_to_be_in_viewport()
 
@@ -123,6 +127,10 @@ def test_history_loads_on_scroll_and_search_jumps_to_the_hit(shared, room, visit
     expect(message(page, "is here")).to_be_focused()
     button(page, "New messages").click()
     expect(message(page, "meanwhile")).to_be_in_viewport()
+
+    # All the way up and down again: the page keeps a bounded run of messages, with no gap.
+    for top, first in ((0, 1), (10**6, 62)):
+        until(lambda top=top, first=first: page.evaluate(SCROLL, top) == list(range(first, first + 240)))
 
 
 @pytest.mark.rule("run-request", "decided-once", "consultative")
@@ -262,8 +270,9 @@ def test_more_tabs_than_a_browser_has_connections_all_keep_up(shared, room, visi
 def test_controls_follow_rights_and_losing_access_clears_the_open_page(shared, room, visit):
     shared.staff("reader", commands=False, rooms=[room])
     shared.script({"steps": [run_request(), {"say": "private words"}]})
-    shared.ask("@api begin", room)
     page = visit(shared, f"rooms/{room}", "reader")
+    shared.ask("@api begin", room)
+    expect(message(page, "private words")).to_be_visible()
     expect(page.get_by_text("You can read this room, but not write in it.")).to_be_visible()
     controls = page.locator("#say, .stop, .card button, .i-reply")
     expect(controls).to_have_count(0)

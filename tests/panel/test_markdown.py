@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from actors.rules.mentions import find_mentions
-from coordinator.panel import drafts, markdown
+from coordinator.panel import drafts, highlight, markdown
 from coordinator.panel.drafts import Draft
 from coordinator.panel.markdown import render
 
@@ -113,7 +113,7 @@ def test_each_paragraph_takes_its_own_direction(text, expected):
     assert directions(text) == expected
 
 
-@pytest.mark.parametrize("language", ["python", "console", "php", "yml", "unknown", ""])
+@pytest.mark.parametrize("language", [*sorted(highlight._LANGUAGES), "unknown", ""])
 def test_code_keeps_its_exact_text(language):
     code = '\n$ print("a\\n<b>")\t# x@api\n\n'
     assert Parsed(render(f"```{language}\n{code}```")).text == code + "\n"
@@ -127,8 +127,12 @@ def test_code_is_highlighted_and_columns_are_aligned_without_inline_style():
 
 @pytest.mark.parametrize(
     "text",
-    ["**<b>** " * 20_000, ("|a" * 200 + "|\n" + "|-" * 200 + "|\n" + "x\n" * 300 + "\n") * 60],
-    ids=["long", "many cells"],
+    [
+        "**<b>** " * 20_000,
+        ("|a" * 200 + "|\n" + "|-" * 200 + "|\n" + "x\n" * 300 + "\n") * 60,
+        "> " * 30 + "deep",
+    ],
+    ids=["long", "many cells", "deep"],
 )
 def test_text_past_a_limit_is_shown_whole_as_written(text):
     parsed = Parsed(render(text))

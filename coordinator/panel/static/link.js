@@ -22,9 +22,11 @@ const otherTabs = () => (recall("tabs") ?? []).filter((each) => each !== tab);
 const mustPoll = () => !recall("tabs")?.includes(tab);
 
 /** Follow a conversation and the menu, or with null the menu alone. */
-export function follow(conversation) {
+export function follow(conversation, delay = 0) {
 	room = conversation;
-	connect();
+	source?.close();
+	source = null;
+	after(delay);
 }
 
 function after(ms, then = connect) {

@@ -1,6 +1,7 @@
+import { prefetch } from "./lib/api.js";
 import { h, mount, redraw } from "./lib/dom.js";
 import { recall } from "./lib/kept.js";
-import { closeDialogs, overlays, report } from "./lib/overlays.js";
+import { clearOverlays, overlays, report } from "./lib/overlays.js";
 import { button, loaded } from "./lib/parts.js";
 import { loadLanguage, number, t } from "./lib/words.js";
 import { follow, shareStreams } from "./link.js";
@@ -18,6 +19,7 @@ import { roomPage } from "./room/page.js";
 import { app, onOverview, refresh } from "./state.js";
 
 const invitation = location.pathname.match(/^\/invitation\/(.+)/)?.[1];
+const ROOM_MS = 1000;
 let opened = null;
 
 /** Each makes a page: `view`, `title`, and perhaps `refresh` and `leave`. */
@@ -41,8 +43,9 @@ function route() {
 		return app.page?.refresh?.();
 	opened = { make, hash: location.hash, person: app.me?.name, key: (opened?.key ?? 0) + 1 };
 	app.page?.leave?.();
-	closeDialogs();
-	follow(null);
+	clearOverlays();
+	// A room opens the stream itself, once it has its cursor.
+	follow(null, make === roomPage ? ROOM_MS : 0);
 	try {
 		app.page = make?.(...given.map(decodeURIComponent));
 	} catch (error) {
@@ -73,6 +76,9 @@ function view() {
 }
 
 document.documentElement.dataset.theme = recall("theme") ?? "";
+const room = location.hash.match(/^#\/(rooms\/[\w%][\w%.-]*)$/)?.[1];
+if (room) prefetch(`panel/${room}/timeline`);
+if (!invitation) prefetch("panel/overview");
 await loadLanguage();
 mount(document.getElementById("app"), () => [view(), overlays()], report);
 if (!invitation) {

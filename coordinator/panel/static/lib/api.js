@@ -42,7 +42,22 @@ export async function call(method, path, body) {
 	return text ? JSON.parse(text) : null;
 }
 
-export const get = (path) => call("GET", path);
+const early = new Map();
+
+/** Ask now for what the next `get` of this path will want. A failure is left for that one to meet again. */
+export function prefetch(path) {
+	early.set(
+		path,
+		call("GET", path).catch(() => null),
+	);
+}
+
+export async function get(path) {
+	const asked = early.get(path);
+	early.delete(path);
+	return (await asked) ?? call("GET", path);
+}
+
 export const post = (path, body) => call("POST", path, body);
 
 /** `fetch` cannot report an upload's progress. */

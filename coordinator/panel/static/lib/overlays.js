@@ -18,8 +18,9 @@ export function openDialog(title, view, look) {
 	redraw();
 }
 
-export function closeDialogs() {
+export function clearOverlays() {
 	dialogs = [];
+	spoken = [];
 }
 
 export function formDialog(title, verb, fields, act, look) {

@@ -95,7 +95,13 @@ export function amount(typed) {
 }
 
 export const empty = (name, title, advice, ...actions) =>
-	h("div.empty", h("span.emblem", icon(name)), h("h2", title), h("p", advice), actions);
+	h(
+		"div.empty",
+		h("span.emblem", { class: name === "alert" ? "warn" : "good" }, icon(name)),
+		h("h2", title),
+		h("p", advice),
+		actions,
+	);
 
 export const spinner = () => h("div.loading", { role: "status" }, h("span.unseen", t("Loading…")));
 

@@ -6,7 +6,7 @@ const RTL = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 
 export const language = recall("language") ?? (navigator.language.startsWith("fa") ? "fa" : "en");
 const locale = navigator.language.startsWith(language) ? navigator.language : language;
-let catalogue;
+let catalogue = { words: {} };
 
 export async function loadLanguage() {
 	Object.assign(document.documentElement, { lang: language, dir: language === "fa" ? "rtl" : "ltr" });
@@ -59,8 +59,9 @@ const dates = (options) => formatter(Intl.DateTimeFormat, options);
 const dollars = { style: "currency", currency: "USD", currencyDisplay: "narrowSymbol" };
 const cents = numbers(dollars);
 const fractions = numbers({ ...dollars, maximumSignificantDigits: 2 });
-const megabytes = numbers({ style: "unit", unit: "megabyte", maximumFractionDigits: 1 });
-const kilobytes = numbers({ style: "unit", unit: "kilobyte", maximumFractionDigits: 1 });
+const unit = { style: "unit", unitDisplay: language === "fa" ? "long" : "short", maximumFractionDigits: 1 };
+const megabytes = numbers({ ...unit, unit: "megabyte" });
+const kilobytes = numbers({ ...unit, unit: "kilobyte" });
 
 export const number = numbers({});
 export const compact = numbers({ notation: "compact", maximumFractionDigits: 1 });

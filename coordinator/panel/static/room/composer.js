@@ -166,13 +166,7 @@ export class Composer {
 				this.#complete(each);
 			};
 			const props = { id: `handle-${index}`, role: "option", "aria-selected": index === this.#chosen, onmousedown };
-			return h(
-				"li",
-				props,
-				avatar(each.handle),
-				h("strong", handle(each.handle)),
-				text("small", each.role || each.project),
-			);
+			return h("li", props, avatar(each.handle), h("strong", handle(each.handle)), text("small", each.role));
 		};
 		return h(
 			"ul.completions",

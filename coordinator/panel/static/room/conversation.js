@@ -34,7 +34,7 @@ export class Conversation {
 	}
 
 	get mayCommand() {
-		return app.me.commands && !this.room.archived;
+		return app.me.commands && !this.room.archived && this.room.kind !== "tasks";
 	}
 
 	get mayManage() {

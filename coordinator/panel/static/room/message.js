@@ -2,7 +2,7 @@ import { at, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { avatar, badge, button, copy, handle, prose, text, tool } from "../lib/parts.js";
-import { clock, moment, said, size, t } from "../lib/words.js";
+import { clock, direction, moment, said, size, t } from "../lib/words.js";
 import { app, roomLink } from "../state.js";
 import { cardView } from "./cards.js";
 import { openChain } from "./chain.js";
@@ -120,7 +120,11 @@ export function unsentView(composer, item, offline) {
 		h(
 			"div.body",
 			h("header", h("strong", h("bdi", app.me.name)), state),
-			text("p.written", item.text),
+			h(
+				"p.written",
+				{ dir: direction(item.text) },
+				item.text.split(/(?<!\S)(@\S+)/).map((part, index) => (index % 2 ? h("bdi", part) : part)),
+			),
 			item.files.map((file) => h("p.note", icon("file"), h("bdi", file.name))),
 			item.refusal &&
 				h(

@@ -4,7 +4,7 @@ import { post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { keep } from "../lib/kept.js";
-import { closeDialogs, openDialog } from "../lib/overlays.js";
+import { clearOverlays, openDialog } from "../lib/overlays.js";
 import { button, empty, loaded, tool } from "../lib/parts.js";
 import { list, t } from "../lib/words.js";
 import { bar } from "../menu.js";
@@ -96,7 +96,7 @@ export function roomPage(name = "", seq = null) {
 			if (app.error) return;
 			if (talk.gone ? listed() : talk.error) open();
 			else if (talk.room && !listed()) talk.open();
-			if (talk.gone) closeDialogs();
+			if (talk.gone) clearOverlays();
 			composer.refresh();
 		},
 		leave() {

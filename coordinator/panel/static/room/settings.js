@@ -2,7 +2,7 @@
 
 import { call, get, post, resource } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { closeDialogs, confirm, formDialog, openDialog } from "../lib/overlays.js";
+import { clearOverlays, confirm, formDialog, openDialog } from "../lib/overlays.js";
 import { amount, area, button, field, group, input, loaded, select, text, tick } from "../lib/parts.js";
 import { apart, list, t } from "../lib/words.js";
 import { app, refresh, roomLink } from "../state.js";
@@ -125,7 +125,7 @@ export function roomSettings(talk) {
 			t("Archive"),
 			async () => {
 				await setArchived(talk, true);
-				closeDialogs();
+				clearOverlays();
 			},
 		);
 	const fields = () => [
