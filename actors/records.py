@@ -39,6 +39,7 @@ class Project(Record, kw_only=True):
     runner: str | None = None  # a cloud project has none
     path: str = ""
     engine: str = ""
+    abilities: list[str] = []  # the engine's, as its runner names them
     quota_used: float = 0.0
     quota_resets_at: float = 0.0
 

@@ -102,7 +102,9 @@ class Directory:
                 project = taken.get(fold(check_name(each.name, "a project's name")))
                 project = project or Project(name=each.name, runner=name)
                 if (project.name, project.runner) == (each.name, name):
-                    mine.append(replace(project, path=each.path, engine=each.engine))
+                    mine.append(
+                        replace(project, path=each.path, engine=each.engine, abilities=each.abilities or [])
+                    )
             runner = self.runners[name]
             offers = [each.name for each in offer.projects]
             journal = journal or runner.journal

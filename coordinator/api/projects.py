@@ -15,6 +15,7 @@ class ProjectView(Struct):
     online: bool
     path: str
     engine: str
+    abilities: list[str]  # what the engine can do, in short keys such as "consult"
     quota: float | None  # the share of the account's five-hour quota that is used, if it is known
     quota_resets_at: float | None
 
@@ -38,7 +39,9 @@ def _view(visit: Visit, project: Project) -> ProjectView:
         if project.quota_resets_at > time.time()
         else (None, None)
     )
-    return ProjectView(project.name, project.runner, online, project.path, project.engine, *quota)
+    return ProjectView(
+        project.name, project.runner, online, project.path, project.engine, project.abilities, *quota
+    )
 
 
 @route("GET", "/api/projects", Access.PERSON)
