@@ -20,6 +20,10 @@ MAX_SECRETS = 200  # of one project
 MAX_SECRET_BYTES = 512 << 10  # all of one project's together, since they must fit in a process's environment
 
 
+def _described(project: Project, offered: frames.Offered) -> Project:
+    return replace(project, path=offered.path, engine=offered.engine, abilities=offered.abilities or [])
+
+
 class Directory:
     """Each mapping is replaced, never changed, so readers need no lock."""
 
@@ -31,6 +35,7 @@ class Directory:
         self.people: Mapping[str, Person] = {each.name: each for each in store.select(Person)}
         self.runners: Mapping[str, Runner] = {each.name: each for each in store.select(Runner)}
         self.projects: Mapping[str, Project] = {each.name: each for each in store.select(Project)}
+        self._offers: dict[str, list[frames.Offered]] = {}  # each runner's latest, since the start
         self._secrets: dict[str, dict[str, str]] = {}
         for secret in store.select(Secret):
             try:
@@ -102,9 +107,8 @@ class Directory:
                 project = taken.get(fold(check_name(each.name, "a project's name")))
                 project = project or Project(name=each.name, runner=name)
                 if (project.name, project.runner) == (each.name, name):
-                    mine.append(
-                        replace(project, path=each.path, engine=each.engine, abilities=each.abilities or [])
-                    )
+                    mine.append(_described(project, each))
+            self._offers[name] = offer.projects
             runner = self.runners[name]
             offers = [each.name for each in offer.projects]
             journal = journal or runner.journal
@@ -128,7 +132,10 @@ class Directory:
                     f"runner {runner.name} has no [projects.{project.name}] in its runner.toml: add it first"
                 )
             if project.runner != runner.name:
-                self._put(Project(name=project.name, runner=runner.name))
+                moved = Project(name=project.name, runner=runner.name)
+                # A runner that is connected will not describe it again.
+                offered = [each for each in self._offers.get(runner.name, ()) if each.name == project.name]
+                self._put(_described(moved, offered[0]) if offered else moved)
             return self.projects[project.name]
 
     def read_quota(self, runner: str, quota: frames.Quota) -> None:

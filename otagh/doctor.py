@@ -21,7 +21,7 @@ from protocol.home import Home
 from protocol.identity import Identity
 from protocol.lock import holder
 from runner.config import ProjectConfig, RunnerConfig, load_config
-from runner.engines import preflight
+from runner.engines import ABILITIES, ENGINES, preflight
 from runner.secrets import read_secrets
 
 LITTLE, TOO_LITTLE = 1 << 30, 100 << 20  # free bytes
@@ -140,6 +140,8 @@ def _runner(home: Home, coordinates: bool) -> Iterator[Finding]:
             yield from _check(f"project {name}", partial(_project, project))
         for engine, command in config.engines_in_use():
             yield from _check(f"engine {engine}", partial(_engine, engine, command))
+        for engine in sorted({project.engine for project in config.projects.values()}):
+            yield from _abilities(engine)
     yield from _check("runner", lambda: _running(home))
     if not coordinates or holder(home, "coordinator"):
         yield from _check("link", lambda: _link(home))
@@ -184,6 +186,12 @@ def _engine(engine: str, command: list[str]) -> Verdicts:
         yield "fail" if problem.fatal else "warn", problem.text
     if not problems:
         yield "ok", f"nothing is wrong with {command[0]}"
+
+
+def _abilities(engine: str) -> Iterator[Finding]:
+    for check, has in ((f"{engine} can", True), (f"{engine} cannot", False)):
+        if said := [words for key, words in ABILITIES.items() if (key in ENGINES[engine].abilities) == has]:
+            yield Finding("ok", check, "; ".join(said))
 
 
 def _running(home: Home) -> Verdicts:

@@ -6,6 +6,7 @@ import pytest
 
 from protocol import frames
 from protocol.frames import CHUNK, Began, Ended, Fetch, Progress, Stop, Stopped
+from runner.engines import ABILITIES
 from tests.support.hub import PATIENCE, Rig, all_gone, until
 
 rule = pytest.mark.rule
@@ -33,7 +34,8 @@ def test_a_session_keeps_its_memory_through_processes(rig):
     assert first.run in rig.turn({"recall": "prompts"}, mode="consultative", resume=True).text
 
     rig.hub.send(frames.Inspect("look"))
-    (actor,) = rig.hub.expect(frames.Inspection).actors
+    itself, actor = rig.hub.expect(frames.Inspection).actors
+    assert itself.kind == "runner"
     assert (actor.kind, actor.name) == ("session", f"main/{first.session}")
     assert actor.details.items() >= {"handle": "api", "pid": rig.witnessed[-1]["pid"]}.items()
 
@@ -217,7 +219,7 @@ def test_a_reload_keeps_sessions_and_a_bad_one_keeps_the_config(rig):
     rig.configure(projects=rig.config["projects"] | {"فروش": {"path": "../web"}})
     rig.process.send_signal(signal.SIGHUP)
     assert rig.hub.expect(frames.Offer).projects[-1] == frames.Offered(
-        "فروش", str(rig.folder / "web"), "claude"
+        "فروش", str(rig.folder / "web"), "claude", list(ABILITIES)
     )
     rig.turn(resume=True)
     assert len({run["pid"] for run in rig.witnessed}) == 1

@@ -1,15 +1,18 @@
-"""Choosing a project's engine on the command line."""
+"""Choosing a project's engine, and seeing what it can do."""
 
+import json
 import subprocess
 
 import pytest
 import tomli
 
 from otagh import setup
+from protocol import frames
 from protocol.errors import Refusal
 from protocol.home import Home
+from runner.engines import ABILITIES, abilities
 from runner.engines.acp.driver import Opencode
-from tests.support.stack import OTAGH
+from tests.support.stack import OTAGH, Stack
 
 
 @pytest.fixture
@@ -58,3 +61,39 @@ def test_project_add_writes_the_engine_and_never_changes_one(specs, tmp_path):
     assert written == {
         "api": {"path": f"{tmp_path}/api", "engine": "acp", "command": ["sh", "-c", "my agent"]}
     }
+
+
+def test_doctor_and_the_api_say_what_each_engine_can_do(tmp_path):
+    stack = Stack(tmp_path, projects=("api", "ops", "web"))
+    stack.config["projects"]["ops"] |= {"engine": "acp", "command": ["true"]}
+    stack.config["projects"]["web"] |= {"engine": "gemini", "command": ["true"]}
+    with stack:
+        shown = [project["abilities"] for project in stack.get("projects")]
+        found = {each["check"]: each["text"] for each in json.loads(stack.run("doctor", "--json").stdout)}
+    assert shown == [list(ABILITIES), [], abilities("gemini")]
+    assert ABILITIES["resume"] in found["gemini can"]
+    assert ABILITIES["cost"] in found["gemini cannot"]
+    assert ABILITIES["cost"] not in found["gemini can"]
+    assert ABILITIES["consult"] in found["acp cannot"]
+    assert not found.keys() & {"claude cannot", "acp can", "opencode can"}
+
+
+def test_a_project_that_moves_has_the_engine_of_its_new_runner(rig):
+    rig.directory.set_runner_key("west", "key of west")
+    there = frames.Offered("api", "/opt/api", "gemini", ["consult"])
+    rig.directory.offered("west", frames.Offer([there], True, True))
+    assert rig.directory.projects["api"].engine == "claude"
+    moved = rig.directory.move_project("api", "west")
+    assert (moved.path, moved.engine, moved.abilities) == ("/opt/api", "gemini", ["consult"])
+
+
+def test_a_runner_with_only_claude_code_imports_nothing_of_the_others(tmp_path, monkeypatch):
+    monkeypatch.setattr("tests.support.stack.OTAGH", [OTAGH[0], "-X", "importtime", *OTAGH[1:]])
+    stack = Stack(tmp_path)
+    stack.script({"handle": "api", "steps": [{"say": "@web look"}]})
+    with stack:
+        assert stack.ask("@api go")["mode"] == "consultative"
+    imported = stack.log_of("runner")
+    assert "runner.engines.claude.driver" in imported
+    assert "runner.engines.acp" not in imported
+    assert "runner.reading" not in imported
