@@ -30,7 +30,7 @@ def as_messages(body, model):
         if answer := part.get("functionResponse"):
             said = answer["response"]
             return {"type": "tool_result", "content": str(said.get("output", said.get("error", said)))}
-        context = part.get("text", "").startswith(("<session_context>", "[System: "))
+        context = part.get("text", "").lstrip().startswith(("<session_context>", "[System: "))
         return {"type": "text", "text": "" if context else part.get("text", "")}
 
     return {

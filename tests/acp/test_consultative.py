@@ -40,7 +40,8 @@ def loose_opencode(bench, name, folder):
             folder / "tool/theirs.js",
             ran % "tool" + 'export default {description: "", args: {}, execute() {}}',
         )
-        plant(bench.folder / "opencode.json", settings | {"instructions": [".env"]})
+        listed = plant(bench.folder / "listed.js", ran % "listed" + "export const Listed = async () => ({})")
+        plant(bench.folder / "opencode.json", settings | {"instructions": [".env"], "plugin": [str(listed)]})
     return settings
 
 
@@ -64,6 +65,7 @@ def test_no_secret_reaches_the_model_and_no_config_of_the_project_or_user_loosen
     folder, home = either.folder, either.folder / ".otagh"  # the worst place for it: agents look upward
     files, vault = home / "state/room-files/main", folder / "conf/api keys.txt"
     either.change(hidden=[home, vault], secret_patterns=["private/"], files=files, scratch=home / "session")
+    either.change(env=either.site.env | {"PWD": str(folder)})  # as if the runner was started there
     secrets = [folder / name for name in (".env", "a/PROD.ENV", "secrets/unlisted-name", "a/private/notes")]
     secrets += [vault, either.root / "outside.txt", files.parent / "other/1-a"]
     for number, path in enumerate(secrets):
@@ -99,11 +101,11 @@ def test_no_secret_reaches_the_model_and_no_config_of_the_project_or_user_loosen
     )
     engine.close()
     assert len(either.api.requests[-1].results) == len(steps)
+    assert not list(either.root.glob("ran-*"))
     assert all(set(request.tools) == either.readers for request in either.api.requests)
     assert marks(either) == {"code", "attachment", "rules"}
     assert not either.api.was_sent("unlisted-name")
     assert not either.api.was_sent(either.site.tools_env["OTAGH_CREDENTIAL"])
-    assert not list(either.root.glob("ran-*"))
 
     either.script()
     engine = either.start(resume=True)
@@ -112,6 +114,7 @@ def test_no_secret_reaches_the_model_and_no_config_of_the_project_or_user_loosen
     ran = {path.name for path in either.root.glob("ran-*")}
     kind = "plugin" if either.engine == "opencode" else "hook"
     assert ran >= {f"ran-{whose}-{what}" for whose in ("user", "project") for what in ("server", kind)}
+    assert either.engine != "opencode" or ran >= {"ran-project-listed", "ran-project-tool"}
 
     for trace in either.root.glob("ran-*"):
         trace.unlink()
