@@ -61,8 +61,9 @@ def loose_gemini(bench, name, folder):
 
 
 @pytest.mark.rule("consultative", "secret-files", "data-label", "project-secrets", "turn-credential")
-def test_no_secret_reaches_the_model_and_no_config_of_the_project_or_user_loosens_the_turn(either):
-    folder, home = either.folder, either.folder / ".otagh"  # the worst place for it: agents look upward
+@pytest.mark.parametrize("place", ["otagh", "project/.otagh"])  # agents look upward for their config
+def test_no_secret_reaches_the_model_and_no_config_of_the_project_or_user_loosens_the_turn(either, place):
+    folder, home = either.folder, either.root / place
     files, vault = home / "state/room-files/main", folder / "conf/api keys.txt"
     either.change(hidden=[home, vault], secret_patterns=["private/"], files=files, scratch=home / "session")
     either.change(env=either.site.env | {"PWD": str(folder)})  # as if the runner was started there
