@@ -47,6 +47,7 @@ LINES = {
     "cut-off": "cut off: no word from runner {runner} for 60 seconds",
     "abandoned": "abandoned by {person}",
     "journal-lost": "runner {runner} came back without its journal, so the turn may or may not have run",
+    "restored": "the coordinator was restored from a backup, so the turn may or may not have run",
     "no-boundary": "its engine has no proven boundary, so it takes no consultative turn",
     "engine": "{reason}",
     # System lines.
@@ -63,6 +64,8 @@ LINES = {
     "made-consultative": "@{member} answers consultatively: project {project} is executing elsewhere.",
     "memory-lost": "The engine no longer has the session of @{member}. A new one gets a recap.",
     "unknown-handle": "@{member} mentioned {handles}, which is no member here.",
+    "mentions-unread": "The reply of @{member} has too much markup to be searched for mentions, "
+    "so it calls nobody.",
     "joined": "@{member} joined, from project {project}.",
     "left": "@{member} was removed.",
     "fresh-start": "{person} gave @{member} a fresh start.",
@@ -74,8 +77,8 @@ LINES = {
     "full-cleared": "The moderator no longer has full authority.",
     "steps-spent": "Full authority has no step left. The ordinary rules apply until a person speaks.",
     "run-requested": "@{member} asks to run {tool} (card {card}): {action}\nWhy: {reason}",
-    "go-offered": "@{member} cannot be consulted: its engine has no proven boundary. A person's Go (card {card}) "
-    "lets it answer with all of its tools.",
+    "go-offered": "@{member} cannot be consulted: its engine has no proven boundary. "
+    "A person's Go (card {card}) lets it answer with all of its tools.",
     "task-proposed": "@{member} proposes a task (card {card}): {title}\n{description}",
     "go": "{by} gave Go to @{member} (card {card}): {action}",
     "no": "{by} said No to @{member} (card {card}).",

@@ -85,6 +85,7 @@ class Member(Record, kw_only=True):
     runner: str | None = None  # where this session has run, if it has
     epoch: int = 0
     cursor: int = 0  # the last message that it was given
+    unsure: int = 0  # from this message to the cursor, its engine may not have kept what it was given
     since: int = 0  # where the cursor stood when this session began
     started: bool = False  # a turn has reached this session's engine
     recap: bool = False  # its memory was lost, so the next turn opens with a recap

@@ -33,7 +33,6 @@ from protocol.lock import only_one
 from protocol.rules import Rule
 
 _HELD = re.compile(r"otagh\.db|coordinator\.toml|state/coordinator/(keys\.json|files/[0-9a-f]+)")
-_WHY = line("engine", reason="the coordinator was restored from a backup, so this turn may have run already")
 
 
 def back_up(home: Home, target: Path) -> None:
@@ -124,7 +123,7 @@ def _settle(store: Store, directory: Directory, now: float) -> None:
             member.background = False
         for turn in list(room.turns.values()):
             close = stopping.give_up if turn.state == "running" else stopping.fail
-            close(room, turn, Rule.NO_RERUN, _WHY)
+            close(room, turn, Rule.NO_RERUN, line("restored"))
         for card in list(room.cards.values()):
             cards.expire(room, card)
         for member in room.members.values():

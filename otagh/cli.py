@@ -54,6 +54,8 @@ def run() -> None:
         sys.exit(2)
     except click.UsageError as error:
         hint = f" See `{error.ctx.command_path} --help`." if error.ctx else ""
+        if isinstance(error, click.NoSuchOption) and error.option_name.strip("-").isspace():
+            hint = " Put `--` before a text that starts with a dash."
         _fail(error.format_message() + hint, 2)
     except (click.Abort, KeyboardInterrupt):
         sys.exit(130)

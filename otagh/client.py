@@ -96,7 +96,7 @@ class Client:
         return list(rows)
 
     def events(self, room: str, since: str | None) -> Iterator[tuple[str, Any]]:
-        """Each event's name and content. It resumes by itself when the coordinator restarts."""
+        """Each event's name and content. When the coordinator is lost it says `lost`, and resumes."""
         heard = time.monotonic()
         while True:
             try:
@@ -116,6 +116,7 @@ class Client:
             except (Unreachable, OSError, http.client.HTTPException):
                 if time.monotonic() > heard + RECONNECT:
                     raise Unreachable(f"lost the coordinator at {self.url}") from None
+            yield "lost", None
             time.sleep(0.2)
 
     def open(self, method: str, route: str, body: Any = None, **query: object) -> http.client.HTTPResponse:

@@ -189,9 +189,10 @@ def _engine(engine: str, command: list[str]) -> Verdicts:
 
 
 def _abilities(engine: str) -> Iterator[Finding]:
-    for check, has in ((f"{engine} can", True), (f"{engine} cannot", False)):
-        if said := [words for key, words in ABILITIES.items() if (key in ENGINES[engine].abilities) == has]:
-            yield Finding("ok", check, "; ".join(said))
+    can = ENGINES[engine].abilities
+    for answer, keys in (("yes", can), ("no", [key for key in ABILITIES if key not in can])):
+        if said := "; ".join(ABILITIES[key].lower() for key in keys):
+            yield Finding("ok", f"abilities {engine}", f"{answer}: {said}")
 
 
 def _running(home: Home) -> Verdicts:

@@ -1,9 +1,12 @@
 """`otagh say --wait`: following one message's chain until it comes to rest."""
 
+import time
 from dataclasses import dataclass
 
-from otagh.client import Client
+from otagh.client import Client, path
 from otagh.output import Row, indented, show, warn
+
+RETURN = 5  # seconds that a runner has to find a coordinator that has restarted
 
 _STUCK = ("wait-runner", "no-command", "cut-off")  # waits that only a person or a runner's return can end
 
@@ -29,7 +32,11 @@ class Follower:
 
     def follow(self, client: Client, room: str, cursor: str) -> None:
         missed: list[Row] = []
+        lost = -float(RETURN)
         for name, content in client.events(room, cursor):
+            if name == "lost":
+                lost = time.monotonic()
+                continue
             if name == "update" and content.get("partial"):
                 missed += content["messages"]
             elif name == "update":
@@ -39,7 +46,7 @@ class Follower:
                 self._progress(content)
             if not self._quiet:
                 self._print()
-            if self._at_rest():
+            if self._at_rest() and not self._moves_by(client, lost + RETURN):
                 break
         for speech in self._speeches.values():
             speech.finished = True
@@ -119,3 +126,12 @@ class Follower:
         # A moderator that gathers, or a member's next turn, may be waiting for the one that is stuck.
         behind = ("wait-gather", "wait-member") if stuck else ()
         return bool(self.turns) and all(wait in (*_STUCK, *behind) for wait in waits)
+
+    def _moves_by(self, client: Client, deadline: float) -> bool:
+        """Whether a turn that is stuck gets going before then."""
+        stuck = [turn for turn in self.turns.values() if turn["state"] in ("queued", "running")]
+        while stuck and time.monotonic() < deadline:
+            if any(client.get(path("turns", turn["id"]))["story"] != turn["story"] for turn in stuck):
+                return True
+            time.sleep(0.1)
+        return False

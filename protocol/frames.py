@@ -4,7 +4,7 @@ Any frame may be lost with its connection, or arrive twice. A *run* is one deliv
 the runner gives each run exactly one outcome, and answers a repeated `Start` with that same outcome.
 """
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgpack
 import msgspec
@@ -35,6 +35,12 @@ class Usage(Value, frozen=True):
     cache_read: int = 0
     cache_write: int = 0
     cost: float = 0.0  # US dollars
+
+    def __post_init__(self) -> None:
+        # An engine's word is stored and summed. Nonsense counts as nothing, and the reply still arrives.
+        for name in self.__struct_fields__:
+            if not 0 <= getattr(self, name) <= 10**15:
+                msgspec.structs.force_setattr(self, name, 0)
 
     @property
     def tokens(self) -> int:
@@ -272,8 +278,8 @@ class Quota(Frame, frozen=True):
     """A reading of the five-hour quota of the account that these projects share."""
 
     projects: list[str]
-    used: float  # 0 to 1
-    resets_at: float
+    used: Annotated[float, msgspec.Meta(ge=0, le=1)]
+    resets_at: Annotated[float, msgspec.Meta(ge=0, le=10**11)]
 
 
 class Fetch(Frame, frozen=True):

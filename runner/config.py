@@ -1,7 +1,6 @@
 """runner.toml. Folders and commands come from here, and never from the wire."""
 
 import os
-import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
@@ -9,13 +8,12 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from actors.rules.names import check_name, fold
 from protocol.config import read_config
 from protocol.errors import Refusal
 from protocol.frames import Offer, Offered
 from protocol.home import Home
 from runner.engines import ENGINES, abilities
-
-MAX_NAME = 32
 
 Word = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
 Command = Annotated[list[Annotated[str, Meta(pattern=r"^[^\x00]*$")]], Meta(min_length=1)]
@@ -97,17 +95,17 @@ def load_config(home: Home) -> RunnerConfig:
 
 
 def _mistakes(config: RunnerConfig) -> Iterator[str]:
+    spelt: dict[str, str] = {}
     for name, project in config.projects.items():
-        if not (0 < len(name) <= MAX_NAME and all(map(_fits_a_handle, name))):
-            yield f"{name!r} cannot name a project: use up to {MAX_NAME} letters, digits, - and _"
+        try:
+            check_name(name, "a project's name")
+        except Refusal as refusal:
+            yield str(refusal)
+        if (first := spelt.setdefault(fold(name), name)) != name:
+            yield f"projects.{first} and projects.{name} are two spellings of one name: rename one"
         if not os.path.isdir(project.path):  # noqa: PTH112 (Path.is_dir raises where it may not look)
             yield f"projects.{name}.path: there is no folder {project.path} (create it, or correct the path)"
         if project.engine not in ENGINES:
             yield f"projects.{name}.engine: unknown engine {project.engine!r} (known: {', '.join(ENGINES)})"
         elif project.engine == "acp" and not project.command:
             yield f'projects.{name}.command is missing: give the agent\'s, such as ["codex-acp"]'
-
-
-def _fits_a_handle(char: str) -> bool:
-    # Some scripts write vowels as marks, and Persian words hold a half-space.
-    return char in "-_\u200c" or unicodedata.category(char)[0] in "LMN"

@@ -77,6 +77,7 @@ class Downloads(Actor):
         self._send = send
         self._wants: dict[str, tuple[Want, list[Path]]] = {}
         self._downloads: dict[Path, Download] = {}
+        self._lost: dict[str, dict[str, str]] = {}  # by run
         self._in_hand: object = None
 
     def load(self) -> None:
@@ -89,7 +90,7 @@ class Downloads(Actor):
         for want, _ in list(self._wants.values()):
             self._answer(want, error="the runner's downloads failed (see the runner's log)")
         for path in list(self._downloads):
-            self._drop(path, "")
+            self._drop(path)
 
     @property
     def finished(self) -> bool:
@@ -109,6 +110,7 @@ class Downloads(Actor):
                 self._want(message)
             case Cancel():
                 self._wants.pop(message.run, None)
+                self._lost.pop(message.run, None)
             case Chunk():
                 for path, download in list(self._downloads.items()):
                     if download.file.id == message.file and (
@@ -145,8 +147,14 @@ class Downloads(Actor):
                 path.parent.mkdir(mode=0o700, exist_ok=True)
                 download.draft.replace(path)
                 del self._downloads[path]
-        except (OSError, Refusal) as error:
-            self._drop(path, f"the file of #{download.file.seq} could not be fetched: {error}")
+        except OSError as error:
+            self._drop(path, f"the file of #{download.file.seq} could not be stored: {error}")
+        except Refusal as refusal:
+            # No later try would mend it, and every later turn of the member has this file in its context.
+            for want, paths in self._wants.values():
+                if path in paths:
+                    self._lost.setdefault(want.run, {})[download.file.id] = str(refusal)
+            self._drop(path)
 
     def _write(self, download: Download, chunk: Chunk) -> bool:
         """True once the draft is whole, and on disk."""
@@ -178,7 +186,7 @@ class Downloads(Actor):
             if path not in wanted:
                 download.asked = download.have
                 if now >= download.touched + PAUSE:
-                    self._drop(path, "")
+                    self._drop(path)
                 else:
                     times.append(download.touched + PAUSE)
         # The smallest first, so that a screenshot does not wait for a film.
@@ -192,16 +200,16 @@ class Downloads(Actor):
             times.append(download.touched + PATIENCE)
         self.world.alarm(self.address, min(times, default=None))
 
-    def _drop(self, path: Path, error: str) -> None:
+    def _drop(self, path: Path, error: str | None = None) -> None:
         with contextlib.suppress(OSError):
             self._downloads.pop(path).draft.unlink()
         for want, paths in list(self._wants.values()):
-            if path in paths:
+            if error and path in paths:
                 self._answer(want, error=error)
 
     def _answer(self, want: Want, paths: list[str] | None = None, error: str | None = None) -> None:
         self._wants.pop(want.run, None)
-        self.world.tell(want.to, Landed(want.run, paths or [], error))
+        self.world.tell(want.to, Landed(want.run, paths or [], error, self._lost.pop(want.run, {})))
 
 
 def _is_there(path: Path, file: File) -> bool:

@@ -10,6 +10,9 @@ from protocol.tools import TOOLS
 MAX_REQUEST = 1 << 20  # bytes
 VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 
+# Claude Code would move a longer answer to a file, which a consultative turn cannot read.
+_WHOLE = {"anthropic/maxResultSizeChars": 500_000}
+
 PARSE_ERROR, INVALID_REQUEST, NO_METHOD, INVALID_PARAMS = -32700, -32600, -32601, -32602
 
 Json = dict[str, Any]
@@ -101,7 +104,9 @@ def _listing(shapes: Tools) -> list[Json]:
         fields = {key: _compact(field) for key, field in schema["properties"].items()}
         required = {"required": schema["required"]} if schema["required"] else {}
         inputs = {"type": "object", "properties": fields, **required}
-        tools.append({"name": name, "description": schema["description"], "inputSchema": inputs})
+        tools.append(
+            {"name": name, "description": schema["description"], "inputSchema": inputs, "_meta": _WHOLE}
+        )
     return tools
 
 

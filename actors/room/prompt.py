@@ -10,6 +10,7 @@ from protocol.frames import File
 
 CATCH_UP = 400_000  # bytes of UTF-8 in one prompt: some 100,000 tokens of English
 RECAP = 20  # messages
+MAX_FILES = 1000  # for one turn, whose `Start` must fit in a frame
 
 _READING = """\
 Each turn brings the messages you have not seen: a [header], then lines that start with ">". Only unquoted \
@@ -68,32 +69,44 @@ def prompt(room: RoomState, member: Member, turn: Turn) -> tuple[str, list[File]
     cursor = room.tally.seq if task else member.cursor
     # A calling message comes again only if this session never had it, or a person asked for it again.
     again = [seq for seq in calling if seq <= cursor and (task or turn.retry_of or seq <= member.since)]
-    given = {message.seq: message for seq in again if (message := room.store.message(room.name, seq))}
-
-    space, left_out = CATCH_UP, 0
+    repeated = [message for seq in sorted(again) if (message := room.store.message(room.name, seq))]
     unseen = room.store.messages_back(room.name, room.tally.seq + 1, cursor)
-    for message in unseen:
-        if _own(message, member) and not member.recap:
-            continue
-        given[message.seq] = message
-        space -= len(message.text.encode()) + 40
-        if space < 0:
-            left_out = message.seq
-            break
+    wanted = (message for message in unseen if member.recap or not _own(message, member))
+    entries, left_out = _fit(room, member, chain(wanted, reversed(repeated)))
+
     parts = []
     if member.recap:
         earlier = islice(room.store.messages_back(room.name, cursor + 1), RECAP)
         parts += ["[Your memory of this room was lost. A recap:]"]
-        parts += [entry(room, old, None, 2000) for old in reversed(list(earlier)) if old.seq not in given]
+        parts += [entry(room, old, None, 2000) for old in reversed(list(earlier)) if old.seq not in entries]
         parts += ["[End of the recap.]"]
+    if 0 < member.unsure <= cursor and not task:
+        parts += [
+            f"[Your last turn failed. If you lack #{member.unsure} to #{cursor}, use the history tool.]"
+        ]
     if left_out:
         parts += [f"[Earlier text, up to #{left_out}, is left out: read it with the history tool.]"]
-    for seq, message in sorted(given.items()):
-        room_for = max(2000, len(message.text) + space) if seq == left_out else CATCH_UP
-        parts.append(entry(room, message, None if _own(message, member) else member.project, room_for))
-    parts.append(_closing(room, turn))
-    files = room.store.files(room.name, cursor, room.tally.seq)
-    return "\n".join(parts), [*chain.from_iterable(given[seq].files for seq in again if seq in given), *files]
+    parts += reversed(entries.values())
+    files = [file for message in repeated for file in message.files]
+    files += room.store.files(room.name, cursor, room.tally.seq)
+    if len(files) > MAX_FILES:
+        parts += [f"[Only the latest {MAX_FILES} files are on disk.]"]
+    return "\n".join([*parts, _closing(room, turn)]), files[-MAX_FILES:]
+
+
+def _fit(room: RoomState, member: Member, newest_first: Iterable[Message]) -> tuple[dict[int, str], int]:
+    """As many entries as one prompt holds, by number, and the message at which the rest is left out."""
+    entries: dict[int, str] = {}
+    space = CATCH_UP
+    for message in newest_first:
+        project = None if _own(message, member) else member.project
+        size = len(message.text.encode()) + 40
+        if entries and size > space:
+            entries[message.seq] = entry(room, message, project, max(2000, len(message.text) * space // size))
+            return entries, message.seq
+        entries[message.seq] = entry(room, message, project, CATCH_UP)
+        space -= size
+    return entries, 0
 
 
 def _own(message: Message, member: Member) -> bool:

@@ -1,5 +1,7 @@
 """What a runner says of a turn: that it began, how it goes, and how it ended."""
 
+import re
+
 from msgspec.structs import replace
 
 from actors.lines import because, line, why_mode
@@ -9,9 +11,12 @@ from actors.room import cards, queue, steps, stopping
 from actors.room.state import RoomState
 from actors.rules.authority import own_authority
 from actors.rules.calling import terminal_calls
+from actors.session.mask import HIDDEN
 from protocol import frames
+from protocol.errors import TooLarge
 from protocol.rules import Rule
 
+_MASKED = re.compile(rf"(?<!\S)@{re.escape(HIDDEN)}")
 _REFUSALS = {
     Rule.SESSION_CAP: "wait-session",
     Rule.BACKGROUND_BLOCKS_SWITCH: "wait-background",
@@ -108,7 +113,7 @@ def _end(room: RoomState, turn: Turn, frame: frames.Ended) -> None:
 
 def _record(room: RoomState, turn: Turn, frame: frames.Ended, may_call: bool) -> None:
     turn.reached = frame.reached
-    stopping.mark_seen(room, turn)
+    stopping.mark_seen(room, turn, sure=frame.outcome != "failed" or bool(frame.text or frame.activity))
     if frame.reached:
         room.spend(turn, frame.usage)
         if member := room.member_of(turn):
@@ -116,9 +121,12 @@ def _record(room: RoomState, turn: Turn, frame: frames.Ended, may_call: bool) ->
     text = frame.text.strip("\n") if frame.text.strip() else ""
     if not text and not frame.activity:
         return
-    reach = terminal_calls(
-        text if may_call else "", turn.member, room.settings, room.members, room.directory.people
-    )
+    try:
+        reach = terminal_calls(
+            text if may_call else "", turn.member, room.settings, room.members, room.directory.people
+        )
+    except TooLarge:
+        reach = None
     moderator = turn.member == room.settings.moderator and room.member_of(turn) is not None
     reply = room.append(
         kind="terminal",
@@ -128,12 +136,16 @@ def _record(room: RoomState, turn: Turn, frame: frames.Ended, may_call: bool) ->
         moderator=moderator,
         chain=turn.lead.chain,
         turn=turn.id,
-        recipients=reach.recipients,
+        recipients=reach.recipients if reach else [],
         activity=frame.activity[: frames.MAX_ACTIVITY],
     )
     turn.reply = reply.seq
-    if reach.unknown:
-        handles_named = ", ".join(f"@{name}" for name in reach.unknown[:10])
+    if not reach:
+        room.announce(line("mentions-unread", member=turn.member), turn=turn.id)
+        return
+    # A handle that is also the value of a secret has been masked, and so calls nobody.
+    if unknown := reach.unknown + [HIDDEN] * (may_call and bool(_MASKED.search(text))):
+        handles_named = ", ".join(f"@{name}" for name in unknown[:10])
         room.announce(line("unknown-handle", member=turn.member, handles=handles_named))
     for handle in reach.recipients:
         queue.enqueue(room, handle, [queue.call_from(room, turn, reply.seq)])

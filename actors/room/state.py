@@ -1,6 +1,7 @@
 """What a room owns, and the unit of work that a handler fills: records to commit, then things to do."""
 
 import uuid
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
@@ -83,6 +84,7 @@ class RoomState:
         self.chains: set[str] = set()  # those that have been asked, and not yet told `Quiet`
         self.drafts: dict[str, Progress] = {}  # by turn
         self.statuses: dict[str, Status] = {}  # by member
+        self.written: dict[str, deque[float]] = {}  # when each person's latest messages came
 
     # Reading
 

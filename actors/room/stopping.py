@@ -72,13 +72,15 @@ def confirmed(room: RoomState, runner: str, frame: frames.Stopped) -> None:
 
 def renew_session(room: RoomState, member: Member) -> None:
     member.session, member.since, member.started, member.recap = new_session(), member.cursor, False, False
-    member.runner, member.background, member.backers = None, False, []
+    member.runner, member.background, member.backers, member.unsure = None, False, [], 0
     room.show_cold(room.save(member))
     room.unpark(member)  # no `Vacancy` will come from the old session
 
 
-def mark_seen(room: RoomState, turn: Turn) -> None:
+def mark_seen(room: RoomState, turn: Turn, sure: bool) -> None:
+    """An engine that fails before its first word may not have kept the prompt, nor is it given twice."""
     if turn.reached and (member := room.member_of(turn)):
+        member.unsure = 0 if sure else member.unsure or member.cursor + 1
         room.save(member).cursor = max(member.cursor, turn.upto)
         member.started, member.recap = True, False
 
@@ -106,6 +108,6 @@ def give_up(room: RoomState, turn: Turn, rule: Rule, why: Line) -> None:
         room, turn.runner, turn.session, member.epoch if member else turn.epoch + 1, turn.run, announce=False
     )
     queue.release(room, turn.run, turn.lead.chain, turn.project if turn.executing else None, started=True)
-    mark_seen(room, turn)
+    mark_seen(room, turn, sure=False)
     turn.abandoned, turn.cut_off = True, False
     fail(room, turn, rule, why)

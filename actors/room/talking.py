@@ -1,5 +1,7 @@
 """A person's message."""
 
+from collections import deque
+
 from msgspec.structs import replace
 
 from actors.records import Message
@@ -10,6 +12,7 @@ from actors.rules.calling import person_calls
 from protocol.errors import Conflict, NotFound, Overloaded, Refusal, TooLarge
 
 MAX_WAITING = 1000  # calls in one room that no turn has taken up yet
+MAX_RATE = 3000  # messages of one person in one room, in a minute
 
 
 def post(room: RoomState, command: Post) -> Posted:
@@ -23,6 +26,10 @@ def post(room: RoomState, command: Post) -> Posted:
     reach = person_calls(command.text, answered, room.settings, room.members, room.directory.people)
     if reach.recipients:
         check_space(room)
+    written = room.written.setdefault(command.by, deque(maxlen=MAX_RATE))
+    if len(written) == MAX_RATE and room.now < written[0] + 60:
+        raise Overloaded(f"you have sent {MAX_RATE:,} messages to {room.name} in a minute: wait a little")
+    written.append(room.now)
     call = queue.call_by(room, command.by, room.tally.seq + 1)
     message = room.append(
         kind="human",

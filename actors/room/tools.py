@@ -15,7 +15,7 @@ from actors.room.state import RoomState
 from protocol import frames, tools
 from protocol.errors import Forbidden, NotFound, Refusal
 
-PAGE = 60_000  # characters in one answer of `history`, which engines cut not far above
+PAGE = 40_000  # characters in one answer of `history`, unless a single message is longer
 
 
 def called(room: RoomState, runner: str, frame: frames.ToolCall) -> None:

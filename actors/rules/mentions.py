@@ -6,10 +6,14 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from actors.rules.names import EVERYONE, MAX_NAME, fold, in_name
+from protocol.errors import TooLarge
+
+MAX_STEPS = 100_000  # of the parser, for one text. It runs in the room, where a Stop may be waiting
 
 # Scripts written without spaces, in which a letter beside a handle is no part of it.
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
@@ -27,6 +31,7 @@ def markdown() -> MarkdownIt:
     """A `mention` token's content is the name as written. Give the folded handles as `env["handles"]`."""
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True})
     parser.enable(["table", "strikethrough"]).disable("reference")
+    parser.block.ruler.before("paragraph", "unquoted", _unquoted, {"alt": ["blockquote"]})
     parser.inline.ruler.push("mention", _mention)
     return parser
 
@@ -44,14 +49,28 @@ def find_mentions(text: str, handles: Iterable[str]) -> Mentions:
 def _written(text: str, handles: Container[str]) -> Iterable[str]:
     if "@" not in text:
         return
-    quoted = 0
-    for block in _BLOCKS.parse(text):
+    quoted, env = 0, {"handles": handles, "steps": 0}
+    for block in _BLOCKS.parse(text, env):
         quoted += {"blockquote_open": 1, "blockquote_close": -1}.get(block.type, 0)
         # Inline parsing is the slow part, so only paragraphs that may hold a mention get it.
         if block.type == "inline" and not quoted and "@" in block.content:
             tokens: list[Token] = []
-            _BLOCKS.inline.parse(block.content, _BLOCKS, {"handles": handles}, tokens)
+            _BLOCKS.inline.parse(block.content, _BLOCKS, env, tokens)
             yield from (token.content for token in tokens if token.type == "mention")
+
+
+def _unquoted(state: StateBlock, line: int, end: int, silent: bool) -> bool:
+    """As in other chats, and unlike CommonMark, a quotation ends at the first line with no `>`."""
+    return silent and state.parentType == "blockquote"
+
+
+def _count_step(state: StateBlock | StateInline, *_: object) -> bool:
+    state.env["steps"] += 1
+    if state.env["steps"] + len(state.tokens) > MAX_STEPS:
+        raise TooLarge("the message has too much markup to be searched for mentions: attach it as a file")
+    if isinstance(state, StateInline):
+        state.pending = ""  # plain text is not wanted, and gathering it takes quadratic time
+    return False
 
 
 def _mention(state: StateInline, silent: bool) -> bool:
@@ -74,7 +93,7 @@ def _joined(before: str) -> bool:
     if not before or before[-1].isspace():
         return False
     word = before.rsplit(None, 1)[-1]
-    if "://" in word or "www." in word:
+    if "://" in word or "www." in word or (word.endswith("=") and "?" in word):
         return True
     last = fold(word[-MAX_NAME:]).rstrip("_-+%")[-1:]
     return bool(last) and (last in "/\\@" or (in_name(last) and not _UNSPACED.match(last)))
@@ -88,3 +107,5 @@ def _whole_handle(word: str, handles: Container[str]) -> str:
 
 _BLOCKS = markdown()
 _BLOCKS.core.ruler.enableOnly(["normalize", "block"])
+_BLOCKS.block.ruler.before("table", "count", _count_step)
+_BLOCKS.inline.ruler.before("text", "count", _count_step)

@@ -113,7 +113,7 @@ class Session(Actor):
                 if message.error:
                     self._decline(("failed", None, message.error))
                 else:
-                    self._waiting.attach(message.paths)
+                    self._waiting.attach(message)
             case Tune() if self._process and self._phase in ("idle", "busy"):
                 self._process.tune(message.model, message.effort)
             case UseTool() if self._phase == "busy":
@@ -285,7 +285,7 @@ class Session(Actor):
                 if not self._has_work:
                     self._close()
             elif waiting.prompt is not None:
-                self._deliver(process, start, waiting.prompt)
+                self._deliver(process, waiting, waiting.prompt)
 
     def _launch(self, waiting: Waiting) -> None:
         start = waiting.start
@@ -304,12 +304,15 @@ class Session(Actor):
             self._process = process
             self._move("launch")
 
-    def _deliver(self, process: Process, start: Start, prompt: str) -> None:
+    def _deliver(self, process: Process, waiting: Waiting, prompt: str) -> None:
+        start = waiting.start
         try:
             run = self._runs.begin(start.run)
         except Refusal as refusal:
             self._decline(("failed", None, str(refusal)))
             return
+        for trouble in waiting.troubles:
+            run.reply.use(self._runs.mask, trouble)
         self._waiting, self._live[run.id] = None, run
         process.tune(start.model, start.effort)
         process.engine.send(run.id, prompt)

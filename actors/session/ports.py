@@ -1,7 +1,8 @@
 """All that a session needs of its runner, and the messages that it gets beside frames."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 from actors.actor import Address
@@ -91,6 +92,7 @@ class Landed(NamedTuple):
     run: str
     paths: list[str]  # in the order asked for
     error: str | None = None
+    lost: Mapping[str, str] = MappingProxyType({})  # by id: why the coordinator could not supply that file
 
 
 class UseTool(NamedTuple):

@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 
 from actors.actor import Address, World
 from actors.session.mask import Mask
-from actors.session.ports import Ports, UseTool
+from actors.session.ports import Landed, Ports, UseTool
 from actors.session.reply import Reply, brief_line
 from protocol.frames import Began, Ended, Outcome, Own, Progress, Start, ToolCall, ToolResult, Usage
 from protocol.rules import Rule
@@ -33,12 +33,15 @@ class Waiting:
     start: Start
     setup: Any = None
     prompt: str | None = None  # set once the files have landed
+    troubles: list[str] = field(default_factory=list)  # shown with the turn's activity
 
-    def attach(self, paths: list[str]) -> None:
-        lines = [
-            f"[File of #{file.seq}, named {_quoted(file.name)}: {path}]"
-            for file, path in zip(self.start.files, paths, strict=True)
-        ]
+    def attach(self, landed: Landed) -> None:
+        lines = []
+        for file, path in zip(self.start.files, landed.paths, strict=True):
+            named = f"File of #{file.seq}, named {_quoted(file.name)}"
+            if why := landed.lost.get(file.id):
+                self.troubles.append(f"{named}, is unavailable: {why}")
+            lines.append(f"[{self.troubles[-1]}]" if why else f"[{named}: {path}]")
         self.prompt = "\n".join([self.start.prompt, *lines])
 
 

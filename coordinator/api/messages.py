@@ -19,6 +19,7 @@ from coordinator.api.routing import Access, Visit, route
 from coordinator.files import IMAGES
 from coordinator.store.store import END
 from coordinator.views import MessageView, message_view, room_view
+from protocol.errors import NotFound
 from protocol.frames import File, check_file_size
 
 MAX_PAGE = 4_000_000  # characters of text, past which a page ends early
@@ -78,6 +79,8 @@ async def preview(visit: Visit, body: Draft) -> Preview:
     if own := commands.own_room_settings(room.name):
         handles = [own[1]]
     answered = core.store.message(room.name, body.reply_to) if body.reply_to else None
+    if body.reply_to is not None and not answered:
+        raise NotFound(f"{room.name} has no message {body.reply_to}")
     text = body.text[: commands.MAX_MESSAGE]
     return Preview(
         *await asyncio.to_thread(person_calls, text, answered, room, handles, core.directory.people)

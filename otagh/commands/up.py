@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import click
 
@@ -116,16 +116,23 @@ def _connected(home: Home) -> bool:
 
 def _gather_in_main(client: Client, members: list[tuple[str, str]], known: set[str]) -> None:
     """A project that the coordinator knew before is left as the owner has placed it."""
-    new = [{"handle": handle, "project": project} for handle, project in members]
-    try:
-        if not any(room["name"] == "main" for room in client.get(path("rooms"))):
-            client.post(path("rooms"), {"name": "main", "members": new})
+    wanted = [{"handle": handle, "project": project} for handle, project in members]
+    if any(room["name"] == "main" for room in client.get(path("rooms"))):
+        wanted = [member for member in wanted if member["project"] not in known]
+    else:
+        with suppress(Refusal):  # one at a time, then, so that a misfit keeps out only itself
+            client.post(path("rooms"), {"name": "main", "members": wanted})
             return
-        for member in new:
-            if member["project"] not in known:
-                client.post(path("rooms", "main", "members"), member)
-    except Refusal as refusal:
-        warn(f"not every project could join main: {refusal}")
+        try:
+            client.post(path("rooms"), {"name": "main", "members": []})
+        except Refusal as refusal:
+            warn(f"there is no room main: {refusal}")
+            return
+    for member in wanted:
+        try:
+            client.post(path("rooms", "main", "members"), member)
+        except Refusal as refusal:
+            warn(f"{member['project']} could not join main: {refusal}")
 
 
 def _open_browser(link: str) -> None:

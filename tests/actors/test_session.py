@@ -391,11 +391,23 @@ def test_the_prompt_waits_for_its_files_and_names_them(bench):
     assert engine.prompts[run] == 'hello\n[File of #12, named "my \\"report\\".pdf": /files/12-f1.pdf]'
 
 
+@rule("files-land", "nothing-silent")
+def test_a_file_that_is_gone_for_good_is_named_and_the_turn_runs(bench):
+    run = bench.ask(files=[FILE])
+    (engine,) = bench.engines
+    engine.says(Ready())
+    bench.tell(Landed(run, ["/files/12-f1.pdf"], lost={FILE.id: "its checksum is wrong"}))
+    engine.says(Finished(run, "done"))
+    (told,) = bench.ended(run).activity
+    assert told.endswith("is unavailable: its checksum is wrong")
+    assert engine.prompts[run] == f"hello\n[{told}]"
+
+
 @rule("files-land", "stop")
 def test_a_download_ends_with_a_failure_or_a_stop(bench):
     bench.idle()
-    bench.tell(Landed(run := bench.ask(files=[FILE]), [], "its checksum is wrong"))
-    assert (bench.outcome(run), bench.ended(run).reason) == (("failed", None, False), "its checksum is wrong")
+    bench.tell(Landed(run := bench.ask(files=[FILE]), [], "the disk is full"))
+    assert (bench.outcome(run), bench.ended(run).reason) == (("failed", None, False), "the disk is full")
     assert {run := bench.ask(files=[FILE])} == bench.fetching
     bench.tell(Stop("main", "api", 1))
     assert bench.outcome(run) == ("interrupted", "stop", False)

@@ -249,3 +249,16 @@ def test_an_engines_error_is_a_system_line_and_fails_the_command(claude_stack):
     assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
     assert [message["kind"] for message in claude_stack.messages()] == ["human", "system"]
     assert [turn["state"] for turn in claude_stack.turns()] == ["failed"]
+
+
+@pytest.mark.rule("catch-up", "room-tools")
+def test_a_consultative_turn_reads_a_long_message_through_history(tmp_path):
+    with ModelApi(tmp_path / "script.json") as model, Stack(tmp_path, model=model) as stack:
+        stack.say("A line of a long log.\n" * 8000 + "the last word")
+        stack.call("POST", "rooms/main/members", project="web", handle="late")
+        stack.script(
+            {"handle": "api", "steps": [{"say": "@late read it"}]},
+            {"handle": "late", "steps": [room_tool("history", before=2), {"say": "read"}]},
+        )
+        assert stack.ask("@api go")["mode"] == "consultative"
+        assert "the last word" in model.requests[-1].text

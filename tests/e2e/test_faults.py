@@ -65,6 +65,27 @@ def test_say_wait_goes_on_through_a_restart_of_the_coordinator(stack):
     assert say.returncode == 0
 
 
+@pytest.mark.rule("once")
+def test_say_wait_gives_the_runner_time_to_find_a_new_coordinator(stack):
+    stack.script({"when": "first", "steps": [{"wait": str(stack.gate("turn"))}]})
+    stack.say("@api first")
+    until(stack.runs)
+    with subprocess.Popen(
+        [*OTAGH, "say", "main", "@api second", "--wait"],
+        env=stack.env,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+    ) as say:
+        assert b"earlier turn" in say.stderr.readline()
+        stack.processes["runner"].send_signal(signal.SIGSTOP)
+        stack.end("coordinator", signal.SIGKILL)
+        stack.gate("turn").touch()
+        stack.start_coordinator()
+        assert b"offline" in say.stderr.readline()
+        stack.processes["runner"].send_signal(signal.SIGCONT)
+        assert say.stdout.read().split() == [b"@api", b"(authorised)", b"ok"]
+
+
 @pytest.mark.rule("no-rerun", "no-orphans")
 @pytest.mark.parametrize("victim", ["runner", "engine"])
 def test_a_turn_whose_runner_or_engine_is_killed_fails_with_its_text_and_can_be_retried(stack, victim):

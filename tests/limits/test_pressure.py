@@ -11,7 +11,7 @@ from actors.actor import Actor, Address
 from actors.room import commands
 from actors.room.cards import MAX_PENDING
 from actors.room.commands import MAX_MESSAGE
-from actors.room.talking import MAX_WAITING
+from actors.room.talking import MAX_RATE, MAX_WAITING
 from actors.supervisor import MAX_MAILBOX, Supervisor
 from coordinator.feed import MAX_BACKLOG
 from protocol.errors import Overloaded
@@ -102,6 +102,19 @@ def test_waiting_calls(rig):
     rig.reconnect()
     rig.say("@api now")
     assert rig.running() == ["api"]
+
+
+def test_one_persons_rate(rig):
+    rig.staff("other")
+    for _ in range(MAX_RATE):
+        rig.say("again")
+    for _ in range(MAX_RATE):
+        with pytest.raises(Overloaded, match="in a minute"):
+            rig.say("again")
+    rig.say("Others still write.", by="other")
+    rig.do(commands.Stop)
+    rig.world.advance(60)
+    assert rig.say("later").seq == MAX_RATE + 3
 
 
 def test_pending_cards(rig):

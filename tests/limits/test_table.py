@@ -49,11 +49,12 @@ CODE = {
     "Markdown drawn in the panel": ("{} characters", "coordinator.panel.markdown.MAX_MARKDOWN"),
     "Nesting of Markdown": ("{} levels; a list takes two", markdown().options["maxNesting"]),
     "Nesting of an engine's or a tool's JSON": ("about {} levels", sys.getrecursionlimit()),
+    "One person's messages to a room": ("{} in a minute", "actors.room.talking.MAX_RATE"),
     "Calls that wait in one room": ("{}", "actors.room.talking.MAX_WAITING"),
     "Pending cards of one member": ("{}", "actors.room.cards.MAX_PENDING"),
     "An actor's mailbox": ("{} messages", "actors.supervisor.MAX_MAILBOX"),
     "Events that a browser has not read": ("{} MiB", "coordinator.feed.MAX_BACKLOG"),
-    "Open streams of one person": ("{}", "coordinator.feed.MAX_STREAMS"),
+    "Open streams of one person": ("{}", "coordinator.api.events.MAX_STREAMS"),
     "Failed sign-ins in a minute": (
         "{} for a name, {} for an address, {} in all",
         *(f"coordinator.throttle.FOR_{whom}" for whom in ("NAME", "CLIENT", "ALL")),

@@ -63,6 +63,13 @@ def test_a_later_path_joins_main_and_nothing_else_changes(user):
         assert user.json("say", "main", "@extra hello", "--wait")["turns"][0]["state"] == "done"
 
 
+def test_a_member_that_does_not_fit_keeps_only_itself_out_of_main(user):
+    with user.up("--demo", *(user.code(f"p{number}") for number in range(13))):
+        assert len(user.json("member", "list", "main")) == 12
+        assert "p12 could not join main" in user.stderr()
+        assert "Put `--` before" in user.run("say", "main", "- an item").stderr
+
+
 def test_up_starts_a_half_again_that_was_killed(user):
     with user.up("--demo") as up:
         (coordinator,) = [

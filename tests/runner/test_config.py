@@ -46,7 +46,7 @@ def test_paths_start_from_the_file_or_the_home(load, tmp_path, monkeypatch):
         ('room_command = "claude"', ["Expected `array"]),
         ("[projects.api]", ["projects.api.path is missing"]),
         ('projects.api = {path = "gone", engine = "x"}', ["there is no folder", "unknown engine 'x'"]),
-        ('projects."a b" = {path = "."}', ["cannot name a project"]),
+        ('projects."a b" = {path = "."}', ["cannot be a project's name"]),
         ('projects.api = {path = "~no-such-user/api"}', ["does not exist"]),
         (f'projects.api = {{path = "{"x" * 300}"}}', ["there is no folder"]),
     ],

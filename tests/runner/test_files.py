@@ -69,7 +69,7 @@ def test_many_files_all_land_in_order(desk):
 def test_a_wrong_file_never_lands(desk, served, cause):
     desk.want(file_of(b"abc"))
     desk.serve(served)
-    assert cause in desk.landed[0].error
+    assert cause in desk.landed[0].lost["f1"]
     assert not desk.stored
 
 
@@ -77,7 +77,7 @@ def test_the_coordinator_may_refuse(desk):
     desk.want(file_of(DATA))
     desk.serve(DATA, times=1)
     desk.ask(FILES, Chunk("f1", 0, b"", error="it was deleted"))
-    assert desk.landed[0].error == "the file of #7 could not be fetched: it was deleted"
+    assert (desk.landed[0].error, desk.landed[0].lost) == (None, {"f1": "it was deleted"})
     assert not desk.stored
 
 

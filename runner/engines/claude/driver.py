@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import threading
 import time
 import uuid
@@ -28,7 +29,7 @@ from protocol.ids import new_id
 from protocol.rules import Rule
 from runner.engines.claude import command, confine, trouble
 from runner.engines.claude.background import Work
-from runner.engines.claude.run import activity, failure, finished, retry_notice
+from runner.engines.claude.run import activity, blocked, failure, finished, retry_notice
 from runner.engines.claude.tuning import Tuning
 from runner.engines.process import Ending, Process
 from runner.engines.reply import Reply, whole_characters
@@ -63,7 +64,7 @@ class ClaudeCode:
         self._reply = Reply()
         self._text: list[str] = []
         self._troubled = False
-        self._notice = ""
+        self._notice = self._blocked = ""
         self._tuning = Tuning(launch, site)
         self._work = Work()
         self._probe = str(uuid.uuid4())
@@ -192,13 +193,16 @@ class ClaudeCode:
             case "system", "api_retry" if run := self._working():
                 self._troubled = True
                 self._tell(Troubled(run, retry_notice(line)))
+            case "system", "informational" if line.get("prompt_submit_outcome"):
+                self._blocked = blocked(line["prompt_submit_outcome"])
             case "system", "background_tasks_changed":
                 self._work.set_jobs(line["tasks"], idle=not self._run)
                 self._report_background()
             case "rate_limit_event", _:
                 window = (line["rate_limit_info"].get("unifiedWindows") or {}).get("five_hour") or {}
-                if window.get("utilization") is not None and window.get("resetsAt"):
-                    self._tell(QuotaRead(min(float(window["utilization"]), 1.0), float(window["resetsAt"])))
+                used, resets_at = window.get("utilization"), window.get("resetsAt")
+                if used is not None and resets_at and math.isfinite(used + resets_at):
+                    self._tell(QuotaRead(min(float(used), 1.0), float(resets_at)))
             case "control_response", _:
                 if then := self._answers.pop(line["response"]["request_id"], None):
                     then(line["response"])
@@ -306,6 +310,8 @@ class ClaudeCode:
             elif self._probe in result.get("user_message_uuids", ()):
                 self._become_ready()
             return
+        if self._blocked:  # the engine calls that a success, which would pass for a silent pass
+            result, self._blocked = {**result, "is_error": True, "result": self._blocked}, ""
         ends = [finished(self._run, result)] if self._run else []
         if (sent := self._sent) and sent.uuid in result.get("user_message_uuids", ()):
             if sent.run != self._run:

@@ -20,6 +20,12 @@ def retry_notice(line: dict[str, Any]) -> str:
     return f"the request to the model failed ({status}): retry {line['attempt']} of {line['max_retries']}"
 
 
+def blocked(outcome: dict[str, Any]) -> str:
+    if outcome["kind"] != "blocked_by_hook":
+        return ""
+    return f"a UserPromptSubmit hook of the project blocked the prompt: {outcome.get('reason', '')}"
+
+
 class ModelUsage(msgspec.Struct, rename="camel"):
     input_tokens: int = 0
     output_tokens: int = 0

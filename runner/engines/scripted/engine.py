@@ -97,6 +97,8 @@ class ScriptedEngine:
                 return {"claude_code_version": version, "work_in_flight": {"session_cron_list": timers}}
             case "interrupt":
                 self.interrupted = True
+                if witness := self.flags.get("witness"):
+                    _append(f"{witness}.interrupts", time.monotonic())
                 for key, _ in self.queue:
                     self.wire.write(type="command_lifecycle", command_uuid=key, state="cancelled")
                 self.queue.clear()
@@ -178,6 +180,9 @@ class ScriptedEngine:
                 self.last_result = self.use(name, step.get("input", {}))
             case {"wait": path}:
                 self.until(lambda: os.path.exists(path))
+            case {"pause": seconds}:
+                ends = time.monotonic() + seconds
+                self.until(lambda: time.monotonic() >= ends)
             case {"retry": status}:
                 retry = {"attempt": 1, "max_retries": 10, "error_status": status, "error": "scripted"}
                 self.wire.write(type="system", subtype="api_retry", **retry)

@@ -7,7 +7,7 @@ from typing import Any
 
 Step = dict[str, Any]
 
-ACTIONS = {"say", "recall", "tool", "wait", "retry", "fail", "usage", "quota", "misbehave"}
+ACTIONS = {"say", "recall", "tool", "wait", "pause", "retry", "fail", "usage", "quota", "misbehave"}
 
 
 class Script:

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from actors.session.ports import Landed
 from actors.session.runs import Waiting
 from protocol import frames
 from tests.support.sessions import start_frame
@@ -69,6 +70,6 @@ def test_no_message_card_or_file_name_adds_a_header(rig, said, action, reply, fi
 @given(texts)
 def test_a_files_name_stays_on_the_line_that_gives_its_path(name):
     waiting = Waiting(start_frame("run", "[Your turn]", files=[frames.File("id", 1, name, "", 1, "")]))
-    waiting.attach(["/files/1-id"])
+    waiting.attach(Landed("run", ["/files/1-id"]))
     _, line = unquoted(waiting.prompt)
     assert re.fullmatch(r'\[File of #1, named "([^"\\]|\\.)*": /files/1-id\]', line)

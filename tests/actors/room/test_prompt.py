@@ -266,3 +266,16 @@ def test_tools_work_only_in_a_running_turn_and_only_from_its_runner(rig):
     assert not rig.use("api", "history").error
     rig.reply("api")
     assert rig.use("api", "history").error
+
+
+@pytest.mark.rule("catch-up")
+def test_an_engine_that_died_before_its_first_word_is_pointed_to_what_it_may_lack(rig):
+    rig.say("The port is 8443.")
+    rig.say("@api go")
+    rig.reply("api", outcome="failed")
+    rig.say("@api are you there?")
+    assert "If you lack #1 to #2, use the history tool" in rig.start("api").prompt
+    assert "8443" not in rig.start("api").prompt
+    rig.reply("api", "Yes.")
+    rig.say("@api good")
+    assert "lack" not in rig.start("api").prompt

@@ -205,3 +205,15 @@ def test_the_room_itself_checks_the_right_of_whoever_commands_it(rig):
     with pytest.raises(Forbidden, match="only the owner"):
         rig.do(commands.RemoveMember, "api", by="staff")
     assert rig.messages() == []
+
+
+@pytest.mark.rule("nothing-silent")
+@pytest.mark.parametrize(
+    ("reply", "told"),
+    [("@[secret] over to you", "unknown-handle"), ("@web " + "![" * 200_000, "mentions-unread")],
+    ids=["a masked handle", "too much markup"],
+)
+def test_a_call_that_cannot_be_read_is_pointed_out(rig, reply, told):
+    rig.say("@api go")
+    rig.reply("api", reply)
+    assert (rig.states(), rig.lines()) == ([("api", "done")], [told])

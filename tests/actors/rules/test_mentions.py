@@ -37,6 +37,7 @@ pytestmark = pytest.mark.rule("mention-syntax")
         ("# @api", ["api"]),
         ("| who |\n|---|\n| @api |", ["api"]),
         ("> @web said\n\n@api look", ["api"]),
+        ("> @web said\n@api look", ["api"]),
         ("```\n@web\n```\n@api", ["api"]),
         ("see https://example.com/x and @api", ["api"]),
         ("one\r\n@api two", ["api"]),
@@ -52,6 +53,7 @@ def test_mentions(text, called):
     [
         "mail deploy@api about it",
         "mail first.last+tag@api about it",
+        "open example.com/find?user=@api",
         "mail ops_@api about it",
         "run `notify @api` later",
         "```sh\nnotify @api\n```",

@@ -69,13 +69,16 @@ def test_doctor_and_the_api_say_what_each_engine_can_do(tmp_path):
     stack.config["projects"]["web"] |= {"engine": "gemini", "command": ["true"]}
     with stack:
         shown = [project["abilities"] for project in stack.get("projects")]
-        found = {each["check"]: each["text"] for each in json.loads(stack.run("doctor", "--json").stdout)}
+        findings = json.loads(stack.run("doctor", "--json").stdout)
     assert shown == [list(ABILITIES), [], abilities("gemini")]
-    assert ABILITIES["resume"] in found["gemini can"]
-    assert ABILITIES["cost"] in found["gemini cannot"]
-    assert ABILITIES["cost"] not in found["gemini can"]
-    assert ABILITIES["consult"] in found["acp cannot"]
-    assert not found.keys() & {"claude cannot", "acp can", "opencode can"}
+    found = {
+        (each["check"].removeprefix("abilities "), each["text"].partition(":")[0]): each["text"]
+        for each in findings
+        if each["check"].startswith("abilities ")
+    }
+    assert list(found) == [("acp", "no"), ("claude", "yes"), ("gemini", "yes"), ("gemini", "no")]
+    assert "takes consultative turns" in found["acp", "no"]
+    assert ["cost" in found["gemini", answer] for answer in ("yes", "no")] == [False, True]
 
 
 def test_a_project_that_moves_has_the_engine_of_its_new_runner(rig):

@@ -102,6 +102,16 @@ def test_a_retry_adds_only_what_is_new(attempts, reply):
     assert given + stream.whole("".join(attempts[-1])) + stream.whole("next") == f"{reply}\n\nnext"
 
 
+@pytest.mark.rule("nothing-silent")
+def test_a_prompt_that_the_projects_hook_blocks_is_no_silent_pass(claude):
+    hook = {"hooks": [{"type": "command", "command": "echo not on a Friday >&2; exit 2"}]}
+    (claude.folder / ".claude").mkdir()
+    (claude.folder / ".claude/settings.json").write_text(json.dumps({"hooks": {"UserPromptSubmit": [hook]}}))
+    end = claude.start().turn("deploy")
+    assert end.outcome == "failed"
+    assert "not on a Friday" in end.reason
+
+
 @pytest.mark.rule("nothing-silent", "room-tools")
 def test_room_tools_that_do_not_start_are_pointed_out(claude):
     claude.change(tools=["false"])
