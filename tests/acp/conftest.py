@@ -2,19 +2,19 @@ import contextlib
 
 import pytest
 
-from tests.acp.agents import AGENTS, AgentBench
-
-collect_ignore_glob = [] if AGENTS else ["test_*.py"]
+from tests.acp.agents import AGENTS, MODELS, AgentBench
 
 
-def pytest_terminal_summary(terminalreporter):
-    if not AGENTS:
-        terminalreporter.write_line("Not run: the tests on opencode and Gemini CLI. tests/acp/run runs them.")
+@pytest.fixture(params=list(MODELS))
+def agent(request):
+    if request.param not in AGENTS:
+        pytest.skip(f"needs the real {request.param}: run `tests/acp/run {request.param}`")
+    return request.param
 
 
-@pytest.fixture(params=AGENTS)
-def either(request, tmp_path):
+@pytest.fixture
+def either(agent, tmp_path):
     with contextlib.ExitStack() as stack:
-        bench = AgentBench(tmp_path, request.param, stack)
+        bench = AgentBench(tmp_path, agent, stack)
         yield bench
     assert not bench.api.strays

@@ -2,13 +2,12 @@
 
 import pytest
 
-from tests.acp.agents import AGENTS, AgentBench, plant, settle_in
+from tests.acp.agents import AgentBench, plant, settle_in
 from tests.acp.model import AgentApi
 from tests.support.stack import OPEN, Stack, until
 
 
 @pytest.mark.rule("terminal-calls", "consultative", "room-tools", "secret-files")
-@pytest.mark.parametrize("agent", AGENTS)
 def test_a_chain_crosses_two_engines(tmp_path, agent):
     with AgentApi(tmp_path / "script.json") as model:
         stack = Stack(tmp_path, model=model)
