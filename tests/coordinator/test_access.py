@@ -13,18 +13,26 @@ from runner import bridge
 from tests.support.stack import Stack, until
 
 # Who gets past a route's guard. `commander` and `reader` are in the room; `outsider` may command, but is not
-# in it and has no project. Staff use a panel sign-in, but for `commander token`.
+# in it and has no project. Nor is `monitor`, whom `monitors` names. Staff use a panel sign-in, but for
+# `commander token`.
 OWNER_BY_PANEL = {"owner panel"}
 OWNER = OWNER_BY_PANEL | {"owner token"}
 COMMANDERS_BY_PANEL = OWNER_BY_PANEL | {"commander"}
 COMMANDERS = OWNER | {"commander", "commander token"}
 READERS = COMMANDERS | {"reader"}
-PEOPLE = READERS | {"outsider"}
-PEOPLE_BY_PANEL = PEOPLE - {"owner token", "commander token"}
+READERS_BY_PANEL = COMMANDERS_BY_PANEL | {"reader"}
+PEOPLE = READERS | {"outsider", "monitor"}
+PEOPLE_BY_PANEL = READERS_BY_PANEL | {"outsider", "monitor"}
 ANYONE = PEOPLE | {"authorised terminal", "consultative terminal", "nobody"}
 
 TABLE = {
+    "GET /": ANYONE,
+    "GET /static/{version}/{name:path}": ANYONE,
+    "GET /invitation/{code}": ANYONE,
     "GET /signin/{code}": ANYONE,
+    "GET /health": ANYONE,
+    "GET /api/openapi.json": ANYONE,
+    "POST /api/login": ANYONE,
     "POST /api/signin": ANYONE,
     "POST /api/invitations/{code}": ANYONE,
     "POST /api/signout": PEOPLE_BY_PANEL,
@@ -75,12 +83,22 @@ TABLE = {
     "DELETE /api/projects/{project}/secrets/{name}": OWNER,
     "GET /api/projects/{project}/tasks": COMMANDERS,
     "POST /api/projects/{project}/tasks": COMMANDERS,
+    "GET /api/inbox": COMMANDERS | {"outsider"},
     "GET /api/tasks/{task}": COMMANDERS,
     "POST /api/tasks/{task}/assign": COMMANDERS,
     "POST /api/tasks/{task}/retry": COMMANDERS,
     "POST /api/tasks/{task}/cancel": COMMANDERS,
     "GET /api/runners": OWNER,
+    "DELETE /api/runners/{name}": OWNER,
     "GET /api/actors": OWNER,
+    "GET /metrics": OWNER | {"monitor"},
+    "GET /api/panel/overview": PEOPLE_BY_PANEL,
+    "GET /api/panel/events": PEOPLE_BY_PANEL,
+    "GET /api/panel/rooms/{room}/events": READERS_BY_PANEL,
+    "GET /api/panel/rooms/{room}/timeline": READERS_BY_PANEL,
+    "PUT /api/panel/rooms/{room}/read": READERS_BY_PANEL,
+    "POST /api/panel/turns/{turn}/dismiss": COMMANDERS_BY_PANEL,
+    "GET /api/panel/tasks/{task}": COMMANDERS_BY_PANEL,
 }
 
 # Each tool's arguments, and whether a terminal that is not the moderator may use it, in either mode.
@@ -102,7 +120,9 @@ REFUSED = re.compile(
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
     """In the room `busy`, api stays in an authorised turn, and web in a consultative one."""
-    with Stack(tmp_path_factory.mktemp("access"), projects=("api", "web", "db")) as stack:
+    stack = Stack(tmp_path_factory.mktemp("access"), projects=("api", "web", "db"))
+    (stack.home / "coordinator.toml").write_text('port = 0\nmonitors = ["monitor"]\n')
+    with stack:
         tools = [{"tool": f"mcp__room__{name}", "input": given} for name, (given, _) in TOOL_TABLE.items()]
         use_all = [step for tool in tools for step in (tool, {"recall": "result"})]
         stack.script(
@@ -119,6 +139,7 @@ def world(tmp_path_factory):
         stack.tokens = {"commander": stack.staff("commander"), "owner": stack.api}
         stack.staff("reader", commands=False)
         stack.staff("outsider", projects=[], rooms=[])
+        stack.staff("monitor", commands=False, projects=[], rooms=[])
         file = stack.api.post("/api/rooms/main/files?name=a.txt", content=b"a").json()["id"]
         stack.say("a file", files=[file])
         stack.values = {
