@@ -40,8 +40,12 @@ def _assets() -> _Assets:
     files = {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
     files["panel.css"] = b"".join(path.read_bytes() for path in sorted(root.glob("styles/*.css")))
     catalogues = {
-        "en": {"lines": LINES, "words": {}},
-        "fa": {"lines": LINES | persian("lines"), "words": persian("interface") | persian("coordinator")},
+        "en": {"lines": LINES, "words": {}, "phrases": {}},
+        "fa": {
+            "lines": LINES | persian("lines"),
+            "words": persian("interface"),
+            "phrases": persian("coordinator"),
+        },
     }
     files |= {
         f"{name}.json": json.dumps(each, ensure_ascii=False).encode() for name, each in catalogues.items()

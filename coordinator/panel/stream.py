@@ -38,16 +38,15 @@ class _Painter:
         self._drafts: dict[str, Draft] = {}
 
     def paint(self, batch: list[Event]) -> bytes:
-        caught_up = batch[0] is CAUGHT_UP
-        return b"".join(self._paint(item, caught_up).data for item in batch)
+        return b"".join(self._paint(item).data for item in batch)
 
-    def _paint(self, item: Event, caught_up: bool) -> Event:
+    def _paint(self, item: Event) -> Event:
         if item is CAUGHT_UP:
             return event("ready", {})
         if item.name == "update":
             return event("update", self._update(item.content), item.cursor)
         if item.name == "progress":
-            return event("draft", self._draft(item.content, caught_up))
+            return event("draft", self._draft(item.content))
         return item
 
     def _update(self, update: views.Update) -> views.Update:
@@ -56,15 +55,15 @@ class _Painter:
                 self._drafts.pop(turn.id, None)
         return msgspec.structs.replace(update, messages=show(self._store, self._room, update.messages))
 
-    def _draft(self, progress: dict[str, Any], caught_up: bool) -> dict[str, Any]:
+    def _draft(self, progress: dict[str, Any]) -> dict[str, Any]:
         turn, text = progress["turn"], progress["text"]
         content = {"turn": turn, "activity": progress["activity"], "notice": progress["notice"]}
         if draft := self._drafts.get(turn):
             text = text[max(0, draft.length - progress["offset"]) :]
         else:
             draft = self._drafts[turn] = Draft(handles_of(self._store, self._room))
-            # Not 0 if the coordinator may have lost the beginning in a restart: the tab then keeps its own.
-            content["origin"] = progress["offset"] if caught_up else -1
+            # A stream's first word of a turn is all of its text: after a restart the runner repeats it.
+            content["anew"] = True
         return content | msgspec.structs.asdict(draft.add(text))
 
 

@@ -124,7 +124,9 @@ def tour(page, task):
     yield shown("inbox", ".row")
     yield shown(f"task/{task}", ".prose table")
     yield shown("tasks", ".row a")
-    yield shown("projects", ".row a.button")
+    go(page, "projects")
+    page.locator(".abilities summary").first.click()
+    yield "projects"
     yield from opened("secrets", ".row button")
     yield shown("runners", ".row .gauge")
     yield shown("staff", ".row .quiet")

@@ -20,7 +20,9 @@ OVERFLOWING = """() => [...document.querySelectorAll("html, .bar, .scroll, .log,
 @pytest.fixture(scope="module")
 def scene(tmp_path_factory):
     with Stack(tmp_path_factory.mktemp("scene"), PROJECTS) as stack:
-        yield stack, stage(stack)
+        task = stage(stack)
+        stack.call("PATCH", "rooms/main", title="Unbroken" * 20)
+        yield stack, task
 
 
 @pytest.mark.parametrize(

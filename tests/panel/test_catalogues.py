@@ -2,7 +2,6 @@ import json
 import re
 
 from actors.lines import LINES
-from actors.room.settings import TEMPLATE
 from coordinator.panel import assets
 
 STATIC = assets.HERE / "static"
@@ -27,7 +26,8 @@ def test_the_coordinators_own_words_are_still_its_words():
     code = "".join(
         path.read_text() for part in ("actors", "coordinator") for path in (root / part).rglob("*.py")
     )
-    assert [each for each in assets.persian("coordinator") if each not in code] == [TEMPLATE]
+    code = re.sub(r"\{[^{}\n]*\}", "{}", re.sub(r'"\n\s*f?"', "", code))
+    assert [each for each in assets.persian("coordinator") if each not in code] == []
 
 
 def test_a_line_with_no_persian_yet_is_said_in_english(monkeypatch):

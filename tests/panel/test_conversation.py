@@ -1,6 +1,7 @@
 """Talking, in a real browser."""
 
 import base64
+import signal
 
 import pytest
 from playwright.sync_api import expect
@@ -121,6 +122,10 @@ def test_history_loads_on_scroll_and_search_jumps_to_the_hit(shared, room, visit
     expect(message(page, "meanwhile")).not_to_be_in_viewport()
 
     page.keyboard.press("Control+k")
+    page.keyboard.type("nothing")
+    page.keyboard.press("Escape")
+    expect(page.locator("dialog")).to_have_count(0)
+    page.keyboard.press("Control+k")
     page.keyboard.type("کتاب")
     dialog(page).locator(".hit mark").click()
     expect(message(page, "is here")).to_be_in_viewport()
@@ -212,6 +217,7 @@ def test_stop_for_one_and_for_all_then_retry(shared, room, visit):
     expect(page.locator(".live .prose p")).to_have_count(2)
     send(page, "@web and then this")
     expect(page.locator(".waiting")).to_contain_text("waits for the member's earlier turn")
+    expect(page.locator(".side .tree li")).to_have_text("@webWaiting")
     button(page.locator(".side"), "Stop @api").click()
     expect(message(page, "Interrupted")).to_contain_text("@api")
     expect(page.locator(".live")).to_contain_text("@web")
@@ -309,6 +315,40 @@ def test_a_refused_message_is_kept_for_editing(shared, room, visit):
     expect(message(page, "too late")).to_be_visible()
 
 
+def test_too_much_markup_is_pointed_out_before_sending_and_kept_after(shared, room, visit):
+    page, text = visit(shared, f"rooms/{room}"), "@api " + "![" * 40_000
+    page.locator("#say").fill(text)
+    expect(page.locator("#reach")).to_contain_text("too much markup")
+    page.keyboard.press("Enter")
+    expect(page.locator(".unsent").get_by_role("alert")).to_contain_text("too much markup")
+    page.reload()
+    button(page, "Edit").click()
+    assert page.locator("#say").input_value() == text
+    assert shared.messages(room, "human") == []
+
+
+@pytest.mark.rule("durable")
+def test_messages_told_to_wait_say_why_keep_their_order_and_hold_up_no_other_room(shared, room, visit):
+    page = visit(shared, f"rooms/{room}")
+    path = f"**/rooms/{room}/messages"
+    page.context.route(path, lambda route: route.fulfill(status=429, json={"error": "too fast"}))
+    for text in ("first", "second", "third"):
+        send(page, text)
+    go(page, "rooms/chat.web")
+    expect(page.get_by_text("A direct chat with web")).to_be_visible()
+    send(page, "elsewhere")
+    expect(message(page, "elsewhere").first).to_be_visible()
+    go(page, f"rooms/{room}")
+    page.reload()
+    expect(page.locator(".unsent").first).to_contain_text("too fast")
+    expect(page.locator(".unsent .badge")).to_have_text(["Waiting to be sent"] * 3)
+    button(page, "Edit").first.click()
+    expect(page.locator("#say")).to_have_value("first")
+    page.context.unroute(path)
+    expect(message(page, "third")).to_be_visible()
+    assert [each["text"] for each in shared.messages(room, "human")] == ["second", "third"]
+
+
 @pytest.mark.rule("durable")
 def test_a_message_whose_receipt_is_lost_is_recorded_once(shared, room, visit):
     page = visit(shared, f"rooms/{room}")
@@ -337,12 +377,19 @@ def test_a_restart_in_mid_stream_loses_neither_the_reply_nor_what_is_typed(stack
     send(page, "and another")
     expect(page.locator(".unsent .badge")).to_have_text(["Waiting to be sent"] * 2)
 
-    stack.start_coordinator()
-    expect(message(page, "and another")).to_be_visible()
+    # The page is back before the runner, which then repeats the text that the page has.
+    runner = stack.processes["runner"]
+    runner.send_signal(signal.SIGSTOP)
+    try:
+        stack.start_coordinator()
+        expect(message(page, "and another")).to_be_visible()
+    finally:
+        runner.send_signal(signal.SIGCONT)
     until(stack.online)
     stack.gate("a").touch()
     expect(page.locator(".live .prose p")).to_have_text(["Before.", "After."])
     stack.gate("b").touch()
+    expect(page.locator(".live")).to_have_count(0)
     said = ["@api begin", "typed while down", "and another", "Before.\n\nAfter."]
     expect(page.locator("article .prose, .unsent")).to_have_text(said)
     assert [each["text"] for each in stack.messages()] == said

@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from actors.room.settings import TEMPLATE
+from runner.engines import ABILITIES, abilities
 from tests.panel.browser import PHONE, button, dialog, go, labelled, message, send
 from tests.panel.scene import spend, tool
 from tests.support.stack import Stack
@@ -22,7 +23,7 @@ def test_a_first_run_leads_to_a_room_which_is_then_set_up_and_archived(tmp_path,
         page = visit(stack)
         expect(page.get_by_text("Add your first project")).to_be_visible()
         stack.start_runner()
-        page.reload()
+        page.reload()  # rather than wait for the stream's next keep-alive
         button(page.locator("main"), "New room").click()
         labelled(page, "Title").fill("فروش و Web")
         expect(page.get_by_role("textbox", name="Rules")).to_have_value(TEMPLATE)
@@ -105,6 +106,15 @@ def test_on_a_phone_in_persian(shared, room, visit):
     page.locator("#say").fill("سلام")
     button(page, "ارسال").tap()
     expect(message(page, "با اختیار")).to_be_in_viewport()
+    message(page, "با اختیار").locator(".prose").tap()
+    button(message(page, "با اختیار"), "پاسخ").tap()
+    expect(page.locator(".composer .quote")).to_contain_text("@api")
+
+    button(page, "اعضا").tap()
+    button(page, "افزودن عضو").tap()
+    labelled(page, "شناسه").fill("two words")
+    button(page, "افزودن").tap()
+    expect(dialog(page).get_by_role("alert")).to_contain_text("پذیرفته نیست. حداکثر ۳۲ حرف")
 
 
 def test_staff_are_invited_and_sign_in_and_out(shared, visit):
@@ -193,6 +203,20 @@ def test_a_secret_reaches_a_direct_chat_whose_cost_and_quota_are_shown(stack, vi
     button(page, "Revoke").click()
     finish(page, "Revoke")
     expect(page.locator(".row .badge")).to_have_text("Revoked")
+
+
+def test_each_project_says_what_its_engine_can_and_cannot_do(tmp_path, visit):
+    stack = Stack(tmp_path)
+    stack.config["projects"]["web"]["engine"] = "gemini"
+    with stack:
+        page = visit(stack, "projects")
+        for row, engine in zip(page.locator(".row").all(), ("claude", "gemini"), strict=True):
+            able = abilities(engine)
+            row.get_by_text(f"What its engine can do: {len(able)} of {len(ABILITIES)}").click()
+            said = [f"{'Yes' if key in able else 'No'}:{words}" for key, words in ABILITIES.items()]
+            expect(row.get_by_role("listitem")).to_have_text(said)
+        go(page, "runners")
+        expect(page.locator(".gauge")).to_contain_text(["No quota reading yet", "reports no quota"])
 
 
 @pytest.mark.rule("tasks-run")

@@ -77,8 +77,8 @@ function connect() {
 
 /** A stream does not say why it failed. The overview does: no coordinator, no sign-in, or no room. */
 async function recover() {
-	const failed = source;
-	failed.close();
+	const failed = source; // none, if losing the room has just closed it
+	failed?.close();
 	await refresh();
 	app.offline = Boolean(app.error);
 	if (source === failed) after(RETRY_MS);

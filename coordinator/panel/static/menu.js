@@ -9,7 +9,7 @@ import { newRoom } from "./room/settings.js";
 import { app, roomLink } from "./state.js";
 
 function entry(href, lead, label, ...marks) {
-	const here = location.hash === href || location.hash.startsWith(`${href}/`);
+	const here = `${location.hash.replace("#/task/", "#/tasks/")}/`.startsWith(`${href}/`);
 	return h(
 		"a.entry",
 		{ key: href, href, "aria-current": here && "page" },

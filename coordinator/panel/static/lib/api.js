@@ -1,5 +1,5 @@
 import { redraw } from "./dom.js";
-import { t } from "./words.js";
+import { t, translated } from "./words.js";
 
 const PATIENCE = 45_000;
 
@@ -8,7 +8,7 @@ class Refusal extends Error {
 	constructor(status, body) {
 		let cause = t("The coordinator cannot be reached.");
 		try {
-			cause = t(JSON.parse(body).error ?? cause);
+			cause = translated(JSON.parse(body).error ?? cause);
 		} catch {
 			// No answer, or a proxy's own page.
 		}

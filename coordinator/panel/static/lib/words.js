@@ -6,7 +6,7 @@ const RTL = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 
 export const language = recall("language") ?? (navigator.language.startsWith("fa") ? "fa" : "en");
 const locale = navigator.language.startsWith(language) ? navigator.language : language;
-let catalogue = { words: {} };
+let catalogue = { words: {}, phrases: {} };
 
 export async function loadLanguage() {
 	Object.assign(document.documentElement, { lang: language, dir: language === "fa" ? "rtl" : "ltr" });
@@ -31,6 +31,18 @@ export const t = (english, args) => {
 	const text = Object.hasOwn(catalogue.words, english) ? catalogue.words[english] : english;
 	return args ? fill(text, args) : text;
 };
+
+/** A refusal or the template, which has no key: it is known by how it begins, with `{}` for anything. */
+export function translated(english) {
+	for (const [pattern, words] of Object.entries(catalogue.phrases)) {
+		const literal = pattern.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&");
+		const parts = english.match(`^${literal.replaceAll("\\{\\}", "(.*?)")}`);
+		if (parts) return fill(words, parts.map(asNumber));
+	}
+	return english;
+}
+
+const asNumber = (part) => (/^\d[\d,]*$/.test(part) ? Number(part.replaceAll(",", "")) : part);
 
 /** Something that the coordinator says, by its key. */
 export function said({ key, args }) {

@@ -14,6 +14,33 @@ const QUOTA_BRAKE = 0.85;
 
 const connection = (online) => (online ? badge(t("Online"), "good") : badge(t("Offline"), "bad"));
 
+/** By the keys of `ABILITIES` in the runner. */
+const abilityNames = () => ({
+	consult: t("Takes consultative turns"),
+	resume: t("Keeps its memory from one process to the next"),
+	model: t("Changes its model on an open session"),
+	effort: t("Changes its effort on an open session"),
+	tokens: t("Reports all of a turn's tokens"),
+	cost: t("Reports a turn's cost"),
+	quota: t("Reports the five-hour quota"),
+	retries: t("Shows retries while they last"),
+	background: t("Reports background work, and wakes when it ends"),
+});
+
+function abilityList(abilities) {
+	const all = Object.entries(abilityNames());
+	const has = ([key]) => abilities.includes(key);
+	const line = (each) =>
+		h(
+			"li",
+			h("span", { class: has(each) ? "good" : "bad" }, icon(has(each) ? "check" : "close")),
+			h("span.unseen", has(each) ? t("Yes:") : t("No:")),
+			each[1],
+		);
+	const summary = t("What its engine can do: {count} of {all}", { count: all.filter(has).length, all: all.length });
+	return h("details.abilities", h("summary", summary), h("ul", all.map(line)));
+}
+
 function secrets(project) {
 	const path = at`projects/${project}/secrets`;
 	const names = resource(() => get(path));
@@ -60,7 +87,7 @@ function move(project, runners) {
 export function projectsPage() {
 	const { owner, commands } = app.me;
 	const runners = resource(async () => (owner ? get("runners") : []));
-	const project = ({ name, runner, online, path, engine }) => {
+	const project = ({ name, runner, online, path, engine, abilities }) => {
 		const others = (runners.value ?? []).filter(
 			(each) => each.name !== runner && !each.revoked && each.offers.includes(name),
 		);
@@ -68,10 +95,13 @@ export function projectsPage() {
 			name,
 			avatar(name),
 			[h("bdi", name), runner ? connection(online) : badge(t("No runner"))],
-			h(
-				"span.parted",
-				[runner, engine, path].map((each) => each && h("span", h("bdi", each))),
-			),
+			[
+				h(
+					"span.parted",
+					[runner, engine, path].map((each) => each && h("span", h("bdi", each))),
+				),
+				engine && abilityList(abilities),
+			],
 			commands && runner && h("a.button", { href: roomLink(`chat.${name}`) }, t("Chat")),
 			owner && button(t("Secrets"), () => secrets(name)),
 			others.length > 0 &&
@@ -93,10 +123,11 @@ export function projectsPage() {
 }
 
 function quota(name) {
-	const { quota: used = null, quota_resets_at: resets } = projectNamed(name) ?? {};
+	const { quota: used = null, quota_resets_at: resets, abilities } = projectNamed(name) ?? {};
+	const unread = abilities?.includes("quota") ? t("No quota reading yet") : t("Its engine reports no quota");
 	const words =
 		used === null
-			? t("No quota reading yet")
+			? unread
 			: t("{share} of the five-hour quota, until {time}", { share: percent(used), time: clock(resets) });
 	return h(
 		"div.gauge",

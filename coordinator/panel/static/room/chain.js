@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { openDialog } from "../lib/overlays.js";
 import { dot, handle } from "../lib/parts.js";
 import { clock, number, parted, said, t } from "../lib/words.js";
-import { modeName, spent, stateOf, whyMode } from "./turns.js";
+import { merged, modeName, spent, stateOf, whyMode } from "./turns.js";
 
 const leadCall = (turn) => turn.calls.findLast((call) => call.chain === turn.chain);
 
@@ -25,7 +25,7 @@ function allowance(room, turns) {
 }
 
 function tree(talk, chain, chosen, choose) {
-	const turns = [...talk.turns.values()].filter((turn) => turn.chain === chain && turn.rule !== "calls-merge");
+	const turns = [...talk.turns.values()].filter((turn) => turn.chain === chain && !merged(turn));
 	if (!turns.length) return h("p.detail", t("Its calls were answered together with a later message."));
 	turns.sort((a, b) => a.created - b.created);
 	const ids = new Set(turns.map((turn) => turn.id));
@@ -63,7 +63,13 @@ function story(turn) {
 		h(
 			"li",
 			h("span.time", clock(at)),
-			h("span.grow", h("strong", stateOf(state)[0]), " ", said(line)),
+			// Why it has its mode is said once, above.
+			h(
+				"span.grow",
+				h("strong", stateOf(state)[0]),
+				" ",
+				!(turn.started && said(line) === whyMode(turn)) && said(line),
+			),
 			h("code", rule),
 		);
 	return h(

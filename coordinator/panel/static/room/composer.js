@@ -14,6 +14,7 @@ import { enqueue, named, unknownHandles } from "./outbox.js";
 
 const PREVIEW_MS = 120;
 const MAX_TEXT = 200_000;
+const MAX_KEPT = 4 * MAX_TEXT; // a longer draft would crowd the outbox out of the browser's storage
 const touch = matchMedia("(pointer: coarse)");
 
 export class Composer {
@@ -41,7 +42,7 @@ export class Composer {
 	#changed() {
 		this.#preview();
 		redraw();
-		if (this.text.length <= MAX_TEXT) keep(this.place, this.#blank && !this.reply ? null : this.#draft);
+		if (this.text.length <= MAX_KEPT) keep(this.place, this.#blank && !this.reply ? null : this.#draft);
 	}
 
 	#preview() {
@@ -52,7 +53,7 @@ export class Composer {
 		}
 		const timer = setTimeout(async () => {
 			const reach = await post(`${this.talk.path}/preview`, { text: this.text, reply_to: this.reply?.seq }).catch(
-				() => null,
+				(error) => (error.passing ? null : { refusal: error.message }),
 			);
 			if (timer === this.#timer && (!this.#blank || this.reply)) this.#reach = reach;
 			redraw();
@@ -177,7 +178,8 @@ export class Composer {
 
 	#reachLine() {
 		if (!this.#reach) return h("span.keys", t("Enter sends. Shift+Enter starts a new line."));
-		const { recipients, unknown } = this.#reach;
+		const { recipients, unknown, refusal } = this.#reach;
+		if (refusal) return h("bdi.bad", refusal);
 		return [
 			recipients.length
 				? h("span.good", `${t("Will call")} ${named(recipients)}`)

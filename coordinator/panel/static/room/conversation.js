@@ -124,12 +124,11 @@ export class Conversation {
 		this.#trim(false);
 	}
 
-	draft({ turn, origin, settled, open, plain, activity, notice }) {
+	draft({ turn, anew, settled, open, plain, activity, notice }) {
 		let draft = this.drafts.get(turn);
-		if (origin !== undefined) {
-			const kept =
-				origin && draft ? (draft.origin > 0 ? draft.earlier : draft.earlier + draft.blocks.join("") + draft.open) : "";
-			draft = { origin, earlier: kept, blocks: [], open: "", plain: "", activity: [] };
+		if (anew) {
+			// A coordinator that has restarted gets the text again, but not the tools' lines.
+			draft = { blocks: [], open: "", plain: "", activity: (!activity.length && draft?.activity) || [] };
 			this.drafts.set(turn, draft);
 		}
 		if (!draft) return;

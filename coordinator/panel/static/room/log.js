@@ -5,10 +5,9 @@ import { draw, h, redraw } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { button, empty } from "../lib/parts.js";
 import { day, t } from "../lib/words.js";
-import { app } from "../state.js";
 import { messageView, unsentView } from "./message.js";
 import { unsent } from "./outbox.js";
-import { liveTurn } from "./turns.js";
+import { liveTurn, merged } from "./turns.js";
 
 const NEAR = 600; // px from an edge at which the next page is fetched
 const TOGETHER = 300; // seconds within which one person's messages share a heading
@@ -109,7 +108,7 @@ export class Log {
 		const holding = new Set(talk.openTurns().map((turn) => turn.state !== "running" && turn.line));
 		for (const turn of talk.turns.values()) {
 			const seq = turn.calls.at(-1)?.seq;
-			if (!turn.ended || turn.reply || turn.state === "failed" || turn.rule === "calls-merge") continue;
+			if (!turn.ended || turn.reply || turn.state === "failed" || merged(turn)) continue;
 			silent.set(seq, [...(silent.get(seq) ?? []), turn]);
 		}
 		const drawn = new Map();
@@ -185,10 +184,7 @@ export class Log {
 			talk.messages[0]?.seq > 1 && h("div.loading"),
 			this.#messages(),
 			talk.current
-				? [
-						turns.map((turn) => liveTurn(talk, turn)),
-						waiting.map((item) => unsentView(this.composer, item, app.offline)),
-					]
+				? [turns.map((turn) => liveTurn(talk, turn)), waiting.map((item) => unsentView(this.composer, item))]
 				: h("div.loading"),
 		);
 		const label = talk.last > talk.read ? t("New messages") : t("Latest messages");

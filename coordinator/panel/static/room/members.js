@@ -139,7 +139,12 @@ function manage(talk, member) {
 				field(t("Model"), input("model", member.model, { placeholder: t("Default") })),
 				field(t("Effort"), select("effort", member.effort, Object.entries(efforts()))),
 			),
-			h("small", t("Model and effort change on the open session, with no restart.")),
+			h(
+				"small",
+				["model", "effort"].every((each) => projectNamed(member.project)?.abilities.includes(each))
+					? t("Model and effort change on the open session, with no restart.")
+					: t("Its engine may ignore one of these: see Projects."),
+			),
 			h(
 				"div.actions",
 				grave(

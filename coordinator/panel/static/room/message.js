@@ -107,12 +107,13 @@ export function messageView(log, message, about, silent) {
 	);
 }
 
-export function unsentView(composer, item, offline) {
+export function unsentView(composer, item) {
 	const edit = () => {
 		composer.restore(item);
 		discard(item);
 	};
-	const state = item.refusal ? badge(t("Not sent"), "bad") : badge(offline ? t("Waiting to be sent") : t("Sending…"));
+	const { refusal, stuck, delay } = item;
+	const state = refusal ? badge(t("Not sent"), "bad") : badge(stuck ? t("Waiting to be sent") : t("Sending…"));
 	return h(
 		"article.message.unsent",
 		{ key: item.key, tabindex: -1 },
@@ -126,11 +127,11 @@ export function unsentView(composer, item, offline) {
 				item.text.split(/(?<!\S)(@\S+)/).map((part, index) => (index % 2 ? h("bdi", part) : part)),
 			),
 			item.files.map((file) => h("p.note", icon("file"), h("bdi", file.name))),
-			item.refusal &&
+			(refusal || stuck) &&
 				h(
-					"p.note.bad",
-					{ role: "alert" },
-					h("bdi", item.refusal),
+					"p.note",
+					{ role: (refusal || delay) && "alert", class: refusal ? "bad" : "warn" },
+					(refusal || delay) && h("bdi", refusal ?? delay),
 					button(t("Edit"), edit),
 					button(t("Discard"), () => discard(item)),
 				),

@@ -54,8 +54,9 @@ export function openSearch(talk, jump) {
 			);
 		};
 		const results = (found) => [
-			h("p.detail", { role: "status" }, !found.length && t("No message holds all of those words.")),
-			h("ul", found.map(hit)),
+			found.length
+				? h("ul", found.map(hit))
+				: h("p.detail", { role: "status" }, t("No message holds all of those words.")),
 			found.length > 0 &&
 				found.length % PAGE === 0 &&
 				button(t("Show older"), async () => found.push(...(await find(found.at(-1).seq)))),
@@ -64,6 +65,7 @@ export function openSearch(talk, jump) {
 			type: "search",
 			autofocus: true,
 			oninput,
+			onkeydown: ({ key }) => key === "Escape" && close(), // the browser would only empty the box
 			"aria-label": t("Search"),
 			placeholder: t("Search this room"),
 		});

@@ -4,7 +4,7 @@ import { call, get, post, resource } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { clearOverlays, confirm, formDialog, openDialog } from "../lib/overlays.js";
 import { amount, area, button, field, group, input, loaded, select, text, tick } from "../lib/parts.js";
-import { apart, list, t } from "../lib/words.js";
+import { apart, list, t, translated } from "../lib/words.js";
 import { app, refresh, roomLink } from "../state.js";
 import { fullAuthority, joinable } from "./members.js";
 
@@ -56,7 +56,7 @@ export function newRoom() {
 	};
 	const handleOf = ({ handle, project }) => handle.replace(/^@/, "") || project;
 	const fields = () => [
-		brief({ rules: t(app.template) }),
+		brief({ rules: translated(app.template) }),
 		group(t("Members"), joinable().map(candidate), !joinable().length && h("small", t("No project has a runner yet."))),
 		moderatorField(
 			"",

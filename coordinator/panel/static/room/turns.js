@@ -21,6 +21,8 @@ export function stateOf(state) {
 	}[state];
 }
 
+/** A turn that waits behind its member's earlier one has this rule too. */
+export const merged = (turn) => turn.state === "cancelled" && turn.rule === "calls-merge";
 export const why = (turn) => (turn.story.length ? said(turn.story.at(-1).line) : "");
 export const whyMode = (turn) => said({ key: turn.mode_rule, args: { person: turn.on_behalf_of } });
 export const modeName = (turn) => (turn.mode === "authorised" ? t("Authorised") : t("Consultative"));
@@ -95,13 +97,7 @@ export function liveTurn(talk, turn) {
 		h(
 			"div.body",
 			h("header", h("strong", handle(member)), turnFacts(talk, turn)),
-			draft &&
-				h(
-					"div.draft",
-					[draft.earlier, ...draft.blocks].map((html, index) => html && prose(html, index)),
-					prose(draft.open, "open"),
-					text("p.written", draft.plain),
-				),
+			draft && h("div.draft", draft.blocks.map(prose), prose(draft.open, "open"), text("p.written", draft.plain)),
 			activityView(draft?.activity, true),
 			h(
 				"p.note",
