@@ -75,6 +75,10 @@ class Oracle(Reader):
         if lead.person:
             return
         run.depth = max(call.depth for call in kin)
+        kept = room.turns[run.id.partition(".")[0]].lead
+        require(
+            kept.depth - kept.floor >= run.depth, "calls-merge", f"{what} forgets that it is {run.depth} deep"
+        )
         require(run.depth <= settings.depth_cap, "depth-cap", f"{what} is {run.depth} deep")
         require(released or not self._braked(room, run.project), "quota-brake", f"{what} passes a brake")
         run.lap, run.turn_cap = run.chain.counted, None if released else settings.turn_cap

@@ -2,9 +2,9 @@ import unicodedata
 
 import pytest
 
-from actors.rules.mentions import find_mentions
-from actors.rules.names import check_name, pick
-from protocol.errors import NotFound, Refusal
+from actors.rules.mentions import MAX_STEPS, find_mentions, markdown
+from actors.rules.names import MAX_NAME, check_name, pick
+from protocol.errors import NotFound, Refusal, TooLarge
 
 HANDLES = ["api", "api-v2", "web", "فروش", "کیف۲", "می‌ز", "café", "my_db", "小明"]
 
@@ -41,6 +41,10 @@ pytestmark = pytest.mark.rule("mention-syntax")
         ("```\n@web\n```\n@api", ["api"]),
         ("see https://example.com/x and @api", ["api"]),
         ("one\r\n@api two", ["api"]),
+        ("first https://example.com/x, then (@api)", ["api"]),
+        ("owner=@api", ["api"]),
+        ("Really?@api", ["api"]),
+        ("one\n| a |\n|---|\n| b |\n| @api |", ["api"]),
     ],
 )
 def test_mentions(text, called):
@@ -54,6 +58,10 @@ def test_mentions(text, called):
         "mail deploy@api about it",
         "mail first.last+tag@api about it",
         "open example.com/find?user=@api",
+        "a@api",
+        "mail tag+@api",
+        "open https://example.com/a,@api",
+        "open www.example.com/a,@api",
         "mail ops_@api about it",
         "run `notify @api` later",
         "```sh\nnotify @api\n```",
@@ -99,3 +107,19 @@ def test_a_name_is_picked_by_any_spelling():
     assert pick("كيف2", HANDLES, "member") == "کیف۲"
     with pytest.raises(NotFound, match=r"no member wbe \(there is: api, "):
         pick("wbe", HANDLES, "member")
+
+
+def test_the_parser_shows_html_as_text_keeps_line_breaks_and_ends_a_quotation():
+    drawn = markdown().render("> <b>one</b>\ntwo\nthree")
+    assert drawn == "<blockquote>\n<p>&lt;b&gt;one&lt;/b&gt;</p>\n</blockquote>\n<p>two<br />\nthree</p>\n"
+
+
+def test_a_text_may_take_only_so_many_steps():
+    assert find_mentions("@api " + "!" * (MAX_STEPS - 10), HANDLES).handles == ["api"]
+    for text in ("@api " + "!" * MAX_STEPS, "@api\n\n" + "#\n" * (MAX_STEPS // 3)):
+        with pytest.raises(TooLarge, match="too much markup"):
+            find_mentions(text, HANDLES)
+
+
+def test_the_longest_name():
+    assert check_name("a" * MAX_NAME, "a handle") == "a" * MAX_NAME
