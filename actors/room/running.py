@@ -109,6 +109,8 @@ def _end(room: RoomState, turn: Turn, frame: frames.Ended) -> None:
             frame.rule or Rule.NOTHING_SILENT,
             line("engine", reason=frame.reason or frame.outcome),
         )
+        if frame.rule == Rule.FAILS_CLOSED and turn.mode == "consultative" and not frame.reached:
+            cards.offer_go(room, turn)  # found unproven only as it started, as after an update
 
 
 def _record(room: RoomState, turn: Turn, frame: frames.Ended, may_call: bool) -> None:

@@ -409,3 +409,12 @@ def test_an_engine_with_no_boundary_is_not_consulted_and_a_person_is_offered_go(
 
     rig.do(commands.DecideRun, card.id, True)
     assert (rig.start("web").mode, "> @web look" in rig.start("web").prompt) == ("authorised", True)
+
+
+@pytest.mark.rule("fails-closed")
+def test_an_engine_found_unproven_as_it_starts_says_why_and_a_person_is_offered_go(rig):
+    rig.say("@api go")
+    rig.reply("api", "@web look")
+    rig.reply("web", outcome="failed", reached=False, rule=Rule.FAILS_CLOSED, reason="an untested version")
+    assert rig.lines() == ["turn-failed", "go-offered"]
+    assert "an untested version" in rig.messages()[-2].text
