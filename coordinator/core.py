@@ -51,7 +51,14 @@ class Core:
             }
         )
         self.hub = Hub(
-            config, self.keys, self.store, self.directory, self.credentials, self.files, self.supervisor
+            config,
+            self.keys,
+            self.store,
+            self.directory,
+            self.credentials,
+            self.files,
+            self.supervisor,
+            self.feed.stir_soon,
         )
         closing.callback(self.hub.listener.close)
         closing.callback(self.supervisor.close)

@@ -1,7 +1,7 @@
 """Carries each room's commits and streamed text to those who are watching it."""
 
 import asyncio
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -11,9 +11,11 @@ import msgspec
 from actors.records import Card, Halt, Message, Record, Room, Tally, Turn
 from coordinator import views
 from coordinator.store.store import Store
+from protocol.errors import Overloaded
 from protocol.frames import Progress, Status
 
 MAX_BACKLOG = 8 << 20  # bytes; a watcher that falls further behind is dropped, and resumes from its last id
+MAX_STREAMS = 100  # of one person, since each may hold a backlog
 EVERY_ROOM = "*"
 
 
@@ -76,13 +78,13 @@ class Feed:
         self._store = store
         self._watchers: dict[str, set[Watcher]] = {}
         self._panels: dict[Watcher, str] = {}  # with its person; these hear of every room
+        self._streams: Counter[str] = Counter()  # by person
         self._loop: asyncio.AbstractEventLoop | None = None
 
-    # On a room's thread. An event is encoded once, however many watch.
+    # On a room's thread, or the link's. An event is encoded once, however many watch.
 
     def committed(self, tally: Tally, records: Iterable[Record]) -> None:
-        if self._panels and (loop := self._loop):
-            loop.call_soon_threadsafe(self.stir, tally.room)
+        self.stir_soon(tally.room)
         if tally.room not in self._watchers:
             return
         records = list(records)
@@ -101,6 +103,10 @@ class Feed:
         if room in self._watchers:
             self._publish(room, live_event(subject, frame), doubt=False)
 
+    def stir_soon(self, room: str = EVERY_ROOM) -> None:
+        if self._panels and (loop := self._loop):
+            loop.call_soon_threadsafe(self.stir, room)
+
     def _publish(self, room: str, item: Event, doubt: bool) -> None:
         def deliver() -> None:
             for watcher in self._watchers.get(room, ()):
@@ -111,16 +117,22 @@ class Feed:
 
     # On the event loop
 
+    def check_streams(self, person: str) -> None:
+        if self._streams[person] >= MAX_STREAMS:
+            raise Overloaded(f"you have {MAX_STREAMS} streams of events open: close some")
+
     @contextmanager
-    def watch(self, room: str, panel_of: str | None = None) -> Iterator[Watcher]:
+    def watch(self, room: str, person: str, panel: bool = False) -> Iterator[Watcher]:
         self._loop = asyncio.get_running_loop()
         watcher = Watcher()
         self._watchers.setdefault(room, set()).add(watcher)
-        if panel_of:
-            self._panels[watcher] = panel_of
+        self._streams[person] += 1
+        if panel:
+            self._panels[watcher] = person
         try:
             yield watcher
         finally:
+            self._streams[person] -= 1
             self._panels.pop(watcher, None)
             self._watchers[room].discard(watcher)
             if not self._watchers[room]:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -47,9 +48,10 @@ class Hub:
         credentials: Credentials,
         files: Files,
         supervisor: Supervisor,
+        tell_panels: Callable[[], None],
     ) -> None:
         self._store, self._directory, self._files, self._supervisor = store, directory, files, supervisor
-        self._credentials, self._restored = credentials, keys.restored
+        self._credentials, self._restored, self._tell_panels = credentials, keys.restored, tell_panels
         self._peers: dict[str, _Peer] = {}
         self._online: set[str] = set()
         self._last_heard: dict[str, float] = {}
@@ -151,14 +153,14 @@ class Hub:
         if runner not in self._online and runner in self._peers and not self._peers[runner].owed:
             log.info("runner %s is connected", runner)
             self._online.add(runner)
-            self._tell_rooms(RunnerBack(runner))
+            self._tell_all(RunnerBack(runner))
 
     def _go_offline(self, runner: str) -> None:
         if peer := self._peers.pop(runner, None):
             log.info("runner %s is offline", runner)
             self._last_heard[runner] = peer.heard
             self._online.discard(runner)
-            self._tell_rooms(Recheck())
+            self._tell_all(Recheck())
 
     def _lose(self, runner: str) -> None:
         rival = self._peers[runner].rival
@@ -179,7 +181,7 @@ class Hub:
                 peer.rival = None
             case frames.Offer():
                 self._directory.offered(runner, frame)
-                self._tell_rooms(Recheck())
+                self._tell_all(Recheck())
             case frames.Quota():
                 self._directory.read_quota(runner, frame)
             case frames.Fetch():
@@ -211,7 +213,8 @@ class Hub:
         log.warning("refused a runner: %s", reason)
         self.listener.send(route, frames.encode(frames.Rejected(reason)))
 
-    def _tell_rooms(self, message: object) -> None:
+    def _tell_all(self, message: object) -> None:
         """A room with work stays loaded, so the others have nothing to learn."""
         for address in self._supervisor.running("room"):
             self._supervisor.tell(address, message)
+        self._tell_panels()

@@ -40,14 +40,15 @@ async def follow(visit: Visit, query: Since) -> Response:
         raise Refusal("Last-Event-ID is not an id that this stream gave") from None
 
     async def encoded() -> AsyncIterator[bytes]:
-        with visit.core.feed.watch(visit.room.name) as watcher:
+        with visit.core.feed.watch(visit.room.name, visit.person.name) as watcher:
             async for batch in room_events(visit, watcher, since):
                 yield b"".join(item.data for item in batch) or b":\n\n"
 
-    return event_stream(encoded())
+    return event_stream(visit, encoded())
 
 
-def event_stream(data: AsyncIterator[bytes]) -> Response:
+def event_stream(visit: Visit, data: AsyncIterator[bytes]) -> Response:
+    visit.core.feed.check_streams(visit.person.name)
     return StreamingResponse(data, media_type="text/event-stream", headers={"x-accel-buffering": "no"})
 
 

@@ -4,7 +4,7 @@ from starlette.requests import Request
 
 from actors.records import Credential, Person, Room
 from actors.room.commands import own_room, own_room_settings
-from actors.rules.names import fold
+from actors.rules.names import fold, pick
 from actors.rules.rights import sees
 from coordinator.api.routing import Access, Route, Unauthenticated, Visit
 from coordinator.core import Core
@@ -81,7 +81,8 @@ def _room_named(core: Core, person: Person, parameters: dict[str, str]) -> Room 
     store = core.store
     match parameters:
         case {"room": name}:
-            what, room = f"room {name}", name if "." in name else fold(name)
+            kind, dot, project = name.partition(".")
+            what, room = f"room {name}", own_room(kind, _spelt(core, project)) if dot else fold(name)
         case {"turn": id}:
             what, room = f"turn {id}", turn.room if (turn := store.turn(id)) else ""
         case {"card": id}:
@@ -89,9 +90,18 @@ def _room_named(core: Core, person: Person, parameters: dict[str, str]) -> Room 
         case {"task": id}:
             what, room = f"task {id}", own_room("tasks", task.project) if (task := store.task(id)) else ""
         case {"project": name}:
-            what, room = f"project {name}", own_room("tasks", name)
+            parameters["project"] = _spelt(core, name)
+            what, room = f"project {name}", own_room("tasks", parameters["project"])
         case _:
             return None
     if found := visible(core, person, room):
         return found
     raise NotFound(f"there is no {what[:100]}")
+
+
+def _spelt(core: Core, project: str) -> str:
+    """As its runner spells it. One that does not exist must get the same answer as one that is hidden."""
+    try:
+        return pick(project, core.directory.projects, "project")
+    except NotFound:
+        return project

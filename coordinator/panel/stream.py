@@ -79,14 +79,14 @@ async def _batches(visit: Visit, watcher: Watcher, since: str | None) -> AsyncIt
 async def _stream(visit: Visit, query: Following) -> AsyncIterator[bytes]:
     core, room = visit.core, visit.room.name if visit.room_found else ""
     painter, told = _Painter(core.store, room), time.monotonic()
-    with core.feed.watch(room, panel_of=visit.person.name) as watcher:
+    with core.feed.watch(room, visit.person.name, panel=True) as watcher:
         watcher.dropped = query.once
         async for batch in _batches(visit, watcher, query.since):
             if batch:
                 yield await off_loop(painter.paint, batch)
             stirred, watcher.stirred = watcher.stirred, set()
             seen = any(name in (EVERY_ROOM, room) or visible(core, visit.person, name) for name in stirred)
-            # Also by the clock: that is the keep-alive, and runners come and go without a commit.
+            # Also by the clock: that is the keep-alive, and quotas change without a commit.
             if GONE not in batch and (seen or time.monotonic() - told >= KEEPALIVE):
                 told = time.monotonic()
                 yield event("changed", {}).data
@@ -97,10 +97,10 @@ async def _stream(visit: Visit, query: Following) -> AsyncIterator[bytes]:
 @route("GET", "/api/panel/events", Access.PERSON, panel_only=True)
 async def follow_menu(visit: Visit, query: Following) -> Response:
     """The event `changed`, whenever the overview may have."""
-    return event_stream(_stream(visit, query))
+    return event_stream(visit, _stream(visit, query))
 
 
 @route("GET", "/api/panel/rooms/{room}/events", Access.PERSON, panel_only=True)
 async def follow_room(visit: Visit, query: Following) -> Response:
     """A room's events with messages and drafts as HTML, and `changed`."""
-    return event_stream(_stream(visit, query))
+    return event_stream(visit, _stream(visit, query))

@@ -197,3 +197,9 @@ def test_a_bad_request_gets_an_error_that_names_the_cause(stack, room, body, sta
     answer = stack.api.post(f"/api/rooms/{room}/messages", content=body)
     assert (answer.status_code, cause in answer.json()["error"]) == (status, True)
     assert stack.messages(room) == []
+
+
+def test_a_project_is_named_in_any_spelling(stack):
+    assert stack.ask("hello", "chat.API")["room"] == "chat.api"
+    stack.call("PUT", "projects/API/secrets/SPELT", value="a value")
+    assert "SPELT" in stack.get("projects/api/secrets")

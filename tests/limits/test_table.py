@@ -54,7 +54,7 @@ CODE = {
     "Pending cards of one member": ("{}", "actors.room.cards.MAX_PENDING"),
     "An actor's mailbox": ("{} messages", "actors.supervisor.MAX_MAILBOX"),
     "Events that a browser has not read": ("{} MiB", "coordinator.feed.MAX_BACKLOG"),
-    "Open streams of one person": ("{}", "coordinator.api.events.MAX_STREAMS"),
+    "Open streams of one person": ("{}", "coordinator.feed.MAX_STREAMS"),
     "Failed sign-ins in a minute": (
         "{} for a name, {} for an address, {} in all",
         *(f"coordinator.throttle.FOR_{whom}" for whom in ("NAME", "CLIENT", "ALL")),

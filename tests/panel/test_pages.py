@@ -5,9 +5,10 @@ from playwright.sync_api import expect
 
 from actors.room.settings import TEMPLATE
 from runner.engines import ABILITIES, abilities
+from tests.ops.machines import Machine
 from tests.panel.browser import PHONE, button, dialog, go, labelled, message, send
 from tests.panel.scene import spend, tool
-from tests.support.stack import Stack
+from tests.support.stack import Stack, until
 
 
 def finish(page, verb):
@@ -23,7 +24,6 @@ def test_a_first_run_leads_to_a_room_which_is_then_set_up_and_archived(tmp_path,
         page = visit(stack)
         expect(page.get_by_text("Add your first project")).to_be_visible()
         stack.start_runner()
-        page.reload()  # rather than wait for the stream's next keep-alive
         button(page.locator("main"), "New room").click()
         labelled(page, "Title").fill("فروش و Web")
         expect(page.get_by_role("textbox", name="Rules")).to_have_value(TEMPLATE)
@@ -232,3 +232,20 @@ def test_a_task_is_added_cancelled_and_retried(shared, visit):
     shared.script()
     button(page, "Retry").click()
     expect(page.locator(".row .badge")).to_have_text("Done")
+
+
+@pytest.mark.rule("close-at-once")
+def test_a_project_moves_to_another_runner_whose_going_is_shown(stack, visit):
+    page, other = visit(stack, "projects"), Machine(stack.folder, "other")
+    expect(page.locator(".row")).to_have_count(2)
+    try:
+        other.cli("runner", "join", stack.cli("runner", "invite", "other")["token"], f"api={other.folder}")
+        other.start("runner")
+        until(lambda: sum(runner["online"] for runner in stack.get("runners")) == 2)
+        page.reload()
+        button(page, "Move").click()
+        finish(page, "Move")
+        expect(page.locator(".row").first).to_contain_text("other")
+    finally:
+        other.close()
+    expect(page.locator(".row").first).to_contain_text("offline", ignore_case=True)

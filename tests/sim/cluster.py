@@ -96,7 +96,14 @@ class Coordinator:
         listener = SimpleNamespace(call=self.thread.put, send=self._write)
         with patch.object(hub, "Listener", lambda *_: listener):
             self.hub = hub.Hub(
-                CoordinatorConfig(), Keys("", "", b""), self.store, self.directory, None, None, self.host
+                CoordinatorConfig(),
+                Keys("", "", b""),
+                self.store,
+                self.directory,
+                None,
+                None,
+                self.host,
+                lambda: None,
             )
         for room in self.store.rooms_with_work():
             self.host.tell(Address("room", room), Recheck())
