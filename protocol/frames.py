@@ -113,6 +113,7 @@ class Start(SessionFrame, frozen=True):
     effort: str | None = None
     files: list[File] = []
     secrets: dict[str, str] = {}  # the panel's: masked in both modes, given only to authorised work
+    chain: str | None = None  # only for the runner's log
 
 
 class Stop(SessionFrame, frozen=True):

@@ -33,6 +33,8 @@ DRAIN = 10.0  # seconds for every session to close
 ENROLMENT = 5.0  # seconds to wait for a coordinator on this home to enrol its runner
 PRUNE = 3600.0  # seconds between prunings of the journal
 
+_LINE = "room=%s chain=%s turn=%s session=%s state=%s"
+
 
 def run(home: Home) -> None:
     """Serve until SIGTERM or SIGINT. Only on the main thread."""
@@ -91,6 +93,7 @@ class Runner:
         self._process = new_id()
         self._closing = False
         self._restored: float | None = None
+        self._chains: dict[str, str | None] = {}  # of the runs that have no outcome yet
         self.journal = Journal(home.runner_state / "journal.db")
         stack.callback(self.journal.close)
         self.journal.fail_open("the runner died during this turn")
@@ -135,9 +138,12 @@ class Runner:
         """The sessions' link. It logs each run's beginning and end, and none of its text."""
         self._link.send(frame)
         if isinstance(frame, frames.Began | frames.Ended):
-            state = frame.outcome if isinstance(frame, frames.Ended) else "running"
+            if isinstance(frame, frames.Ended):
+                state, chain = str(frame.outcome), self._chains.pop(frame.run, None)
+            else:
+                state, chain = "running", self._chains.get(frame.run)
             turn = frame.run.partition(".")[0]
-            log.info("room=%s turn=%s session=%s state=%s", frame.room, turn, frame.session, state)
+            log.info(_LINE, frame.room, chain or "-", turn, frame.session, state)
 
     def hello(self) -> frames.Hello:
         return frames.Hello(frames.VERSION, self._process, self.journal.id, self._launcher.config.offer)
@@ -179,6 +185,8 @@ class Runner:
                 frames.Ended(frame.room, frame.session, frame.run, "failed", False, reason=reason)
             )
         elif not (self._closing and isinstance(frame, frames.Start | frames.Check)):
+            if isinstance(frame, frames.Start):
+                self._chains[frame.run] = frame.chain
             self._actors.tell(address_of(frame.room, frame.session), frame)
 
     def _welcomed(self, welcome: frames.Welcome) -> None:

@@ -236,5 +236,6 @@ def _start(room: RoomState, turn: Turn, ask: Ask, busy: bool) -> None:
         effort=member.effort,
         files=files,
         secrets=room.directory.secrets(turn.project),
+        chain=turn.lead.chain,
     )
     room.send(runner.name, start)

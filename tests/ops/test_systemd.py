@@ -141,7 +141,7 @@ def test_logs_carry_ids_and_no_text_or_secret(stack):
     turn = stack.ask("@api private")
     line = f"room=main chain=main/1 turn={turn['id']} member=api state=done mode=authorised rule=authorised"
     until(lambda: line in stack.log_of("coordinator") and "state=done" in stack.log_of("runner"))
-    assert f"room=main turn={turn['id']} session=" in stack.log_of("runner")
+    assert stack.log_of("runner").count(f"room=main chain=main/1 turn={turn['id']} session=") == 2
     logs = stack.log_of("coordinator") + stack.log_of("runner")
     assert not any(text in logs for text in ("a-secret-value", "private", "otagh_"))
 
