@@ -32,16 +32,41 @@ from protocol.home import Home, write_private
 from protocol.lock import only_one
 from protocol.rules import Rule
 
+MEND = "bring a sound backup back with `otagh restore --replace`"
+
 _HELD = re.compile(r"otagh\.db|coordinator\.toml|state/coordinator/(keys\.json|files/[0-9a-f]+)")
+
+
+def check_database(path: Path, called: str) -> None:
+    try:
+        with _opened(path) as database:
+            (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+            if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
+                verdict = "it is empty"
+    except sqlite3.OperationalError as error:
+        raise Refusal(f"cannot read {called} ({error}): check its owner, its rights and the disk") from error
+    except sqlite3.Error as error:
+        verdict = str(error)
+    if verdict != "ok":
+        raise Refusal(f"{called} is damaged ({verdict.splitlines()[-1]}): {MEND}")
+
+
+def check_keys(home: Home) -> None:
+    if not keys_file(home).exists():
+        raise Refusal(f"{keys_file(home)} is missing: {MEND}")
+    load_keys(home)
 
 
 def back_up(home: Home, target: Path) -> None:
     """It holds all that was acknowledged before it began, and keeps no writer waiting."""
     check_coordinator(home)
+    check_keys(home)
     if target.exists():
         raise Conflict(f"{target} exists: name a new file")
     if not target.parent.is_dir():
-        raise Refusal(f"there is no folder {target.parent}")
+        raise Refusal(f"there is no folder {target.parent}: create it, for this user")
+    if not os.access(target.parent, os.W_OK):
+        raise Refusal(f"this user cannot write in {target.parent}: give it access, or name another folder")
     with tempfile.TemporaryDirectory(prefix=".otagh-", dir=target.parent) as folder:
         snapshot, draft = Path(folder, "otagh.db"), Path(folder, "draft")
         try:
@@ -49,6 +74,7 @@ def back_up(home: Home, target: Path) -> None:
                 live.backup(copy)
         except sqlite3.Error as error:
             raise Refusal(f"cannot copy {home.database}: {error}") from error
+        check_database(snapshot, str(home.database))  # SQLite copies damaged pages without a word
         draft.touch(mode=0o600)
         with tarfile.open(draft, "w:gz", compresslevel=1, dereference=True) as archive:
             archive.add(snapshot, snapshot.name)
@@ -69,6 +95,7 @@ def restore(home: Home, source: Path, replace: bool) -> Path | None:
             raise Conflict(f"{home.root} has a database: give --replace, which moves it aside")
         new, now = Home(Path(folder)), time.time()
         _unpack(source, new)
+        check_database(new.database, f"the database in {source}")
         keys = msgspec.structs.replace(load_keys(new), restored=now)
         write_private(keys_file(new), msgspec.json.encode(keys))
         with open_store(new) as store:

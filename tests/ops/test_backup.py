@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from coordinator.backup import back_up, restore
+from coordinator.keys import keys_file
 from protocol.errors import Refusal
 from protocol.home import Home
 from tests.ops.machines import refused
@@ -127,3 +128,25 @@ def test_a_damaged_or_foreign_archive_changes_nothing(alone, tmp_path):
             restore(home, bad, replace=True)
     assert home.database.read_bytes() == before
     assert not list(tmp_path.rglob("escaped"))
+
+
+def test_no_backup_is_written_that_could_not_be_restored(alone, tmp_path):
+    home, target = Home(alone.home), tmp_path / "backup"
+    alone.end("coordinator")
+    keys = keys_file(home).rename(tmp_path / "keys")
+    with pytest.raises(Refusal, match=r"keys\.json is missing"):
+        back_up(home, target)
+    keys.rename(keys_file(home))
+    with home.database.open("r+b") as database:
+        database.seek(-4096, io.SEEK_END)
+        database.write(b"damaged!" * 512)
+    with pytest.raises(Refusal, match=r"otagh\.db is damaged"):
+        back_up(home, target)
+    assert not target.exists()
+
+    with tarfile.open(target, "w:gz") as archive:
+        for file in (home.database, keys_file(home)):
+            archive.add(file, file.relative_to(home.root))
+    with pytest.raises(Refusal, match=r"the database in .* is damaged"):
+        restore(other := Home(tmp_path / "other"), target, replace=False)
+    assert not other.database.exists()
