@@ -1,9 +1,7 @@
 """`otagh doctor`. It changes nothing, and asks no model anything."""
 
-import contextlib
 import os
 import shutil
-import sqlite3
 import stat
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,7 +9,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from coordinator import config as coordinator_config
-from coordinator.keys import keys_file, load_keys
+from coordinator.backup import MEND, check_database, check_keys
+from coordinator.keys import keys_file
 from otagh.client import Client, path
 from otagh.inspection import PATIENCE, of_local_runner
 from otagh.setup import SCRIPTED
@@ -38,7 +37,8 @@ class Finding(NamedTuple):
 
 
 def examine(home: Home) -> Iterator[Finding]:
-    coordinates = home.database.exists() or home.coordinator_config.exists()
+    has_data = home.database.exists() or keys_file(home).exists()
+    coordinates = has_data or home.coordinator_config.exists()
     runs = home.runner_config.exists() or (home.identity.exists() and not coordinates)
     if not (coordinates or runs or home.credentials.exists()):
         advice = "run `otagh up`, `otagh runner join` or `otagh login`, or set OTAGH_HOME"
@@ -48,7 +48,7 @@ def examine(home: Home) -> Iterator[Finding]:
     yield from _check("disk", lambda: _disk(home.root))
     if coordinates:
         yield from _check("coordinator.toml", lambda: _coordinator_config(home))
-    if home.database.exists():
+    if has_data:
         yield from _check("database", lambda: _database(home))
     if coordinates or home.credentials.exists():
         yield from _check("coordinator", lambda: _coordinator(home, coordinates))
@@ -66,11 +66,13 @@ def _check(name: str, verdicts: Callable[[], Verdicts]) -> Iterator[Finding]:
 
 def _home(home: Home) -> Verdicts:
     if not os.access(home.root, os.W_OK):
-        yield "fail", f"cannot write in {home.root}: run this as the user that owns it"
-    for file in (home.database, home.credentials, home.identity, keys_file(home)):
-        if file.exists() and _shared(file):
-            yield "fail", f"other users can read {file}: run `chmod 600` on it"
-    yield "ok", str(home.root)
+        raise Refusal(f"cannot write in {home.root}: run this as the user that owns it")
+    private = (home.database, home.credentials, home.identity, keys_file(home))
+    shared = [file for file in private if file.exists() and _shared(file)]
+    for file in shared:
+        yield "fail", f"other users can read {file}: run `chmod 600` on it"
+    if not shared:
+        yield "ok", str(home.root)
 
 
 def _shared(file: Path) -> bool:
@@ -95,23 +97,22 @@ def _coordinator_config(home: Home) -> Verdicts:
 
 
 def _database(home: Home) -> Verdicts:
-    mend = "`otagh restore --replace` brings a backup back"
-    try:
-        with contextlib.closing(sqlite3.connect(home.database)) as database:
-            (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
-    except sqlite3.Error as error:
-        verdict = str(error)
-    if verdict != "ok":
-        raise Refusal(f"{home.database} is damaged ({verdict}): {mend}")
-    if not keys_file(home).exists():
-        raise Refusal(f"{keys_file(home)} is missing: {mend}")
-    load_keys(home)
+    if not home.database.exists():
+        raise Refusal(f"{home.database} is missing: {MEND}")
+    check_database(home.database, str(home.database))
+    check_keys(home)
     yield "ok", f"sound, {home.database.stat().st_size / 1e6:.1f} MB"
+
+
+def _not_running(home: Home, role: str) -> str:
+    # `otagh up` would add the other half to a home that has one, and put both under one user.
+    both = home.database.exists() and home.runner_config.exists()
+    return f"not running: start it with `otagh {'up' if both else role}`, or start its service"
 
 
 def _coordinator(home: Home, here: bool) -> Verdicts:
     if here and not holder(home, "coordinator"):
-        yield "warn", "not running: start it with `otagh up` or `otagh coordinator`"
+        yield "warn", _not_running(home, "coordinator")
         return
     client = Client(home)
     client.timeout = PATIENCE
@@ -127,6 +128,15 @@ def _coordinator(home: Home, here: bool) -> Verdicts:
                 "warn",
                 f"runner {runner['name']} is offline: run `otagh doctor` on its machine, or revoke it",
             )
+        for project in runner["projects"]:
+            if runner["revoked"] or project not in runner["offers"]:
+                cause = (
+                    "is revoked: enrol it again" if runner["revoked"] else "no longer offers it: add it there"
+                )
+                yield (
+                    "warn",
+                    f"project {project} cannot work, since runner {runner['name']} {cause}, or move it",
+                )
 
 
 def _runner(home: Home, coordinates: bool) -> Iterator[Finding]:
@@ -197,7 +207,7 @@ def _abilities(engine: str) -> Iterator[Finding]:
 
 def _running(home: Home) -> Verdicts:
     if not holder(home, "runner"):
-        yield "warn", "not running: start it with `otagh up` or `otagh runner`"
+        yield "warn", _not_running(home, "runner")
         return
     itself = of_local_runner(home)[0]
     if itself["state"] == "online":

@@ -1,7 +1,7 @@
 """Fetching the live actors, and laying them out: what `otagh actors` and `otagh top` share."""
 
-import contextlib
 import json
+import os
 import socket
 from collections import defaultdict
 from collections.abc import Iterator
@@ -28,10 +28,11 @@ class Sight(NamedTuple):
 
 
 def look(name: str | None = None, local: bool = False) -> Sight:
-    """Through the coordinator or, while that is out of reach, at this machine's runner alone."""
+    """Through the coordinator or, with no sign-in or no answer there, at this machine's runner alone."""
     home = personal_home()
-    if local:
-        return Sight(of_local_runner(home, name))
+    if local or (home.identity.exists() and not home.credentials.exists()):
+        caveat = "" if local else "showing only this machine's runner: the owner's command line shows all"
+        return Sight(of_local_runner(home, name), caveat)
     try:
         client = Client(home)
         client.timeout = PATIENCE
@@ -46,8 +47,12 @@ def of_local_runner(home: Home, name: str | None = None) -> list[Row]:
     try:
         with socket.socket(socket.AF_UNIX) as runner, runner.makefile("rb") as answer:
             runner.settimeout(PATIENCE)
-            with contextlib.chdir(home.inspector.parent):  # a socket's address holds only 108 bytes
-                runner.connect(home.inspector.name)
+            # An address holds only 108 bytes, and under sudo there may be no way back from a chdir.
+            folder = os.open(home.inspector.parent, os.O_RDONLY)
+            try:
+                runner.connect(f"/dev/fd/{folder}/{home.inspector.name}")
+            finally:
+                os.close(folder)
             runner.sendall(f"{name or ''}\n".encode(errors="replace"))
             return list(json.load(answer))
     except (OSError, ValueError):

@@ -20,7 +20,9 @@ def _prepare(child: bool) -> Home:
     start_log(logging.WARNING if child else logging.INFO)
     if child:
         threading.Thread(target=_end_with_parent, name="parent", daemon=True).start()
-    return Home.find()
+    home = Home.find()
+    os.chdir("/")  # under sudo, this user may have no right to the folder that it was started in
+    return home
 
 
 def _end_with_parent() -> None:
@@ -82,6 +84,7 @@ def join(token: str, paths: tuple[str, ...], as_json: bool) -> None:
     from protocol.enrolment import enrol, read_token
     from protocol.identity import Identity
     from protocol.lock import only_one
+    from runner.config import load_config
 
     home, invitation = personal_home(), read_token(sys.stdin.read(2000) if token == "-" else token)
     with only_one(home, "runner"):
@@ -92,7 +95,8 @@ def join(token: str, paths: tuple[str, ...], as_json: bool) -> None:
                 f"set OTAGH_HOME to another folder, or remove {home.identity}"
             )
         # First, so that a mistake in a path does not cost the token.
-        projects = [name for _, name in add_projects(home, list(map(parse_spec, paths)))]
+        add_projects(home, list(map(parse_spec, paths)))
+        projects = list(load_config(home).projects)
         enrol(invitation).save(home)
     then = (
         "Start it with `otagh runner`" if projects else "Add folders with `otagh project add`, then start it"

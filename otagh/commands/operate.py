@@ -15,7 +15,10 @@ def doctor(as_json: bool) -> None:
     """Check this home's config, engines, folders, link and disk, and say how to mend what is wrong."""
     from otagh.doctor import examine
 
-    findings = list(examine(personal_home()))
+    try:
+        findings = list(examine(personal_home()))
+    except PermissionError as error:
+        raise Refusal(f"cannot read {error.filename}: run this as the user that owns that home") from None
     text = "\n".join(aligned([[cell(part) for part in finding] for finding in findings]))
     report([finding._asdict() for finding in findings], as_json, text)
     if failed := [finding.check for finding in findings if finding.status == "fail"]:

@@ -46,6 +46,12 @@ class Machine:
         command = scripted_command(self.shared / "script.json", witness=self.shared / "witness.jsonl")
         configure(self.home / "runner.toml", room_command=command, chat_command=command)
 
+    def as_under_sudo(self):
+        """From now on its commands start in a folder that they have no right to, and have none of root's."""
+        closed = ["/bin/sh", "-c", 'cd "$(mktemp -d -p "$0")" && chmod 0 . && exec "$@"', str(self.folder)]
+        plain = ["setpriv", "--bounding-set", "-dac_override,-dac_read_search"]
+        self.prefix = closed + plain * (os.geteuid() == 0)
+
     def close(self):
         if self.daemon:
             self.daemon.terminate()
@@ -62,6 +68,13 @@ def refused(done):
     assert done.returncode, done.stdout
     assert len(done.stderr.splitlines()) == 1, done.stderr
     return done.stderr
+
+
+def findings(host):
+    done = host.run("doctor", "--json")
+    found = json.loads(done.stdout)
+    assert done.returncode == any(finding["status"] == "fail" for finding in found)
+    return {f"{each['status']} {each['check']}": each["text"] for each in found}
 
 
 def certificate(folder, *addresses):

@@ -12,7 +12,7 @@ from protocol.errors import Refusal
 from protocol.home import Home
 from protocol.identity import Identity
 from protocol.link import new_keys
-from tests.ops.machines import configure, refused
+from tests.ops.machines import configure, findings, refused
 from tests.support.stack import until
 
 
@@ -106,7 +106,22 @@ def test_a_runner_that_is_revoked_while_frozen_can_join_again(alone, machine):
     assert build.daemon.wait(30) == 1
 
     alone.script()
-    build.join(token_of(invite(home, "Build", None)))
+    assert build.cli("runner", "join", token_of(invite(home, "Build", None)))["projects"] == ["api"]
     build.start("runner")
     assert alone.ask("@api again")["state"] == "done"
     assert len(alone.runs()) == 2
+
+
+def test_a_runners_own_user_can_start_and_inspect_it_from_any_folder(alone, machine):
+    build = machine("build")
+    build.join(token_of(invite(Home(alone.home), "build", None)), "api")
+    build.as_under_sudo()
+    # Neither `otagh up` nor `otagh login` belongs on this machine.
+    assert "`otagh runner`" in refused(build.run("actors"))
+    assert "otagh up`," not in findings(build)["warn runner"]
+    build.start("runner")
+    until(lambda: build.daemon.poll() or alone.get("runners")[0]["online"])
+    done = build.run("actors")
+    assert done.stdout.splitlines()[1].split()[:3] == ["runner", "build", "online"]
+    assert "otagh login" not in done.stderr
+    assert "connected as build" in findings(build)["ok runner"]

@@ -1,6 +1,5 @@
 """Doctor, health, metrics, the OpenAPI description and shell completion."""
 
-import json
 import re
 import signal
 import subprocess
@@ -8,15 +7,8 @@ import subprocess
 from prometheus_client.parser import text_string_to_metric_families
 
 from coordinator.api.app import ROUTES
-from tests.ops.machines import configure, stuck_room
+from tests.ops.machines import configure, findings, refused, stuck_room
 from tests.support.stack import until
-
-
-def findings(host):
-    done = host.run("doctor", "--json")
-    found = json.loads(done.stdout)
-    assert done.returncode == any(finding["status"] == "fail" for finding in found)
-    return {f"{each['status']} {each['check']}": each["text"] for each in found}
 
 
 def test_doctor_finds_a_sound_installation_sound(claude_stack):
@@ -38,6 +30,8 @@ def test_doctor_says_how_to_mend_each_fault(idle, machine):
         stack.processes["runner"].wait(30)
         found = findings(stack)
         assert "chmod 600" in found["fail home"]
+        assert "ok home" not in found
+        assert "since runner local is revoked" in found["warn coordinator"]
         assert "did you mean port" in found["fail coordinator.toml"]
         assert "line 1" in found["fail project api"]
         assert "chmod +x" in found["fail engine claude"]
@@ -51,6 +45,31 @@ def test_doctor_says_how_to_mend_each_fault(idle, machine):
         found = findings(stack)
         assert "claude update" in found["fail engine claude"]
         assert "otagh restore" in found["fail database"]
+
+
+def test_doctor_names_a_project_that_its_runner_has_dropped(stack):
+    configure(stack.home / "runner.toml", projects={"api": stack.config["projects"]["api"]})
+    stack.processes["runner"].send_signal(signal.SIGHUP)
+    until(lambda: stack.get("runners")[0]["offers"] == ["api"])
+    assert findings(stack)["warn coordinator"].startswith("project web cannot work")
+
+
+def test_doctor_tells_a_lost_database_from_one_that_it_may_not_read(machine):
+    host = machine("host")
+    (host.home / "coordinator.toml").write_text("port = 0\n")
+    host.start("coordinator")
+    until((host.home / "state/cli.json").exists)
+    host.close()
+    host.as_under_sudo()
+    (database := host.home / "otagh.db").chmod(0)
+    assert "its rights" in findings(host)["fail database"]
+    for file in host.home.glob("otagh.db*"):
+        file.unlink()
+    assert "is missing" in findings(host)["fail database"]
+    database.touch(mode=0o600)
+    assert "it is empty" in findings(host)["fail database"]
+    host.home.chmod(0)
+    assert "as the user that owns" in refused(host.run("doctor"))
 
 
 def test_health_fails_while_an_actor_is_stuck(stack):
