@@ -23,7 +23,12 @@ def keys_file(home: Home) -> Path:
 
 def load_keys(home: Home) -> Keys:
     path = keys_file(home)
-    if not path.exists():
+    if not path.exists() and home.database.exists():
+        raise Refusal(
+            f"{path} is missing: restore it from a backup, or create it empty to have new keys made, "
+            "after which every runner must join again"
+        )
+    if not path.exists() or not path.stat().st_size:
         write_private(path, msgspec.json.encode(Keys(*new_keys(), os.urandom(32))))
     try:
         return msgspec.json.decode(path.read_bytes(), type=Keys)

@@ -147,7 +147,7 @@ def add_projects(home: Home, wanted: list[Spec], demo: bool = False) -> list[tup
 def parse_spec(spec: str) -> Spec:
     """[HANDLE=]PATH"""
     handle, _, place = spec.partition("=")
-    if not place or "/" in handle or Path(spec).is_dir():
+    if not place or "/" in handle or os.path.isdir(spec):  # noqa: PTH112 (Path.is_dir may raise)
         handle, place = "", spec
     folder = Path(os.path.expanduser(place)).resolve()  # noqa: PTH111 (the method raises for an unknown user)
     if not place or not folder.is_dir():

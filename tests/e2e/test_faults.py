@@ -191,3 +191,12 @@ def test_with_one_place_every_member_is_served_in_turn(stack):
     stack.gate("turn").touch()
     assert [turn["state"] for turn in stack.settle()] == ["done", "done"]
     assert gone(engine)
+
+
+def test_lost_keys_are_replaced_only_on_request(stack):
+    stack.end("coordinator")
+    (keys := stack.home / "state/coordinator/keys.json").unlink()
+    assert "keys.json is missing" in stack.run("coordinator").stderr
+    keys.touch()
+    stack.start_coordinator()
+    assert stack.say("still here")["seq"] == 1
