@@ -1,6 +1,5 @@
 """The two ends of the ZeroMQ link. Each is one thread that owns one socket."""
 
-import contextlib
 import logging
 import os
 import re
@@ -70,6 +69,7 @@ class _End(ABC):
             self._socket: self._receive,
         }
         self._jobs: deque[Callable[[], object]] = deque()
+        self._called = False  # it has been woken, and has yet to look at its jobs
         self._tick_seconds = tick
         self._open = True
         self._woke: float | None = None  # while it is at work
@@ -82,7 +82,8 @@ class _End(ABC):
         """Run `job` on the link's thread, after those handed over before it."""
         if self._open:
             self._jobs.append(job)
-            with contextlib.suppress(BlockingIOError):  # a full pipe wakes it as well
+            if not self._called:
+                self._called = True
                 os.write(self._wake_write, b"!")
 
     def stuck(self, seconds: float) -> list[str]:
@@ -119,6 +120,7 @@ class _End(ABC):
 
     def _work(self) -> None:
         os.read(self._wake_read, 65536)
+        self._called = False
         while self._jobs:
             self._guarded(self._jobs.popleft())
 

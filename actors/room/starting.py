@@ -110,7 +110,7 @@ def _update_lines(room: RoomState, in_line: dict[str, Turn]) -> None:
 def _ask(room: RoomState, turn: Turn) -> None:
     room.asking[turn.id] = ask = _request(room, turn, f"{turn.id}.{room.world.new_id()}")
     room.chains.add(ask.chain)
-    room.tell("chain", ask.chain, ask)
+    room.ask(ask)
 
 
 def _request(room: RoomState, turn: Turn, run: str) -> Ask:

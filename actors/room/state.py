@@ -175,6 +175,13 @@ class RoomState:
     def tell(self, kind: str, name: str, message: object) -> None:
         self._effects.append(partial(self.world.tell, Address(kind, name), message))
 
+    def ask(self, ask: Ask) -> None:
+        """Nothing rests on it until the answer, so it travels during the commit, if it overtakes nothing."""
+        if self._effects:
+            self.tell("chain", ask.chain, ask)
+        else:
+            self.world.tell(Address("chain", ask.chain), ask)
+
     def send(self, runner: str, frame: ToRunner) -> None:
         self._effects.append(partial(self.link.send, runner, frame))
 

@@ -28,6 +28,8 @@ class Database:
             raise Refusal(f"cannot open {path}: {error}") from error
         self._readers: SimpleQueue[sqlite3.Connection] = SimpleQueue()
         self._jobs: SimpleQueue[tuple[Job, Future[None]] | None] = SimpleQueue()
+        self._connection, self._writing = self._connect(), threading.Lock()
+        self._connection.execute("PRAGMA synchronous = FULL")
         self._writer = threading.Thread(target=self._write, name="writer", daemon=True)
         self._writer.start()
 
@@ -36,6 +38,16 @@ class Database:
         done: Future[None] = Future()
         self._jobs.put((job, done))
         return done
+
+    def write_now(self, job: Job) -> None:
+        """The same, and waits. With nobody else writing, that needs no other thread to be woken."""
+        if not self._jobs.empty() or not self._writing.acquire(blocking=False):
+            self.write(job).result()
+            return
+        try:
+            _transact(self._connection, [job])
+        finally:
+            self._writing.release()
 
     def read(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         with self.reader() as connection:
@@ -63,24 +75,27 @@ class Database:
         return sqlite3.connect(self._path, isolation_level=None, check_same_thread=False, timeout=10)
 
     def _write(self) -> None:
-        with closing(self._connect()) as connection:
-            connection.execute("PRAGMA synchronous = FULL")
-            while True:
-                waiting = [self._jobs.get()]
+        while True:
+            waiting = [self._jobs.get()]
+            with self._writing:
                 waiting += [self._jobs.get() for _ in range(self._jobs.qsize())]
-                _commit(connection, [item for item in waiting if item])
+                _commit(self._connection, [item for item in waiting if item])
                 if None in waiting:
+                    self._connection.close()
                     return
+
+
+def _transact(connection: sqlite3.Connection, jobs: list[Job]) -> None:
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        for job in jobs:
+            job(connection)
 
 
 def _commit(connection: sqlite3.Connection, batch: list[tuple[Job, Future[None]]]) -> None:
     try:
-        connection.execute("BEGIN IMMEDIATE")
-        for job, _ in batch:
-            job(connection)
-        connection.execute("COMMIT")
+        _transact(connection, [job for job, _ in batch])
     except Exception as error:
-        connection.rollback()
         for job, done in batch:
             if len(batch) == 1:
                 done.set_exception(error)

@@ -62,7 +62,7 @@ class Store:
                 connection.execute(*statement)
             self._unindexed += messages
 
-        self.database.write(job).result()
+        self.database.write_now(job)
         if self._unindexed >= search.BATCH:
             self.database.write(self._index)
 
@@ -160,7 +160,7 @@ class Store:
         """Newest first."""
         match = search.match(query)
         if self._unindexed:
-            self.database.write(self._index).result()
+            self.database.write_now(self._index)
         with self.database.reader() as connection:
             found = connection.execute("SELECT number << 32 FROM rooms WHERE name = ?", (room,)).fetchone()
             base = found[0] if found else 0
