@@ -1,7 +1,6 @@
 """The product's coordinator and runners, on a simulated network, disk and launcher."""
 
 import sqlite3
-from concurrent.futures import Future
 from contextlib import nullcontext
 from functools import cache, partial
 from types import SimpleNamespace
@@ -45,13 +44,12 @@ class MemoryDatabase:
     def __init__(self):
         self.connection = sqlite3.connect(":memory:")
         _empty_database().backup(self.connection)
-        self._done = Future()
-        self._done.set_result(None)
 
     def write(self, job):
         with self.connection:
             job(self.connection)
-        return self._done
+
+    write_now = write
 
     def read(self, query, values=()):
         return self.connection.execute(query, values).fetchall()
