@@ -5,7 +5,6 @@ import logging
 import signal
 import socket
 import ssl
-import sys
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 
 import uvicorn
@@ -33,8 +32,6 @@ Door = tuple[socket.socket, ssl.SSLContext | None]
 
 
 def run(home: Home) -> None:
-    # At the default of 5 ms, one busy thread would hold up every hop of every turn.
-    sys.setswitchinterval(0.001)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     with only_one(home, "coordinator"), ExitStack() as closing:
         config = settle_ports(home)

@@ -17,6 +17,7 @@ child_option = click.option("--child", is_flag=True, hidden=True)
 
 
 def _prepare(child: bool) -> Home:
+    sys.setswitchinterval(0.001)  # at the usual 5 ms, one busy thread would hold up every hop of a turn
     start_log(logging.WARNING if child else logging.INFO)
     if child:
         threading.Thread(target=_end_with_parent, name="parent", daemon=True).start()

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import costs, sizes, turns
+from tests.bench import actors, costs, panel, sizes, turns, wide
 
 BENCHMARKS = {
     "latency": turns.latency,
@@ -18,11 +18,13 @@ BENCHMARKS = {
     "history": sizes.history,
     "size": sizes.large_room,
     "restart": sizes.restart,
-    "wide": sizes.wide,
     "prompt": costs.prompt,
     "start": costs.start,
     "memory": costs.memory,
     "idle": costs.idle,
+    "actors": actors.actors,
+    "panel": panel.panel,
+    "wide": wide.wide,
 }
 
 if unknown := [name for name in sys.argv[1:] if name not in BENCHMARKS]:

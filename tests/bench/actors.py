@@ -1,57 +1,24 @@
-"""How long `otagh actors` takes with 1,000 live actors: python -m tests.bench.actors"""
+"""Inspection with many actors."""
 
-import contextlib
-import io
-import statistics
-import tempfile
 import time
 
-from tests.support.stack import Stack
-
-ACTORS, ROUNDS = 1000, 30
+from tests.bench.harness import Product, interleaved, show_times
 
 
-def measure(stack):
-    for room in ("main", "second", "third"):
-        if room != "main":
-            stack.room(room, "api", "web")
-        stack.ask("@api @web hello", room)
-    for number in range(ACTORS):
-        stack.room(f"room-{number}")
-        stack.say("for the record", f"room-{number}")  # which loads its actor
+def actors(folder):
+    """whole commands, with 1,000 live rooms and 6 sessions"""
+    with Product(folder, "abcdef") as product:
+        product.ask("@all hello")
+        for number in range(1000):
+            product.room(f"room-{number}")
+            product.say("for the record", f"room-{number}")  # which loads its actor
 
-    def command(*arguments):
-        return lambda: stack.run(*arguments).check_returncode()
-
-    ways = {
-        "otagh actors": command("actors"),
-        "otagh actors --json": command("actors", "--json"),
-        "otagh actors show main/api": command("actors", "show", "main/api"),
-        "otagh token (start-up alone)": command("token"),
-        "GET /api/actors": lambda: stack.get("actors"),
-    }
-    times = {name: [] for name in ways}
-    for _ in range(ROUNDS):
-        for name, way in ways.items():
+        def whole(*arguments):
             began = time.perf_counter()
-            way()
-            times[name].append(1000 * (time.perf_counter() - began))
-    return len(stack.get("actors")), len(stack.sessions()), times
+            product.run(*arguments).check_returncode()
+            return time.perf_counter() - began
 
-
-def main():
-    # The stack prints its logs as it closes.
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        contextlib.redirect_stdout(io.StringIO()),
-        Stack(folder) as stack,
-    ):
-        actors, sessions, times = measure(stack)
-    print(f"{actors} actors, of which {sessions} are sessions; {ROUNDS} interleaved rounds")
-    for name, taken in times.items():
-        best, median, worst = min(taken), statistics.median(taken), max(taken)
-        print(f"{name:30} best {best:4.0f} ms   median {median:4.0f} ms   worst {worst:4.0f} ms")
-
-
-if __name__ == "__main__":
-    main()
+        lines = ("actors", "actors --json", "actors show main/a")
+        samples = interleaved(30, **{line: lambda line=line: whole(*line.split()) for line in lines})
+    for line, times in samples.items():
+        show_times(f"otagh {line}", times)

@@ -1,12 +1,6 @@
-"""The panel in Chromium: opening a room, streamed text, and what a first visit loads. See docs/panel.md.
+"""The panel in Chromium: opening a room, streamed text, and what a first visit loads."""
 
-python -m tests.bench.panel
-"""
-
-import os
-import tempfile
 import time
-from pathlib import Path
 
 from tests.bench.harness import Product, fill, interleaved, show, show_times, stopped
 from tests.panel.browser import DESK, chromium, go, send
@@ -27,9 +21,9 @@ window.painted = (selector, text = "") => new Promise((resolve) => {
 });
 window.opened = painted("[data-seq]");
 """
-SWITCH = """async (room) => {
-    const [began, done] = [performance.now(), painted("[data-seq]")];
-    location.hash = `#/rooms/${room}`;
+SWITCH = """async ([place, sign]) => {
+    const [began, done] = [performance.now(), painted(sign)];
+    location.hash = `#/${place}`;
     return await done - began;
 }"""
 LOADED = """() => performance.getEntriesByType("resource").map((each) =>
@@ -57,7 +51,7 @@ def opening(product, page):
     def switch(room):
         go(page, "projects")
         time.sleep(0.3)
-        return page.evaluate(SWITCH, room) / 1000
+        return page.evaluate(SWITCH, [f"rooms/{room}", "[data-seq]"]) / 1000
 
     for label, measure in (("loading the page", load), ("from the menu", switch)):
         samples = interleaved(ROUNDS, **{room: lambda room=room, m=measure: m(room) for room in SIZES})
@@ -94,9 +88,3 @@ def panel(folder):
         page.add_init_script(PAINTED)
         for part in (first_visit, opening, streaming):
             part(product, page)
-
-
-if __name__ == "__main__":
-    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}")
-    with tempfile.TemporaryDirectory() as scratch:
-        panel(Path(scratch))

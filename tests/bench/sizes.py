@@ -1,9 +1,6 @@
 """What grows with history, and what does not."""
 
-import itertools
 import json
-import random
-import socket
 import subprocess
 import time
 from contextlib import ExitStack
@@ -11,15 +8,12 @@ from urllib.parse import quote
 
 from runner import bridge
 from tests.bench.harness import (
-    CODE,
     PING_PONG,
     ROUNDS,
     Product,
     fill,
     interleaved,
-    p50,
     peer,
-    prose,
     show,
     show_times,
     stopped,
@@ -133,104 +127,3 @@ def restart(folder):
         show_times("it answers", serving)
         show_times("its runner is back", connected)
         show("the database", f"{(product.home / 'otagh.db').stat().st_size >> 20} MiB")
-
-
-def wide(folder):
-    """the median ms of each interface: at the usual size, then at ten times it with 100 open streams"""
-    usual, tenfold = (_everything(folder / str(scale), scale) for scale in (1, 10))
-    for name in sorted(usual, key=tenfold.get, reverse=True):
-        show(name, f"{usual[name] * 1000:8.1f} {tenfold[name] * 1000:8.1f}")
-
-
-def _everything(folder, scale):
-    """Usual: 10 rooms, one with 12 members and 2,000 messages; 5 staff; 20 tasks; 10 open streams."""
-    handles, chance, fresh = [f"m{number}" for number in range(12)], random.Random(), itertools.count()
-    with Product(folder, handles) as product, ExitStack() as stack:
-        product.script(Tools.rule(product, "m11"), {"steps": [{"say": CODE}]})
-        with stopped(product) as store:
-            fill(store, "big", 2000 * scale, [(handle, handle) for handle in handles])
-            for number in range(10 * scale - 1):
-                fill(store, f"room{number}", 100, [("a", "m0"), ("b", "m1")])
-        for number in range(5 * scale):
-            product.call("POST", "staff", name=f"staff{number}", projects=handles)
-        for _ in range(20 * scale):
-            task = product.call(
-                "POST", "projects/m1/tasks", title="a task", description=prose(chance), assign=False
-            )["id"]
-        for _ in range(10 * scale):
-            stream = stack.enter_context(
-                socket.create_connection(("127.0.0.1", int(product.url.rpartition(":")[2])))
-            )
-            token = product.api.headers["authorization"]
-            head = f"GET /api/rooms/big/events HTTP/1.1\r\nhost: localhost\r\nauthorization: {token}"
-            stream.sendall(f"{head}\r\n\r\n".encode())
-        tools, turn = Tools(product, "big", "m11", stack), product.ask("@a hello", "room0")["id"]
-        file = product.api.post("/api/rooms/big/files?name=a", content=bytes(scale << 20)).json()["id"]
-        long = "\n\n".join(prose(chance) for _ in range(10 * scale))
-
-        def route(method, path, body=None):
-            return f"{method} /api/{path}".replace(turn, "ID").replace(task, "ID").replace(
-                file, "ID"
-            ), lambda: product.request(method, path, body() if callable(body) else body)
-
-        def command(*words):
-            def run():
-                began = time.perf_counter()
-                done = product.run(*words)
-                assert done.returncode == 0, done.stderr
-                return time.perf_counter() - began
-
-            return f"otagh {' '.join(words)}".replace(turn, "ID").replace(task, "ID"), run
-
-        reads = ["me", "staff", "tokens", "rooms", "usage", "projects", "runners", "actors"]
-        reads += ["projects/m1/tasks", "projects/m1/secrets"]
-        reads += [
-            f"rooms/big{tail}"
-            for tail in ("", "/messages", "/turns", "/cards", "/usage", "/export", "/search?q=order")
-        ]
-        reads += [f"rooms/big/files/{file}", f"turns/{turn}", f"tasks/{task}"]
-        measures = [
-            *(route("GET", path) for path in reads),
-            route("POST", "rooms/big/messages", {"text": long}),
-            route("POST", "rooms/big/preview", {"text": f"@m1 {long}"}),
-            route("POST", "rooms/big/continue"),
-            route("POST", "rooms/room1/stop"),
-            route("POST", "rooms/room1/members/a/reset"),
-            route("PATCH", "rooms/big", lambda: {"topic": f"topic {next(fresh)}"}),
-            route("PATCH", "rooms/big/members/m2", lambda: {"role": f"role {next(fresh)}"}),
-            route("PATCH", "staff/staff0", {"commands": True}),
-            route("PUT", "projects/m1/secrets/KEY", {"value": "a secret value"}),
-            route("POST", "projects/m2/tasks", {"title": "a task", "assign": False}),
-            route(
-                "POST",
-                "rooms",
-                lambda: {"name": f"new{next(fresh)}", "members": [{"project": each} for each in handles]},
-            ),
-            *(
-                command(*line.split())
-                for line in ("log big", "log big -n 20", "turns big", "cards big", "search big order")
-            ),
-            *(
-                command(*line.split())
-                for line in ("export big", "usage", "room list", "task list", "staff list", "actors")
-            ),
-            *(
-                command(*line.split())
-                for line in (
-                    "project list",
-                    "say big note",
-                    "say big @m3 --wait",
-                    "stop room1",
-                    f"why {turn}",
-                )
-            ),
-            ("tool members", lambda: tools.use("members")),
-            ("tool history", lambda: tools.use("history")),
-            ("tool history, by a query", lambda: tools.use("history", query="سفارش")),
-            (
-                "tool request_run",
-                lambda: tools.use("request_run", tool="Bash", action="migrate", reason="needed"),
-            ),
-            ("tool propose_task", lambda: tools.use("propose_task", title="tidy", description=CODE)),
-        ]
-        return {name: p50([measure() for _ in range(5)]) for name, measure in measures}

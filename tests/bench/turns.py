@@ -116,12 +116,18 @@ def capacity(folder):
 
 def stop(folder):
     """from Stop to the interrupt on the last of 12 engines' stdin, while 5 rooms rally and files are sent"""
+    show_times("their engines take 0.1 s for a turn", _stops(folder / "busy", [{"pause": 0.1}]))
+    show_times("their engines answer at once", _stops(folder / "saturated", []))
+
+
+def _stops(folder, first):
+    rally = [{**rule, "steps": [*first, *rule["steps"]]} for rule in PING_PONG]
     handles = [f"m{number}" for number in range(12)]
     with Product(
         folder, [*handles, *(f"{s}{n}" for n in range(5) for s in "ab"), "reader"], witness=True
     ) as product:
         product.script(
-            *PING_PONG, {"handle": "reader", "steps": []}, {"steps": [{"wait": str(product.gate("never"))}]}
+            *rally, {"handle": "reader", "steps": []}, {"steps": [{"wait": str(product.gate("never"))}]}
         )
         product.room("twelve", *handles, concurrency_cap=12)
         product.room("files", "reader")
@@ -147,7 +153,7 @@ def stop(folder):
         loader, samples = threading.Thread(target=load), []
         loader.start()
         try:
-            for _ in range(100):
+            for _ in range(200):
                 for name in ("witness.jsonl", "witness.jsonl.interrupts"):
                     (product.folder / name).write_text("")
                 product.say("@all work", "twelve")
@@ -160,7 +166,7 @@ def stop(folder):
         finally:
             done.set()
             loader.join()
-    show_times("Otagh", samples)
+    return samples
 
 
 class TimedModel(ModelApi):
