@@ -2,9 +2,10 @@
 
 import asyncio
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 
@@ -16,15 +17,18 @@ from protocol.frames import Progress, Status
 
 MAX_BACKLOG = 8 << 20  # bytes; a watcher that falls further behind is dropped, and resumes from its last id
 MAX_STREAMS = 100  # of one person, since each may hold a backlog
+STIR_PACE = 0.05  # seconds between stirs, for each open panel, since each answers by reading its menu again
 EVERY_ROOM = "*"
 
 
-class Event(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Event:
     name: str
     content: Any
     cursor: str | None
     rev: int | None
     data: bytes  # as it is sent
+    derived: dict[Hashable, asyncio.Future[Any]] = field(default_factory=dict)  # by one watcher, for all
 
 
 def event(name: str, content: object, cursor: str | None = None, rev: int | None = None) -> Event:
@@ -78,16 +82,18 @@ class Feed:
         self._store = store
         self._watchers: dict[str, set[Watcher]] = {}
         self._panels: dict[Watcher, str] = {}  # with its person; these hear of every room
+        self._gathered: set[str] = set()  # rooms of whose change the panels have yet to hear
         self._streams: Counter[str] = Counter()  # by person
         self._loop: asyncio.AbstractEventLoop | None = None
 
     # On a room's thread, or the link's. An event is encoded once, however many watch.
 
     def committed(self, tally: Tally, records: Iterable[Record]) -> None:
-        self.stir_soon(tally.room)
+        records = list(records)
+        resettled = any(isinstance(record, Room) for record in records)  # who sees it may have changed
+        self.stir_soon(EVERY_ROOM if resettled else tally.room)
         if tally.room not in self._watchers:
             return
-        records = list(records)
         room = self._store.room(tally.room) if any(isinstance(r, Room | Halt) for r in records) else None
         update = views.Update(
             steps=tally.steps,
@@ -97,7 +103,7 @@ class Feed:
             room=views.room_view(self._store, room) if room else None,
         )
         item = event("update", update, f"{tally.rev}.{tally.seq}", tally.rev)
-        self._publish(tally.room, item, doubt=room is not None)
+        self._publish(tally.room, item, doubt=resettled)
 
     def streamed(self, room: str, subject: str, frame: Progress | Status) -> None:
         if room in self._watchers:
@@ -105,7 +111,7 @@ class Feed:
 
     def stir_soon(self, room: str = EVERY_ROOM) -> None:
         if self._panels and (loop := self._loop):
-            loop.call_soon_threadsafe(self.stir, room)
+            loop.call_soon_threadsafe(self._gather, room)
 
     def _publish(self, room: str, item: Event, doubt: bool) -> None:
         def deliver() -> None:
@@ -144,6 +150,15 @@ class Feed:
             if only in (None, person):
                 watcher.stirred.add(room)
                 watcher.woken.set()
+
+    def _gather(self, room: str) -> None:
+        def release() -> None:
+            while self._gathered:
+                self.stir(self._gathered.pop())
+
+        if not self._gathered:
+            asyncio.get_running_loop().call_later(STIR_PACE * len(self._panels), release)
+        self._gathered.add(room)
 
     def doubt_all(self) -> None:
         """Somebody's rights or credentials have changed."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator, Iterator
 from typing import Annotated
 
@@ -74,13 +75,14 @@ async def room_events(visit: Visit, watcher: Watcher, since: str | None) -> Asyn
 
 async def while_admitted(visit: Visit, watcher: Watcher, rev: int = 0) -> AsyncIterator[list[Event]]:
     """A watcher's events after that commit. A batch is empty if it woke for another reason."""
+    checked = time.monotonic()
     while not watcher.dropped:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(KEEPALIVE):
                 await watcher.woken.wait()
         fresh = [item for item in watcher.take() if item.rev is None or item.rev > rev]
-        if watcher.doubted or not fresh:
-            watcher.doubted = False
+        if watcher.doubted or time.monotonic() >= checked + KEEPALIVE:  # a credential also lapses by itself
+            watcher.doubted, checked = False, time.monotonic()
             if not still_admitted(visit):
                 yield [GONE]
                 return

@@ -67,7 +67,7 @@ async def create_room(visit: Visit, body: NewRoom) -> RoomView:
             raise Conflict(f"there is a room {name} already")
         _check_plan(core)
         await asyncio.to_thread(core.store.commit, [room, Tally(room=name), *members.values()])
-    core.feed.stir(name)
+    core.feed.stir_soon(name)
     return _view(visit, name)
 
 

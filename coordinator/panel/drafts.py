@@ -3,6 +3,7 @@
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from coordinator.panel.markdown import as_written, parse, to_html
 
@@ -16,23 +17,21 @@ class Drawn(Struct):
     plain: str  # otherwise, text to add after it
 
 
-class Draft:
-    def __init__(self, handles: frozenset[str]) -> None:
-        self.length = 0
-        self._handles = handles
-        self._open = ""  # the text from the last block on, which what follows may still change
-        self._drawn = 0  # how long that was when last drawn
+class Draft(Struct, frozen=True):
+    handles: frozenset[str]
+    length: int = 0
+    open: str = ""  # the text from the last block on, which what follows may still change
+    drawn: int = 0  # how long that was when last drawn
 
-    def add(self, text: str) -> Drawn:
-        self.length += len(text)
-        self._open += text
-        if not text or SHORT < len(self._open) < self._drawn * GROWTH:
-            return Drawn("", None, text)
-        tokens = parse(self._open, self._handles)
+    def add(self, text: str) -> tuple[Drawn, "Draft"]:
+        rest = self.open + text
+        grown = replace(self, length=self.length + len(text), open=rest)
+        if not text or SHORT < len(rest) < self.drawn * GROWTH:
+            return Drawn("", None, text), grown
+        tokens = parse(rest, self.handles)
         if tokens is None:
-            self._drawn = len(self._open)
-            return Drawn("", as_written(self._open), "")
-        lines = [0, *(end.end() for end in re.finditer(r"\r\n?|\n", self._open))]
+            return Drawn("", as_written(rest), ""), replace(grown, drawn=len(rest))
+        lines = [0, *(end.end() for end in re.finditer(r"\r\n?|\n", rest))]
         # Until its first line has ended, a block may yet turn out to belong to the one before it.
         starts = [
             (index, lines[token.map[0]])
@@ -40,6 +39,5 @@ class Draft:
             if token.level == 0 and token.map and token.map[0] < len(lines) - 1
         ]
         index, offset = starts[-1] if starts else (0, 0)
-        self._open = self._open[offset:]
-        self._drawn = len(self._open)
-        return Drawn(to_html(tokens[:index]), to_html(tokens[index:]), "")
+        drawn = Drawn(to_html(tokens[:index]), to_html(tokens[index:]), "")
+        return drawn, replace(grown, open=rest[offset:], drawn=len(rest) - offset)

@@ -1,13 +1,13 @@
 """A tab's one stream: the open room's events as HTML, and word of changes in the person's other rooms."""
 
+import asyncio
 import time
-from collections.abc import AsyncIterator
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Hashable
+from typing import TypeVar
 
 import msgspec
 from starlette.responses import Response
 
-from coordinator import views
 from coordinator.api.events import (
     CAUGHT_UP,
     GONE,
@@ -25,46 +25,58 @@ from coordinator.panel.markdown import off_loop
 from coordinator.panel.timeline import handles_of, show
 from coordinator.store.store import Store
 
+T = TypeVar("T")
+
 
 class Following(Since):
     once: bool = False  # end after catching up, for a tab that must not hold a connection
 
 
 class _Painter:
-    """Turns one room's events into those that the panel draws."""
+    """Turns one room's events into those that the panel draws. Streams in the same state share the work."""
 
     def __init__(self, store: Store, room: str) -> None:
         self._store, self._room = store, room
         self._drafts: dict[str, Draft] = {}
 
-    def paint(self, batch: list[Event]) -> bytes:
-        return b"".join(self._paint(item).data for item in batch)
+    async def paint(self, batch: list[Event]) -> bytes:
+        return b"".join([(await self._paint(item)).data for item in batch])
 
-    def _paint(self, item: Event) -> Event:
+    async def _paint(self, item: Event) -> Event:
         if item is CAUGHT_UP:
             return event("ready", {})
         if item.name == "update":
-            return event("update", self._update(item.content), item.cursor)
+            for turn in item.content.turns:
+                if turn.state != "running":
+                    self._drafts.pop(turn.id, None)
+            return await _once(item, self._update)
         if item.name == "progress":
-            return event("draft", self._draft(item.content))
+            turn = item.content["turn"]
+            item, self._drafts[turn] = await _once(item, self._draft, self._drafts.get(turn))
         return item
 
-    def _update(self, update: views.Update) -> views.Update:
-        for turn in update.turns:
-            if turn.state != "running":
-                self._drafts.pop(turn.id, None)
-        return msgspec.structs.replace(update, messages=show(self._store, self._room, update.messages))
+    def _update(self, item: Event) -> Event:
+        messages = show(self._store, self._room, item.content.messages)
+        return event("update", msgspec.structs.replace(item.content, messages=messages), item.cursor)
 
-    def _draft(self, progress: dict[str, Any]) -> dict[str, Any]:
-        turn, text = progress["turn"], progress["text"]
-        content = {"turn": turn, "activity": progress["activity"], "notice": progress["notice"]}
-        if draft := self._drafts.get(turn):
+    def _draft(self, item: Event, draft: Draft | None) -> tuple[Event, Draft]:
+        progress, text = item.content, item.content["text"]
+        content = {name: progress[name] for name in ("turn", "activity", "notice")}
+        if draft:
             text = text[max(0, draft.length - progress["offset"]) :]
         else:
-            draft = self._drafts[turn] = Draft(handles_of(self._store, self._room))
+            draft = Draft(handles_of(self._store, self._room))
             # A stream's first word of a turn is all of its text: after a restart the runner repeats it.
             content["anew"] = True
-        return content | msgspec.structs.asdict(draft.add(text))
+        drawn, draft = draft.add(text)
+        return event("draft", content | msgspec.structs.asdict(drawn)), draft
+
+
+async def _once(item: Event, work: Callable[..., T], *state: Hashable) -> T:
+    if state not in item.derived:
+        item.derived[state] = asyncio.create_task(off_loop(work, item, *state))
+    painted: T = await asyncio.shield(item.derived[state])  # the stream that began it may close
+    return painted
 
 
 async def _batches(visit: Visit, watcher: Watcher, since: str | None) -> AsyncIterator[list[Event]]:
@@ -83,7 +95,7 @@ async def _stream(visit: Visit, query: Following) -> AsyncIterator[bytes]:
         watcher.dropped = query.once
         async for batch in _batches(visit, watcher, query.since):
             if batch:
-                yield await off_loop(painter.paint, batch)
+                yield await painter.paint(batch)
             stirred, watcher.stirred = watcher.stirred, set()
             seen = any(name in (EVERY_ROOM, room) or visible(core, visit.person, name) for name in stirred)
             # Also by the clock: that is the keep-alive, and quotas change without a commit.

@@ -84,18 +84,18 @@ def fifty_rooms(folder):
 
 
 def capacity(folder):
-    """the coordinator's CPU while terminals stream 10 pieces a second each, with a watcher in each room"""
+    """the coordinator's CPU while terminals stream 10 pieces a second each, with a panel open on each room"""
     rooms, seconds = 50, 10
     with many_pairs(folder, rooms, 1) as product:
         pieces = [{"say": "Some more words of a long answer."}, {"pause": 0.1}] * 10 * (seconds + 30)
         product.script({"steps": pieces})
         product.make_rooms()
-        heard = []
+        heard, panel = [], product.panel()
 
         def watch(room):
-            with product.api.stream("GET", f"/api/rooms/{room}/events") as response:
+            with panel.stream("GET", f"/api/panel/rooms/{room}/events") as response:
                 for chunk in response.iter_raw():
-                    heard.append(chunk.count(b"event: progress"))
+                    heard.append(chunk.count(b"event: draft"))
                     if b'"archived":true' in chunk:
                         return
 

@@ -142,7 +142,7 @@ def test_text_past_a_limit_is_shown_whole_as_written(text):
 def stream(text, size):
     draft, settled, shown, plain = Draft(HANDLES), "", "", ""
     for start in range(0, len(text), size):
-        drawn = draft.add(text[start : start + size])
+        drawn, draft = draft.add(text[start : start + size])
         settled += drawn.settled
         shown, plain = (shown, plain + drawn.plain) if drawn.open is None else (drawn.open, "")
     return settled + shown, plain
