@@ -56,6 +56,7 @@ class Hub:
         self._online: set[str] = set()
         self._last_heard: dict[str, float] = {}
         self._started = time.time()
+        self._probe_again = False
         self._rooms: set[str] = set()  # known to exist
         self._inspections: dict[tuple[str, str], Future[list[frames.ActorInfo]]] = {}
         self.listener = Listener(self, config.link_host, config.link_port, keys.link_secret)
@@ -105,15 +106,22 @@ class Hub:
             self.listener.send(route, frames.encode(frames.Unknown()))
 
     def dropped(self) -> None:
-        # A send is the only way to learn which connection it was.
-        for runner in list(self._peers):
-            self._send(runner, frames.encode(frames.Ping()))
+        self._probe()
+        self._probe_again = True  # ZeroMQ may say so before its socket knows
 
     def tick(self) -> None:
+        if self._probe_again:
+            self._probe_again = False
+            self._probe()
         now = time.time()
         for runner, peer in list(self._peers.items()):
             if now - peer.heard > SILENCE or (peer.rival and now - peer.rival.heard > CHALLENGE):
                 self._lose(runner)
+
+    def _probe(self) -> None:
+        """A send is the only way to learn which connection has closed."""
+        for runner in list(self._peers):
+            self._send(runner, frames.encode(frames.Ping()))
 
     def _enrol(self, invited: str, route: bytes, key: str) -> None:
         if not (invitation := self._credentials.redeem("runner", invited)):

@@ -171,6 +171,25 @@ def interleaved(rounds, **measures):
     return samples
 
 
+@contextlib.contextmanager
+def profiled(product, turns):
+    """Shows what each part spends on one of so many turns."""
+    parts = {role: [product.process(role)] for role in ("coordinator", "runner")}
+    parts["engines"] = parts["runner"][0].children(recursive=True)
+
+    def spent(group):
+        statuses = [file for each in group for file in Path(f"/proc/{each.pid}/task").glob("*/status")]
+        counts = (re.findall(r"ctxt_switches:\s*(\d+)", file.read_text()) for file in statuses)
+        user, kernel = (1000 * sum(each.cpu_times()[column] for each in group) for column in (0, 1))
+        return user, kernel, sum(int(count) for pair in counts for count in pair)
+
+    before = {role: spent(group) for role, group in parts.items()}
+    yield
+    for role, group in parts.items():
+        user, kernel, switches = ((b - a) / turns for a, b in zip(before[role], spent(group), strict=True))
+        show(f"for each turn: {role}", f"{user:.2f} ms user, {kernel:.2f} ms kernel, {switches:.0f} switches")
+
+
 def p50(samples):
     return statistics.median(samples)
 

@@ -8,7 +8,7 @@ import uuid
 from itertools import pairwise, repeat
 
 from tests.bench import floor
-from tests.bench.harness import PING_PONG, ROUNDS, Product, interleaved, p50, peer, show, show_times
+from tests.bench.harness import PING_PONG, ROUNDS, Product, interleaved, p50, peer, profiled, show, show_times
 from tests.support.model_api import ModelApi
 from tests.support.stack import until
 
@@ -24,12 +24,14 @@ def one_room(folder):
     with Product(folder) as product:
         product.script(*PING_PONG)
         product.pair("pair", turns=300)
-        samples = interleaved(
-            ROUNDS,
-            floor=lambda: floor.turns(folder, 300),
-            Otagh=lambda: product.rally("pair"),
-            AutoGen=lambda: [b - a for a, b in pairwise(peer("autogen_grpc", 1, 300)[0][10:])],
-        )
+        product.rally("pair")
+        with profiled(product, ROUNDS * 300):
+            samples = interleaved(
+                ROUNDS,
+                floor=lambda: floor.turns(folder, 300),
+                Otagh=lambda: product.rally("pair"),
+                AutoGen=lambda: [b - a for a, b in pairwise(peer("autogen_grpc", 1, 300)[0][10:])],
+            )
     for name, times in samples.items():
         show_times(name, times, samples["floor"])
 
@@ -67,20 +69,12 @@ def fifty_rooms(folder):
         product.script(*PING_PONG)
         product.make_rooms()
         rally_all(product)
-        parts = {role: [product.process(role)] for role in ("coordinator", "runner")}
-        parts["engines"] = parts["runner"][0].children(recursive=True)
-
-        def busy():
-            return {role: sum(sum(each.cpu_times()[:2]) for each in group) for role, group in parts.items()}
-
-        before = busy()
-        rates = interleaved(
-            3, Otagh=lambda: rate(rally_all(product)), AutoGen=lambda: rate(peer("autogen_grpc", 50, 100))
-        )
-        used = {role: (seconds - before[role]) / (3 * 50 * 100) for role, seconds in busy().items()}
+        with profiled(product, 3 * 50 * 100):
+            rates = interleaved(
+                3, Otagh=lambda: rate(rally_all(product)), AutoGen=lambda: rate(peer("autogen_grpc", 50, 100))
+            )
     for name, found in rates.items():
         show(name, f"{p50(found):.0f} a second, {p50(found) / p50(rates['AutoGen']):.2f}x")
-    show("CPU for one turn", ", ".join(f"{role} {seconds * 1000:.2f} ms" for role, seconds in used.items()))
 
 
 def capacity(folder):
