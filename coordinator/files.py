@@ -46,6 +46,8 @@ class Files:
                     digest.update(chunk)
                     target.write(chunk)
                     target.flush()
+                    if target.tell() % frames.SYNC < len(chunk):
+                        os.fdatasync(target.fileno())
 
                 async for chunk in body:
                     frames.check_file_size(size := size + len(chunk))

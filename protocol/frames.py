@@ -18,6 +18,7 @@ MAX_REPLY = 1 << 20  # bytes of UTF-8; the runner cuts a longer reply, and says 
 MAX_ACTIVITY = 200  # lines of tool activity kept for one turn
 MAX_FILE = 100 << 20
 CHUNK = 256 << 10  # bytes of a file in one frame
+SYNC = 2 << 20  # bytes of a file between syncs: one large sync would hold up the commit of a Stop
 
 Mode = Literal["authorised", "consultative"]
 Kind = Literal["room", "chat", "tasks"]

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from actors.actor import Actor, Address, World
 from actors.session.ports import Landed, Reconnected
 from protocol.errors import Refusal
-from protocol.frames import CHUNK, Chunk, Fetch, File
+from protocol.frames import CHUNK, SYNC, Chunk, Fetch, File
 
 FILES = Address("files", "downloads")
 
@@ -174,7 +174,7 @@ class Downloads(Actor):
         download.draft.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with download.draft.open("ab") as draft:
             draft.write(chunk.data)
-            if whole:
+            if whole or download.have % SYNC < len(chunk.data):
                 draft.flush()
                 os.fsync(draft.fileno())
         return whole

@@ -15,6 +15,7 @@ from protocol.frames import Check, Own, Phase, Start, Status, Stop, Stopped, Too
 from protocol.rules import Rule
 
 GRACE = 1.0  # seconds that an interrupted engine has to end its turn, before it is closed
+LULL = 0.05  # or its exit would take the CPU from interrupts that are still on their way to others
 SETTLE = 1.0  # seconds after background work ends, in which the engine is likely to wake and report it
 MAX_WORK = 20  # pieces of background work that are named
 UNSAID = Status("", "", "cold")  # differs from any status, so the next one is sent
@@ -254,7 +255,9 @@ class Session(Actor):
 
     def _advance(self) -> None:
         now = self.world.now()
-        if self._phase == "interrupting" and (not self._runs.open or now >= self._grace_ends):
+        if self._phase == "interrupting" and not self._runs.open:
+            self._grace_ends = min(self._grace_ends, now + LULL)
+        if self._phase == "interrupting" and now >= self._grace_ends:
             self._close()
         if self._waiting:
             self._serve(self._waiting)

@@ -1,7 +1,7 @@
 import pytest
 
 from actors.engine import Background, Exited, Finished, Ready, Troubled, Used, Woke, Wrote
-from actors.session.actor import GRACE, SETTLE
+from actors.session.actor import GRACE, LULL, SETTLE
 from actors.session.ports import Landed, Reconnected, Shutdown, UseTool, address_of
 from actors.session.reply import MAX_LINE
 from actors.session.runs import PACE, caller_of
@@ -234,6 +234,7 @@ def test_stop_interrupts_then_closes_and_is_confirmed_when_all_is_dead(bench):
     bench.tell(Stop("main", "api", 1, [run, "never-came"]))
     assert engine.calls == ["send", "interrupt"]
     engine.says(Finished(run, "done"))
+    bench.advance(LULL)
     assert engine.closed
     bench.tell(Stop("main", "api", 1))
     assert not bench.sent(Stopped)

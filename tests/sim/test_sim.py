@@ -10,7 +10,7 @@ from protocol.rules import Rule
 from tests.sim.planted import FAULTS, catch, planted
 from tests.sim.simulation import Simulation
 
-SEEDS = range(10)
+SEEDS = range(30)
 # Runners here never lose their commands, and an expiry is a card's state, not a turn's reason.
 NEVER = {Rule.NEEDS_RUNNER, Rule.REQUEST_EXPIRES}
 ALSO = {
