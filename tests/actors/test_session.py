@@ -234,7 +234,7 @@ def test_stop_interrupts_then_closes_and_is_confirmed_when_all_is_dead(bench):
     bench.tell(Stop("main", "api", 1, [run, "never-came"]))
     assert engine.calls == ["send", "interrupt"]
     engine.says(Finished(run, "done"))
-    bench.advance(LULL)
+    bench.world.advance(LULL)
     assert engine.closed
     bench.tell(Stop("main", "api", 1))
     assert not bench.sent(Stopped)
