@@ -56,7 +56,12 @@ def run() -> None:
         hint = f" See `{error.ctx.command_path} --help`." if error.ctx else ""
         if isinstance(error, click.NoSuchOption) and error.option_name.strip("-").isspace():
             hint = " Put `--` before a text that starts with a dash."
-        _fail(error.format_message() + hint, 2)
+        message = error.format_message()
+        if message.startswith("Got unexpected extra"):
+            message += "."
+            if error.ctx and error.ctx.command.name in ("say", "chat"):
+                hint = " Put the whole text in quotes."
+        _fail(message + hint, 2)
     except (click.Abort, KeyboardInterrupt):
         sys.exit(130)
     except BrokenPipeError:  # as under `| head`; Python would complain again at exit

@@ -49,8 +49,9 @@ def _credentials(home: Home) -> dict[str, Any]:
         signed_in = json.loads(home.credentials.read_bytes())
         return {**signed_in, "url": signed_in["url"], "token": signed_in["token"]}
     except FileNotFoundError:
+        demo = "; `otagh up --demo` resumes the demo" * demo_home().credentials.exists()
         raise Unreachable(
-            f"nothing is signed in on {home.root} yet: start with `otagh up`, or `otagh login URL`"
+            f"nothing is signed in on {home.root} yet: start with `otagh up`, or `otagh login URL`{demo}"
         ) from None
     except (ValueError, LookupError, TypeError):
         raise Refusal(f"{home.credentials} is damaged: remove it, and sign in or start Otagh again") from None

@@ -122,14 +122,18 @@ def _coordinator(home: Home, here: bool) -> Verdicts:
     except Refusal:
         raise Refusal(f"{client.url} answers, but a part of it is stuck: see `otagh actors`") from None
     yield "ok", f"{client.url} answers, and knows you as {person['name']}"
-    for runner in client.get(path("runners")) if person["owner"] else ():
+    if not person["owner"]:
+        return
+    rooms = [room for room in client.get(path("rooms")) if not room["archived"]]
+    in_use = {member["project"] for room in rooms for member in room["members"]}
+    for runner in client.get(path("runners")):
         if not (runner["online"] or runner["revoked"]):
             yield (
                 "warn",
                 f"runner {runner['name']} is offline: run `otagh doctor` on its machine, or revoke it",
             )
         for project in runner["projects"]:
-            if runner["revoked"] or project not in runner["offers"]:
+            if runner["revoked"] or (project in in_use and project not in runner["offers"]):
                 cause = (
                     "is revoked: enrol it again" if runner["revoked"] else "no longer offers it: add it there"
                 )

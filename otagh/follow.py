@@ -1,5 +1,6 @@
 """`otagh say --wait`: following one message's chain until it comes to rest."""
 
+import os
 import time
 from dataclasses import dataclass
 
@@ -29,6 +30,7 @@ class Follower:
         self._quiet = quiet
         self._speeches: dict[str, _Speech] = {}  # those not yet printed in full, in order
         self._notes: dict[str, str] = {}
+        self._broken = False  # whether a note has ended the line of the reply in hand
 
     def follow(self, client: Client, room: str, cursor: str) -> None:
         missed: list[Row] = []
@@ -101,6 +103,11 @@ class Follower:
     def _note(self, turn: Row, text: str) -> None:
         if self._notes.get(turn["id"]) != text:
             self._notes[turn["id"]] = text
+            # Where both streams go to one place, the note would land in the middle of a reply's line.
+            writing = any(speech.printed is not None for speech in self._speeches.values())
+            if writing and not self._broken and os.path.sameopenfile(1, 2):
+                self._broken = True
+                show()
             warn(f"@{turn['member']}: {text}")
 
     def _print(self) -> None:
@@ -112,8 +119,11 @@ class Follower:
                     end="\n    ",
                     bold=True,
                 )
-                speech.printed = ""
-            show(indented(text[len(speech.printed or "") :]), end="\n" * speech.finished)
+                speech.printed, self._broken = "", False
+            more = indented(text[len(speech.printed or "") :])
+            if more or not self._broken:
+                show("    " * self._broken + more, end="\n" * speech.finished)
+            self._broken = self._broken and not more and not speech.finished
             speech.printed = text
             if not speech.finished:
                 return

@@ -15,8 +15,8 @@ from msgspec.structs import replace
 import deploy
 from actors.rules.names import EVERYONE, MAX_NAME, check_name, fold, in_name
 from otagh.output import warn
-from protocol.config import edit_config
-from protocol.errors import Conflict, Refusal
+from protocol.config import edit_config, read_config
+from protocol.errors import Conflict, NotFound, Refusal
 from protocol.home import Home
 from runner.config import ProjectConfig, RunnerConfig, load_config
 from runner.engines import ENGINES, preflight
@@ -111,6 +111,17 @@ def _write_commands(home: Home, demo: bool) -> None:
         document.update(room_command=command, chat_command=command)
 
 
+def follow_python(home: Home) -> None:
+    """A demo's home outlives the environment that made it, whose Python its commands name."""
+    if not home.runner_config.exists():
+        return
+    config = load_config(home)
+    for key, command in (("room_command", config.room_command), ("chat_command", config.chat_command)):
+        if command and SCRIPTED in command and not shutil.which(command[0]):
+            with edit_config(home.runner_config) as document:
+                document[key][0] = sys.executable
+
+
 def write_samples(home: Home) -> list[Spec]:
     folders = {home.root / "samples" / name: files for name, files in _SAMPLES.items()}
     for folder, files in folders.items():
@@ -142,6 +153,19 @@ def add_projects(home: Home, wanted: list[Spec], demo: bool = False) -> list[tup
             tables = document.setdefault("projects", tomlkit.table(is_super_table=True))
             tables.update({name: to_builtins(projects[name]) for name in new})
     return members
+
+
+def remove_project(home: Home, name: str) -> str:
+    """Returns the name as the file spells it. The config is not loaded, since the folder may be gone."""
+    names = list(read_config(home.runner_config, RunnerConfig).projects)
+    found = name if name in names else next((each for each in names if fold(each) == fold(name)), None)
+    if found is None:
+        raise NotFound(
+            f"this machine's runner has no project {name} (there is: {', '.join(names) or 'none'})"
+        )
+    with edit_config(home.runner_config) as document:
+        del document["projects"][found]
+    return found
 
 
 def parse_spec(spec: str) -> Spec:

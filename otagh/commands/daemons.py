@@ -10,7 +10,7 @@ import click
 
 from otagh.logs import start_log
 from otagh.output import Row, json_option, report, table, warn, when
-from protocol.errors import Conflict
+from protocol.errors import Conflict, Refusal
 from protocol.home import Home
 
 child_option = click.option("--child", is_flag=True, hidden=True)
@@ -49,7 +49,10 @@ def runner(context: click.Context, child: bool) -> None:
     if not context.invoked_subcommand:
         from runner.service import run
 
-        run(_prepare(child))
+        home = _prepare(child)
+        if not home.runner_config.exists():
+            raise Refusal(f"there is no {home.runner_config}: `otagh up` or `otagh runner join` makes it")
+        run(home)
 
 
 @runner.command()

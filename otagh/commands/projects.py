@@ -9,7 +9,7 @@ import click
 
 from otagh.client import Client, path, personal_home
 from otagh.output import Row, json_option, report, table
-from protocol.errors import Refusal
+from protocol.errors import Conflict, Refusal
 from protocol.lock import holder
 
 OFFER = 5  # seconds for a runner to tell the coordinator of a new project
@@ -17,7 +17,7 @@ OFFER = 5  # seconds for a runner to tell the coordinator of a new project
 
 @click.group()
 def project() -> None:
-    """Add, list and move projects, and keep their secrets."""
+    """Add, list, move and remove projects, and keep their secrets."""
 
 
 def _quota(row: Row) -> str | None:
@@ -62,8 +62,14 @@ def add(
     [spec] = setup.choose_engines([spec], [engine] if engine else [])
     setup.check_agent(spec)
     [(_, added)] = setup.add_projects(home, [spec])
+    if spec.handle not in ("", added):
+        raise Conflict(
+            f"{spec.folder} is the project {added} already: "
+            f"`otagh member add ROOM {spec.handle}={added}` gives it that handle in a room"
+        )
     if not (pid := holder(home, "runner")):
-        report({"name": added}, as_json, f"Added {added}. It appears when the runner starts.")
+        then = "the runner starts" if home.identity.exists() else "`otagh up` or `otagh runner join` has run"
+        report({"name": added}, as_json, f"Added {added}. It appears when {then}.")
         return
     os.kill(pid, signal.SIGHUP)
     deadline = time.monotonic() + OFFER
@@ -76,6 +82,26 @@ def add(
             )
         time.sleep(0.02)
     report({"name": added}, as_json, f"Added {added}. `otagh member add ROOM {added}` brings it into a room.")
+
+
+@project.command()
+@click.argument("name")
+@json_option
+def remove(name: str, as_json: bool) -> None:
+    """Take a project off this machine's runner. Its folder and its history stay."""
+    from otagh.setup import remove_project
+    from runner.config import load_config
+
+    home = personal_home()
+    removed = remove_project(home, name)
+    if pid := holder(home, "runner"):
+        try:
+            load_config(home)
+        except Refusal as refusal:
+            raise Refusal(f"{removed} is removed, but the runner keeps its old settings: {refusal}") from None
+        os.kill(pid, signal.SIGHUP)
+    text = f"Removed {removed}. `otagh member remove ROOM HANDLE` takes it out of a room."
+    report({"removed": removed}, as_json, text)
 
 
 @project.command()

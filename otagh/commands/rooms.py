@@ -69,7 +69,11 @@ def _room_changes(given: Row) -> Row:
         ("budget_cost", click.FLOAT),
     ):
         if name in changes:
-            changes[name] = None if changes[name] in NONE else kind(changes[name])
+            try:
+                changes[name] = None if changes[name] in NONE else kind(changes[name])
+            except click.BadParameter as error:
+                error.param_hint = f"'--{name.replace('_', '-')}'"
+                raise
     if not math.isfinite(changes.get("budget_cost") or 0):
         raise click.UsageError("--budget-cost takes a number, or none.")
     return changes

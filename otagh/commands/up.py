@@ -58,6 +58,8 @@ def up(
         runner = stack.enter_context(_Half(home, "runner"))
         runner.wait_for(lambda: _connected(home))
         _gather_in_main(Client(home), members, {project["name"] for project in known})
+        if not members:
+            warn("there is no project yet: name your folders, as in `otagh up ~/code/api ~/code/web`")
         show(f"ready: {sign_in_link(home)}")
         if not no_browser:
             _open_browser(sign_in_link(home))  # its own link, so that the printed one still works
@@ -89,6 +91,7 @@ def _configure(
     load_coordinator_config(home)
     wanted = setup.choose_engines([setup.parse_spec(spec) for spec in specs], engines)
     setup.check_engines(home, wanted, demo)
+    setup.follow_python(home)
     if demo and not home.runner_config.exists():
         wanted = wanted or setup.write_samples(home)
         port = 0 if port is None and not home.coordinator_config.exists() else port  # a real one may be up

@@ -67,6 +67,21 @@ def test_replies_that_are_written_at_once_are_printed_one_after_another(stack):
     assert "@web (authorised) w1 w2" in words
 
 
+def test_a_note_does_not_land_in_the_middle_of_a_reply(stack):
+    stack.room("noted", "api")
+    stack.script({"steps": [{"say": "working"}, {"wait": str(stack.gate("noted"))}]})
+    with subprocess.Popen(
+        [*OTAGH, "say", "noted", "@api go", "--wait"],
+        env=stack.env,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    ) as say:
+        begun = b"@api (authorised)\n    working"
+        heard = say.stdout.read(len(begun))
+        stack.cli("stop", "noted")
+        assert heard + say.stdout.read() == begun + b"\notagh: @api: interrupted: stopped by owner\n"
+
+
 def test_text_cannot_control_the_terminal(stack):
     stack.room("escapes", "api")
     text = "\x1b]0;title\x07\x9b2J\rover\n#9 owner"
@@ -157,6 +172,8 @@ def test_settings_are_set_and_cleared(stack):
     [
         (["say", "nowhere", "hi"], "no room nowhere"),
         (["say", "main"], "TEXT"),
+        (["say", "main", "@api", "hello"], "in quotes"),
+        (["room", "set", "main", "--budget-cost", "$20"], "--budget-cost"),
         (["say", "main", "hi", "--attach", "/no/such/file"], "/no/such/file"),
         (["stop", "main", "nobody"], "no member nobody"),
         (["retry", "nothing"], "no turn nothing"),

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 from pathlib import Path
 
 import httpx
@@ -47,6 +48,7 @@ def test_the_demo_keeps_out_of_the_default_home_and_commands_find_it(user):
     del user.env["OTAGH_HOME"]
     with user.up("--demo"):
         assert [room["name"] for room in user.json("room", "list")] == ["main"]
+    assert "otagh up --demo" in user.run("room", "list").stderr
     assert [path.name for path in Path(user.env["HOME"], ".local", "share").iterdir()] == ["otagh-demo"]
 
 
@@ -61,6 +63,32 @@ def test_a_later_path_joins_main_and_nothing_else_changes(user):
         user.json("project", "add", "extra", user.code("other"))
         user.json("member", "add", "main", "extra")
         assert user.json("say", "main", "@extra hello", "--wait")["turns"][0]["state"] == "done"
+
+
+def test_the_demo_outlives_its_environment_and_a_project_whose_folder_is_gone_can_be_removed(user):
+    with user.up("--demo", user.code("api"), user.code("web"), user.code("old")):
+        assert "is the project api already" in user.run("project", "add", "again", user.code("api")).stderr
+        assert user.json("project", "remove", "WEB") == {"removed": "web"}
+        until(lambda: user.json("runner", "list")[0]["offers"] == ["api", "old"])
+    config = user.home / "runner.toml"
+    config.write_text(config.read_text().replace(sys.executable, str(user.folder / "gone" / "python")))
+    assert "gone/python" in config.read_text()
+    Path(user.code("old")).rmdir()
+    assert "no folder" in user.refused("--demo")
+    assert "(there is: api, old)" in user.run("project", "remove", "web").stderr
+    user.json("project", "remove", "old")
+    with user.up("--demo"):
+        assert user.json("say", "main", "@api hello", "--wait")["turns"][0]["state"] == "done"
+        user.json("member", "remove", "main", "old")
+        (warning,) = [each["text"] for each in user.json("doctor") if "cannot work" in each["text"]]
+        assert warning.startswith("project web")
+
+
+def test_a_home_with_no_project_says_how_to_get_one(user):
+    assert "otagh runner join" in user.run("runner").stderr
+    user.fake_claude("echo '9.0.0 (Claude Code)'")
+    with user.up():
+        assert "no project yet" in user.stderr()
 
 
 def test_a_member_that_does_not_fit_keeps_only_itself_out_of_main(user):
