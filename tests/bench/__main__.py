@@ -6,14 +6,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import actors, costs, panel, sizes, turns, wide
+from tests.bench import actors, costs, load, panel, sizes, turns, wide
 
 BENCHMARKS = {
     "latency": turns.latency,
     "turn": turns.one_room,
     "throughput": turns.fifty_rooms,
-    "stop": turns.stop,
-    "capacity": turns.capacity,
+    "stop": load.stop,
+    "capacity": load.capacity,
     "cold": turns.cold,
     "history": sizes.history,
     "size": sizes.large_room,

@@ -23,6 +23,10 @@ from tests.support.stack import OTAGH, until
 
 def history(folder):
     """a turn after 100 and after 10,000 messages; ratios are to Otagh at 10,000"""
+
+    def langgraph(state, durability, turns):
+        return lambda: peer("langgraph_sqlite", state, durability, 10_000, turns)
+
     with Product(folder) as product:
         product.script(*PING_PONG)
         with stopped(product) as store:
@@ -33,8 +37,10 @@ def history(folder):
         measures = {
             "Otagh at 100": lambda: product.rally(next(small)),
             "Otagh at 10,000": lambda: product.rally(next(large)),
-            "LangGraph, default state, at 10,000": lambda: peer("langgraph_sqlite", "default", 10_000, 20),
-            "LangGraph, DeltaChannel, at 10,000": lambda: peer("langgraph_sqlite", "delta", 10_000, 60),
+            "LangGraph, its defaults": langgraph("messages", "async", 60),
+            "LangGraph, waiting for each checkpoint": langgraph("messages", "sync", 20),
+            "LangGraph, DeltaChannel": langgraph("delta", "async", 200),
+            "LangGraph, DeltaChannel, waiting for each checkpoint": langgraph("delta", "sync", 200),
         }
         samples = interleaved(ROUNDS, **measures)
     for name, times in samples.items():

@@ -2,15 +2,13 @@
 
 import json
 import subprocess
-import threading
 import time
 import uuid
-from itertools import pairwise, repeat
+from itertools import pairwise
 
 from tests.bench import floor
 from tests.bench.harness import PING_PONG, ROUNDS, Product, interleaved, p50, peer, profiled, show, show_times
 from tests.support.model_api import ModelApi
-from tests.support.stack import until
 
 
 def latency(folder):
@@ -75,92 +73,6 @@ def fifty_rooms(folder):
             )
     for name, found in rates.items():
         show(name, f"{p50(found):.0f} a second, {p50(found) / p50(rates['AutoGen']):.2f}x")
-
-
-def capacity(folder):
-    """the coordinator's CPU while terminals stream 10 pieces a second each, with a panel open on each room"""
-    rooms, seconds = 50, 10
-    with many_pairs(folder, rooms, 1) as product:
-        pieces = [{"say": "Some more words of a long answer."}, {"pause": 0.1}] * 10 * (seconds + 30)
-        product.script({"steps": pieces})
-        product.make_rooms()
-        heard, panel = [], product.panel()
-
-        def watch(room):
-            with panel.stream("GET", f"/api/panel/rooms/{room}/events") as response:
-                for chunk in response.iter_raw():
-                    heard.append(chunk.count(b"event: draft"))
-                    if b'"archived":true' in chunk:
-                        return
-
-        watchers = [threading.Thread(target=watch, args=[room]) for room in product.rooms]
-        for room, watcher in zip(product.rooms, watchers, strict=True):
-            watcher.start()
-            product.say("@all write", room)
-        until(lambda: sum(session["state"] == "busy" for session in product.sessions()) == 2 * rooms, 120)
-        coordinator, count = product.process("coordinator"), sum(heard)
-        coordinator.cpu_percent()
-        time.sleep(seconds)
-        share, count = coordinator.cpu_percent(), sum(heard) - count
-        for room, watcher in zip(product.rooms, watchers, strict=True):
-            product.call("PATCH", f"rooms/{room}", archived=True)
-            watcher.join()
-    show(f"{2 * rooms} terminals, {count / seconds:.0f} pieces a second", f"{share:.0f}% of a core")
-
-
-def stop(folder):
-    """from Stop to the interrupt on the last of 12 engines' stdin, while 5 rooms rally and files are sent"""
-    show_times("their engines take 0.1 s for a turn", _stops(folder / "busy", [{"pause": 0.1}]))
-    show_times("their engines answer at once", _stops(folder / "saturated", []))
-
-
-def _stops(folder, first):
-    rally = [{**rule, "steps": [*first, *rule["steps"]]} for rule in PING_PONG]
-    handles = [f"m{number}" for number in range(12)]
-    with Product(
-        folder, [*handles, *(f"{s}{n}" for n in range(5) for s in "ab"), "reader"], witness=True
-    ) as product:
-        product.script(
-            *rally, {"handle": "reader", "steps": []}, {"steps": [{"wait": str(product.gate("never"))}]}
-        )
-        product.room("twelve", *handles, concurrency_cap=12)
-        product.room("files", "reader")
-        for number in range(5):
-            product.pair(f"pair{number}", f"a{number}", f"b{number}")
-            product.say("@a go", f"pair{number}")
-        done = threading.Event()
-
-        def load():
-            while not done.is_set():
-                body = repeat(b"x" * (1 << 20), 20)
-                file = product.api.post("/api/rooms/files/files?name=load", content=body).json()
-                product.ask("@reader a file", "files", files=[file["id"]])
-                for kept in product.home.rglob(f"*{file['id']}"):
-                    kept.unlink()
-                for number in range(5):
-                    product.call("POST", f"rooms/pair{number}/continue")
-
-        def interrupts():
-            lines = (product.folder / "witness.jsonl.interrupts").read_text().split()
-            return len(lines) == 12 and max(map(float, lines))
-
-        loader, samples = threading.Thread(target=load), []
-        loader.start()
-        try:
-            for _ in range(200):
-                for name in ("witness.jsonl", "witness.jsonl.interrupts"):
-                    (product.folder / name).write_text("")
-                product.say("@all work", "twelve")
-                until(lambda: (product.folder / "witness.jsonl").read_text().count('"handle": "m') == 12, 120)
-                began = time.monotonic()
-                product.request("POST", "rooms/twelve/stop")
-                time.sleep(0.1)
-                samples.append(until(interrupts) - began)
-                until(lambda: not product.get("rooms/twelve")["stopping"])
-        finally:
-            done.set()
-            loader.join()
-    return samples
 
 
 class TimedModel(ModelApi):

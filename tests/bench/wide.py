@@ -22,7 +22,8 @@ COMMANDS = """
 log big; log big -n 20; turns big; cards big; search big order; export big; usage; room list; room show big;
 member list big; task list; staff list; token list; actors; project list; runner list; say big note;
 say big @m3 --wait; chat m4 hello; stop room1; continue big; room set big --topic t; member reset room1 a;
-task add m2 title --inbox; why {turn}; doctor
+task add m2 title --inbox; task result {task}; why {turn}; doctor; room create {name} --member m1;
+staff add {name}; token create; signin; backup {folder}/{name}.tar; go {card}; no {card}; retry {failed}
 """
 PAGES = {
     "rooms/big": "[data-seq]",
@@ -62,11 +63,19 @@ class Team:
         self.product, self.fresh, chance = product, itertools.count(), random.Random()
         product.script(
             Tools.rule(product, "m11"),
+            Tools.rule(product, "m0"),
             {"when": "> @a fail", "steps": [{"fail": "no"}]},
             {"steps": [{"say": CODE}, {"usage": {"input": 900, "cost": 0.01}}]},
         )
         with stopped(product) as store:
-            fill(store, "big", 2000 * scale, [(handle, handle) for handle in HANDLES], moderator="m0")
+            fill(
+                store,
+                "big",
+                2000 * scale,
+                [(handle, handle) for handle in HANDLES],
+                moderator="m0",
+                full=True,
+            )
             for number in range(10 * scale - 1):
                 fill(store, f"room{number}", 100, [("a", "m5"), ("b", "m6")])
         for _ in range(20 * scale):
@@ -75,7 +84,7 @@ class Team:
         self.upload = bytes(scale << 20)
         self.file = product.api.post("/api/rooms/big/files?name=a", content=self.upload).json()["id"]
         self.tools, self.turn = Tools(product, "big", "m11", stack), self.failed_turn()
-        self.panel = product.panel()
+        self.chair, self.panel = Tools(product, "big", "m0", stack), product.panel()
         self._open_browsers([f"staff{number}" for number in range(5 * scale)], stack)
 
     def _open_browsers(self, staff, stack):
@@ -115,8 +124,12 @@ class Team:
     def failed_turn(self):
         return self.product.ask("@a fail", "room0")["id"]
 
-    def card(self, tool, /, **arguments):
-        self.tools.use(tool, **arguments)
+    def run_card(self):
+        self.tools.use("request_run", tool="Bash", action="migrate", reason="needed")
+        return self.product.get("rooms/big/cards", limit=1)[0]["id"]
+
+    def task_card(self):
+        self.tools.use("propose_task", title="tidy", description=CODE)
         return self.product.get("rooms/big/cards", limit=1)[0]["id"]
 
     def name(self):
@@ -138,9 +151,6 @@ class Team:
                 return time.perf_counter() - began
 
             return route, measure
-
-        def run_card():
-            return self.card("request_run", tool="Bash", action="migrate", reason="needed")
 
         def member():
             self.product.call("POST", "rooms/room2/members", project="m8", handle=(handle := self.name()))
@@ -164,7 +174,7 @@ class Team:
             ask(f"POST {room}/continue"),
             ask(f"POST {room}/stop", room="room1"),
             ask(f"PATCH {room}", lambda: {"topic": self.name()}),
-            ask(f"PUT {room}/full", {"on": False}),
+            ask(f"PUT {room}/full", {"on": True}),
             ask(f"POST {room}/members", lambda: {"project": "m8", "handle": self.name()}, room="room3"),
             ask(f"PATCH {room}/members/{{handle}}", lambda: {"role": self.name()}, handle="m2"),
             ask(f"POST {room}/members/{{handle}}/reset", handle="m2"),
@@ -173,12 +183,12 @@ class Team:
             ask("POST /api/rooms", lambda: {"name": self.name(), "members": members}),
             ask("POST /api/turns/{turn}/retry", turn=self.failed_turn),
             ask("POST /api/panel/turns/{turn}/dismiss"),
-            ask("POST /api/cards/{card}/go", card=run_card),
-            ask("POST /api/cards/{card}/no", card=run_card),
+            ask("POST /api/cards/{card}/go", card=self.run_card),
+            ask("POST /api/cards/{card}/no", card=self.run_card),
             ask(
                 "POST /api/cards/{card}/decision",
                 {"choice": "record"},
-                card=lambda: self.card("propose_task", title="tidy", description=CODE),
+                card=self.task_card,
             ),
             ask("POST /api/projects", lambda: {"name": self.name()}),
             ask("PATCH /api/projects/{project}", {"runner": "local"}),
@@ -206,8 +216,11 @@ class Team:
         for line in map(str.strip, COMMANDS.split(";")):
 
             def measure(line=line):
+                made = {"card": self.run_card, "failed": self.failed_turn, "name": self.name}
+                given = {key: make() for key, make in made.items() if f"{{{key}}}" in line}
+                words = line.format(turn=self.turn, task=self.task, folder=self.product.folder, **given)
                 began = time.perf_counter()
-                done = self.product.run(*line.format(turn=self.turn).split())
+                done = self.product.run(*words.split())
                 assert done.returncode == 0, done.stdout + done.stderr
                 return time.perf_counter() - began
 
@@ -220,6 +233,11 @@ class Team:
         yield "tool history, by a query", lambda: use("history", query="سفارش")
         yield "tool request_run", lambda: use("request_run", tool="Bash", action="migrate", reason="needed")
         yield "tool propose_task", lambda: use("propose_task", title="tidy", description=CODE)
+        yield "tool decide_run", lambda: self.chair.use("decide_run", card=self.run_card(), go=False)
+        yield (
+            "tool decide_task",
+            lambda: self.chair.use("decide_task", card=self.task_card(), choice="record"),
+        )
 
     def pages(self):
         with chromium() as browser:

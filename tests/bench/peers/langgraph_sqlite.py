@@ -1,6 +1,7 @@
 """LangGraph with its SQLite checkpointer: two nodes answer each other, after a history of messages.
 
-Usage: default|delta HISTORY TURNS. Prints the seconds of each turn.
+Usage: messages|delta DURABILITY HISTORY TURNS. Prints the seconds of each turn; or with the durability async,
+whose turns run ahead of their checkpoints, their mean until the last is written.
 """
 
 import json
@@ -24,9 +25,10 @@ class DeltaState(TypedDict):
     messages: Annotated[list, DeltaChannel(extend)]
 
 
-setup, history, turns = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+setup, durability = sys.argv[1:3]
+history, turns = map(int, sys.argv[3:])
 times = []
-graph = StateGraph({"default": MessagesState, "delta": DeltaState}[setup])
+graph = StateGraph({"messages": MessagesState, "delta": DeltaState}[setup])
 for me, other in ("ab", "ba"):
 
     def answer(state, other=other):
@@ -40,6 +42,7 @@ graph.add_edge(START, "a")
 with tempfile.TemporaryDirectory() as folder, SqliteSaver.from_conn_string(f"{folder}/graph.db") as saver:
     past = [HumanMessage(f"an earlier message, number {number}") for number in range(history)]
     config = {"configurable": {"thread_id": "room"}, "recursion_limit": 2 * turns + 10}
-    # A turn is on disk before the next begins, as it is in Otagh.
-    graph.compile(checkpointer=saver).invoke({"messages": past}, config, durability="sync")
-print(json.dumps([later - earlier for earlier, later in pairwise(times[2:])]))
+    graph.compile(checkpointer=saver).invoke({"messages": past}, config, durability=durability)
+    mean = (time.perf_counter() - times[0]) / len(times)
+each = [later - earlier for earlier, later in pairwise(times[2:])]
+print(json.dumps([mean] if durability == "async" else each))
