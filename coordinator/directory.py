@@ -16,6 +16,7 @@ from protocol import frames
 from protocol.errors import Conflict, NotFound, Refusal, TooLarge
 
 LOCAL_RUNNER = "local"  # the one that shares the coordinator's home
+MAX_SECRET = 100_000  # bytes; Linux starts no process with a variable much longer
 MAX_SECRETS = 200  # of one project
 MAX_SECRET_BYTES = 512 << 10  # all of one project's together, since they must fit in a process's environment
 
@@ -151,8 +152,10 @@ class Directory:
     def set_secret(self, project: str, name: str, value: str) -> None:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,127}", name):
             raise Refusal("a secret's name is an environment variable's: Latin letters, digits and _")
-        if "\0" in value or len(value.encode()) > 100_000:
-            raise Refusal("a secret is text of at most 100 kB, with no NUL character")
+        if "\0" in value:
+            raise Refusal("a secret is text, with no NUL character")
+        if len(value.encode()) > MAX_SECRET:
+            raise TooLarge(f"a secret has at most {MAX_SECRET:,} bytes")
         with self._lock:
             after = {**self.secrets(project), name: value}
             if (

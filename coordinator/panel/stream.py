@@ -27,6 +27,8 @@ from coordinator.store.store import Store
 
 T = TypeVar("T")
 
+SHARED = 1.0  # seconds for which a drawing is kept; a stalled stream holds its events for much longer
+
 
 class Following(Since):
     once: bool = False  # end after catching up, for a tab that must not hold a connection
@@ -74,7 +76,8 @@ class _Painter:
 
 async def _once(item: Event, work: Callable[..., T], *state: Hashable) -> T:
     if state not in item.derived:
-        item.derived[state] = asyncio.create_task(off_loop(work, item, *state))
+        item.derived[state] = task = asyncio.create_task(off_loop(work, item, *state))
+        task.add_done_callback(lambda _: task.get_loop().call_later(SHARED, item.derived.pop, state))
     painted: T = await asyncio.shield(item.derived[state])  # the stream that began it may close
     return painted
 

@@ -4,6 +4,7 @@ import pytest
 
 from actors.room import commands
 from actors.room.commands import MAX_MESSAGE
+from actors.room.prompt import CATCH_UP, MAX_FILES
 from actors.rules.names import MAX_NAME
 from coordinator.directory import MAX_SECRET_BYTES
 from protocol import frames
@@ -50,7 +51,9 @@ def test_many_files(rig):
     files = [frames.File(f"{n:016}", 0, WIDE * 255, ".png", frames.MAX_FILE, "0" * 64) for n in range(20)]
     wait_for_the_runner(rig, *[["see these", None, files]] * 400, ["@api look"])
     assert fits(rig)
-    assert rig.start("api").files[-1].seq == 400
+    start = rig.start("api")
+    assert (len(start.files), start.files[-1].seq) == (MAX_FILES, 400)
+    assert f"Only the latest {MAX_FILES} files" in start.prompt
 
 
 def test_the_longest_reply_as_context_and_as_history(rig):
@@ -70,3 +73,9 @@ def test_the_largest_outcome_and_a_welcome_with_ten_thousand_stops(rig):
     )
     welcome = frames.Welcome([frames.Stop(room, start.session, 2**40, [start.run] * 2)] * 10_000)
     assert max(len(encode(ended)), len(encode(welcome))) < MAX_FRAME
+
+
+def test_unseen_text_just_under_its_limit_comes_whole(rig):
+    texts = [letter * (CATCH_UP // 2 - 100) for letter in "ab"]
+    wait_for_the_runner(rig, *[[text] for text in texts], ["@api look"])
+    assert [text in rig.start("api").prompt for text in [*texts, "left out"]] == [True, True, False]

@@ -1,5 +1,6 @@
 """More than can be served: each limit refuses the excess, and Stop and the others still get through."""
 
+import asyncio
 import contextlib
 import socket
 import threading
@@ -13,9 +14,11 @@ from actors.room.cards import MAX_PENDING
 from actors.room.commands import MAX_MESSAGE
 from actors.room.talking import MAX_RATE, MAX_WAITING
 from actors.supervisor import MAX_MAILBOX, Supervisor
-from coordinator.feed import MAX_BACKLOG
-from protocol.errors import Overloaded
-from protocol.frames import MAX_REPLY
+from coordinator.feed import MAX_BACKLOG, MAX_STREAMS, live_event
+from coordinator.panel.stream import _Painter
+from coordinator.throttle import FOR_ALL, FOR_CLIENT, FOR_NAME, Throttle
+from protocol.errors import Forbidden, Overloaded
+from protocol.frames import MAX_REPLY, Progress
 from tests.support.events import events
 from tests.support.stack import until
 
@@ -49,16 +52,28 @@ def test_a_slow_browser_is_dropped_and_resumes_with_nothing_lost(capped, room):
                 assert (message["seq"], message["text"]) == (had, text)
 
 
+def test_events_that_a_slow_browser_holds_do_not_keep_what_others_drew_of_them(rig):
+    """Its backlog is counted as it is sent, and each drawing holds the whole block so far."""
+    backlog = [live_event("t", Progress("main", "s", "r", 5 * n, "more ")) for n in range(20)]
+
+    async def another_panel():
+        assert (await _Painter(rig.store, "main").paint(backlog)).count(b"event: draft") == len(backlog)
+        async with asyncio.timeout(10):
+            while any(item.derived for item in backlog):
+                await asyncio.sleep(0.01)
+
+    asyncio.run(another_panel())
+
+
 def test_one_persons_open_streams(capped, room):
     token = capped.staff("reader", commands=False, rooms=[room]).headers["authorization"]
     with contextlib.ExitStack() as streams:
         statuses = []
-        while len(statuses) < 500 and 429 not in statuses:
+        while len(statuses) < 5 * MAX_STREAMS and 429 not in statuses:
             link, status = open_stream(capped, room, token)
             streams.enter_context(link)
             statuses.append(status)
-        assert statuses[:50] == [200] * 50
-        assert statuses[-1] == 429
+        assert statuses == [200] * MAX_STREAMS + [429]
         with events(capped.api, room) as others:
             assert next(others)[0] == "update"
 
@@ -122,6 +137,22 @@ def test_pending_cards(rig):
     answers = [rig.use("api", "propose_task", title="t", description="d") for _ in range(4 * MAX_PENDING)]
     assert [answer.error for answer in answers] == [False] * MAX_PENDING + [True] * 3 * MAX_PENDING
     assert len(rig.cards()) == MAX_PENDING
+
+
+@pytest.mark.parametrize(
+    ("limit", "client", "name"), [(FOR_NAME, "{}", "sara"), (FOR_CLIENT, "one", "{}"), (FOR_ALL, "{}", "{}")]
+)
+def test_failed_sign_ins(limit, client, name):
+    throttle = Throttle()
+
+    async def guess(number):
+        async with throttle.attempt(client.format(number), name.format(number)):
+            raise Forbidden("wrong")
+
+    async def guesses():
+        return await asyncio.gather(*map(guess, range(10 * limit)), return_exceptions=True)
+
+    assert list(map(type, asyncio.run(guesses()))) == [Forbidden] * limit + [Overloaded] * 9 * limit
 
 
 class Slow(Actor):

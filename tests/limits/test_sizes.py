@@ -4,18 +4,26 @@ import contextlib
 import itertools
 import json
 import socket
+from pathlib import Path
 
 import httpx
 import msgpack
 import pytest
 
 from actors.room.commands import MAX_MESSAGE
+from actors.rules.mentions import MAX_STEPS
 from coordinator.api.app import MAX_BODY
+from coordinator.directory import MAX_SECRET, MAX_SECRET_BYTES, MAX_SECRETS
+from coordinator.panel.markdown import MAX_MARKDOWN, render
 from protocol import frames
 from protocol.config import MAX_TEXT
+from protocol.errors import TooLarge
 from protocol.frames import MAX_ACTIVITY, MAX_FILE, MAX_REPLY
 from runner import mcp
+from runner.secrets import read_secrets
 from tests.limits.capped import MEMORY
+from tests.protocol.test_link import Guest
+from tests.support.hub import Hub
 from tests.support.stack import until
 
 MIB = b" " * (1 << 20)
@@ -70,6 +78,50 @@ def test_the_files_of_a_message(capped, room):
     assert (refused.status_code, "<= 20" in refused.text) == (400, True)
 
 
+def test_a_rooms_rules(capped, room):
+    longest = "😀" * 50_000
+    capped.call("PATCH", f"rooms/{room}", rules=longest)
+    refused = capped.api.patch(f"/api/rooms/{room}", json={"rules": "x" * 2_000_000})
+    assert (refused.status_code, "<= 50000" in refused.text) == (400, True)
+    assert "larger than 1 MiB" in capped.refusal("room", "set", room, "--rules-file", "/dev/zero")
+    assert capped.ask("@api go", room)["state"] == "done"
+    assert longest in capped.runs()[-1]["brief"]
+
+
+def test_a_projects_secrets(capped, room):
+    def put(name, value):
+        return capped.api.put(f"/api/projects/api/secrets/{name}", json={"value": value}).status_code
+
+    assert [put("S0", "x" * size) for size in (MAX_SECRET, 20 * MAX_SECRET)] == [200, 413]
+    share = MAX_SECRET_BYTES // MAX_SECRETS
+    assert {put(f"S{n}", f"{n:x>{share}}") for n in range(MAX_SECRETS)} == {200}
+    assert (put("ANOTHER", "x"), put("S0", "x" * MAX_SECRET)) == (413, 413)
+    count = {"tool": "Bash", "input": {"command": "env | grep -c '^S[0-9]*=x' >count"}}
+    capped.script({"steps": [count]})
+    assert capped.ask("@api count", room)["state"] == "done"
+    assert int((capped.project("api") / "count").read_text()) == MAX_SECRETS
+    for name in capped.get("projects/api/secrets"):
+        capped.call("DELETE", f"projects/api/secrets/{name}")
+
+
+def test_a_secrets_file(tmp_path):
+    (file := tmp_path / "api.env").write_text("TOKEN=a-secret-value\n#".ljust(MAX_TEXT))
+    assert read_secrets(file) == {"TOKEN": "a-secret-value"}
+    with pytest.raises(TooLarge, match="/dev/zero is larger than 1 MiB"):
+        read_secrets(Path("/dev/zero"))
+
+
+def test_markup(capped, room):
+    assert capped.say("@web " + "!" * (MAX_STEPS - 10), room)["recipients"] == ["web"]
+    refused = post(capped, f"rooms/{room}/messages", json.dumps({"text": "@web ".ljust(MAX_MESSAGE, "!")}))
+    assert (refused.status_code, "too much markup" in refused.text) == (413, True)
+
+
+def test_markdown_in_the_panel():
+    drawn = ["<strong>" in render("**bold** ".ljust(size, "x")) for size in (MAX_MARKDOWN, MAX_REPLY)]
+    assert drawn == [True, False]
+
+
 def test_a_reply_and_its_activity(capped, room):
     whole, look = "x" * (MAX_REPLY - 100), {"tool": "Nothing"}
     capped.script(
@@ -81,6 +133,16 @@ def test_a_reply_and_its_activity(capped, room):
     assert under["text"] == whole
     assert (len(over["text"]), over["text"][-27:]) == (MAX_REPLY, ": it is longer than 1 MiB.]")
     assert len(under["activity"]) == len(over["activity"]) == MAX_ACTIVITY
+
+
+def test_a_frame():
+    with contextlib.ExitStack() as ends:
+        ends.callback((hub := Hub()).listener.close)
+        ends.callback((guest := Guest(hub.identity)).link.close)
+        for size in (8 * frames.MAX_FRAME, frames.MAX_FRAME - 200):
+            assert guest.next() == frames.Welcome()  # the second time, since it has dialled again
+            guest.link.send(frames.Fetch("main", "x" * size, 0))
+        assert len(hub.expect(frames.Fetch).file) == size
 
 
 def test_nesting_in_json(capped, room):
@@ -98,7 +160,7 @@ def test_nesting_in_a_tools_arguments():
         )
         return json.loads(reply).get("error", {}).get("code")
 
-    assert (error(500), error(500_000)) == (None, mcp.PARSE_ERROR)
+    assert (error(800), error(500_000)) == (None, mcp.PARSE_ERROR)
 
 
 def test_nesting_in_markdown(capped, room):

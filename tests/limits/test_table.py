@@ -30,8 +30,9 @@ CODE = {
     "Files with one message": ("{}", longest(Draft, "files")),
     "A room's rules": ("{} characters", longest(RoomChanges, "rules")),
     "A project's secrets in the panel": (
-        "{}, of {} KiB in all",
+        "{}, of {} bytes each and {} KiB in all",
         "coordinator.directory.MAX_SECRETS",
+        "coordinator.directory.MAX_SECRET",
         "coordinator.directory.MAX_SECRET_BYTES",
     ),
     "A config, secrets or rules file": ("{} MiB", "protocol.config.MAX_TEXT"),
