@@ -198,7 +198,9 @@ class RoomState:
                 if hasattr(record, "rev"):
                     record.rev = self.tally.rev
             self.store.commit([*put, self.tally], drop)
-        for effect in effects:
-            effect()
-        if put or drop:
-            self.feed.committed(self.tally, [*put, *drop])
+        try:
+            for effect in effects:
+                effect()
+        finally:  # a rebuilt room repeats its effects, but not this
+            if put or drop:
+                self.feed.committed(self.tally, [*put, *drop])

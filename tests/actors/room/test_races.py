@@ -1,11 +1,14 @@
 """Orders of events in which a room once stuck, spun or lost count."""
 
 import pytest
+from msgspec.structs import replace
 
 from actors.actor import Address
 from actors.grants import Release
+from actors.ports import Ports
 from actors.room import commands
 from actors.room.actor import IDLE
+from actors.room.state import RoomState
 from protocol import frames
 from protocol.errors import Refusal
 from protocol.rules import Rule
@@ -173,3 +176,17 @@ def test_a_room_that_was_loaded_only_to_refuse_unloads_again(rig):
         rig.say("")
     rig.world.advance(IDLE)
     assert not rig.world.running("room")
+
+
+@pytest.mark.rule("staff-visibility")
+def test_watchers_hear_of_a_commit_whose_effects_fail(rig, monkeypatch):
+    """Only a room's own record makes an open stream check its access at once."""
+    rig.staff("sara")
+    room, heard = RoomState(Address("room", "main"), rig.world, Ports(rig.store, rig.directory, rig, rig)), []
+    monkeypatch.setattr(rig, "committed", lambda _, records: heard.extend(records))
+    monkeypatch.setattr(rig, "send", lambda *_: 1 / 0)
+    without = room.save(replace(room.settings, staff=[]))
+    room.send("box", frames.Ping())
+    with pytest.raises(ZeroDivisionError):
+        room.commit()
+    assert heard == [without] == [rig.store.room("main")]
