@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from actors.engine import Event, Exited, Finished, Launch, QuotaRead, Wrote
@@ -107,8 +107,8 @@ def check(events):
     assert len({end.run for end in ends}) == len(ends)
     for event in events:
         assert type(event) in typing.get_args(Event)
-        plain = msgspec.to_builtins(event)
-        assert msgspec.convert(plain, type(event)) is not None  # each field is of its declared type
+        # Each field is of its declared type, and can be sent.
+        assert msgspec.msgpack.decode(msgspec.msgpack.encode(event), type=type(event)) == event
     # These are kept as JSON and added up in SQLite, and a negative one would loosen a budget.
     for end in ends:
         assert all(0 <= number <= 2**53 for number in msgspec.structs.astuple(end.usage)), end
@@ -131,6 +131,8 @@ def test_a_turn_reads_the_same_however_the_pipe_cuts_it(drive, cuts):
 @given(
     bent(TURN, json_trees) | bent([INIT, FAILURE], json_trees) | st.lists(st.sampled_from([*START, *TURN]))
 )
+@example([INIT, FAILURE | {"result": "cut at \ud83d"}])
+@example([INIT, system("api_retry", attempt="\ud83d", max_retries=10)])
 def test_lines_of_the_wrong_shape_or_order(drive, lines):
     check(drive(wire(START), wire(lines)))
 
@@ -156,6 +158,8 @@ def test_a_number_that_the_coordinator_could_not_keep(drive, line):
     check(drive(wire(START), wire([INIT, line])))
 
 
-def test_nesting_past_the_stack(drive):
+def test_nesting_within_the_stack_and_past_it(drive):
+    deep = wire([INIT, result() | {"a": "here"}]).replace(b'"here"', b"[" * 800 + b"]" * 800)
+    assert [end.outcome for end in drive(wire(START), deep) if isinstance(end, Finished)] == ["done"]
     (*_, end) = drive(wire(START), b'{"type":"result","a":' + b"[" * 1_000_000 + b"\n")
     assert "not valid stream-json" in end.reason

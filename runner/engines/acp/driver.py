@@ -3,7 +3,8 @@
 import json
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from actors.engine import Event, Exited, Launch, Ready, Troubled, Wrote
 from protocol.errors import Refusal
@@ -65,7 +66,8 @@ class Agent:
         with self._lock:
             self._run = Run(run)
             self._process.excuse()
-            self._peer.begin(self._turn(self._run, prompt))
+            with self._wary():  # a turn begins with what the agent said as it started
+                self._peer.begin(self._turn(self._run, prompt))
 
     def tune(self, model: str | None, effort: str | None) -> None:
         self._wanted = {"model": model, "effort": effort}  # the next turn begins by applying it
@@ -87,6 +89,13 @@ class Agent:
         self._verdict = self._verdict or Exited(whole_characters(reason), rule)
         self.interrupt()
         self._process.close(reason)
+
+    @contextmanager
+    def _wary(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
+            self._condemn("the engine wrote a line that is not valid in the Agent Client Protocol")
 
     # What we ask
 
@@ -226,10 +235,8 @@ class Agent:
             for raw in lines:
                 if self._verdict or not raw.startswith(b"{"):  # a wrapper may print as it likes
                     continue
-                try:
+                with self._wary():
                     self._peer.read(json.loads(raw.decode(errors="replace")))
-                except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
-                    self._condemn("the engine wrote a line that is not valid in the Agent Client Protocol")
             self._flush_text()
 
     def on_tick(self) -> None:

@@ -112,7 +112,7 @@ class ClaudeCode:
         self._process.close(fault)
 
     def _condemn(self, reason: str, rule: Rule | None = None) -> None:
-        self._verdict = self._verdict or Exited(reason, rule)
+        self._verdict = self._verdict or Exited(whole_characters(reason), rule)
         self._end(reason)
 
     def _start(self) -> None:
@@ -192,7 +192,7 @@ class ClaudeCode:
                 self._working()
             case "system", "api_retry" if run := self._working():
                 self._troubled = True
-                self._tell(Troubled(run, retry_notice(line)))
+                self._tell(Troubled(run, whole_characters(retry_notice(line))))
             case "system", "informational" if line.get("prompt_submit_outcome"):
                 self._blocked = blocked(line["prompt_submit_outcome"])
             case "system", "background_tasks_changed":
@@ -269,7 +269,7 @@ class ClaudeCode:
                 by_hand = f"try `{' '.join(self._site.tools)}` by hand"
                 self._tell(Troubled(sent.run, f"the room's tools did not start: {by_hand}"))
             elif self._notice:
-                self._tell(Troubled(sent.run, self._notice))
+                self._tell(Troubled(sent.run, whole_characters(self._notice)))
 
     def _working(self) -> str | None:
         """The open run. A turn that is not ours becomes one only when it does something: after a resume the

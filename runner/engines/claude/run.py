@@ -7,7 +7,7 @@ import msgspec
 from actors.engine import Finished
 from protocol.frames import Usage
 from runner.engines.claude.trouble import LOGGED_OUT
-from runner.engines.reply import subject_of
+from runner.engines.reply import subject_of, whole_characters
 
 
 def activity(block: dict[str, Any]) -> str:
@@ -50,7 +50,7 @@ def finished(run: str, result: dict[str, Any]) -> Finished:
         return Finished(run, "interrupted", usage=usage)
     if result["subtype"] == "success" and not result.get("is_error"):
         return Finished(run, "done", usage=usage)
-    return Finished(run, "failed", failure(result), usage)
+    return Finished(run, "failed", whole_characters(failure(result)), usage)
 
 
 def failure(result: dict[str, Any]) -> str:
