@@ -104,7 +104,8 @@ def _mistakes(config: RunnerConfig) -> Iterator[str]:
         if (first := spelt.setdefault(fold(name), name)) != name:
             yield f"projects.{first} and projects.{name} are two spellings of one name: rename one"
         if not os.path.isdir(project.path):  # noqa: PTH112 (Path.is_dir raises where it may not look)
-            yield f"projects.{name}.path: there is no folder {project.path} (create it, or correct the path)"
+            advice = f"create it, correct the path, or run `otagh project remove {name}`"
+            yield f"projects.{name}.path: there is no folder {project.path} ({advice})"
         if project.engine not in ENGINES:
             yield f"projects.{name}.engine: unknown engine {project.engine!r} (known: {', '.join(ENGINES)})"
         elif project.engine == "acp" and not project.command:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from actors.records import Message
 from actors.room import queue, steps
-from actors.room.commands import MAX_MESSAGE, Post, Posted
+from actors.room.commands import MAX_MESSAGE, Post, Posted, own_room_settings
 from actors.room.state import RoomState
 from actors.rules.calling import person_calls
 from protocol.errors import Conflict, NotFound, Overloaded, Refusal, TooLarge
@@ -56,6 +56,8 @@ def check_space(room: RoomState) -> None:
 def _check(room: RoomState, command: Post, answered: Message | None) -> None:
     if room.settings.kind == "tasks":
         raise Refusal("a task queue takes tasks, not messages: use `otagh task add`")
+    if (own := own_room_settings(room.name)) and not room.directory.projects[own[1]].runner:
+        raise Refusal(f"{own[1]} is a cloud project: it has no runner, so nothing can answer")
     if not command.text.strip() and not command.files:
         raise Refusal("the message is empty")
     if len(command.text) > MAX_MESSAGE:

@@ -82,7 +82,8 @@ def _room_named(core: Core, person: Person, parameters: dict[str, str]) -> Room 
     match parameters:
         case {"room": name}:
             kind, dot, project = name.partition(".")
-            what, room = f"room {name}", own_room(kind, _spelt(core, project)) if dot else fold(name)
+            what = f"project {project}" if own_room_settings(name) else f"room {name}"
+            room = own_room(kind, _spelt(core, project)) if dot else fold(name)
         case {"turn": id}:
             what, room = f"turn {id}", turn.room if (turn := store.turn(id)) else ""
         case {"card": id}:

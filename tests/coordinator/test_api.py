@@ -203,3 +203,9 @@ def test_a_project_is_named_in_any_spelling(stack):
     assert stack.ask("hello", "chat.API")["room"] == "chat.api"
     stack.call("PUT", "projects/API/secrets/SPELT", value="a value")
     assert "SPELT" in stack.get("projects/api/secrets")
+
+
+def test_a_chat_that_nothing_could_answer_is_refused(stack):
+    stack.call("POST", "projects", name="sky")
+    for project, cause in (("sky", "cloud project"), ("nope", "no project nope")):
+        assert cause in stack.api.post(f"/api/rooms/chat.{project}/messages", json={"text": "hi"}).text

@@ -12,7 +12,8 @@ PROBE_SECONDS = 20
 
 MISSING = (
     "Claude Code is not installed, or `claude` is not on the runner's PATH: "
-    "install it (https://claude.com/claude-code), or set room_command in runner.toml"
+    "install it (https://claude.com/claude-code), or set room_command in runner.toml. "
+    "`otagh up --demo` needs none"
 )
 ROOT = (
     "Claude Code refuses to work unattended as root: run Otagh as an ordinary user, "
