@@ -4,7 +4,7 @@ from actors.grants import Recount, Reset
 from actors.lines import line, why_mode
 from actors.records import Member, Turn
 from actors.room import cards, queue, stopping, tasks
-from actors.room.commands import RunnerBack
+from actors.room.commands import Recheck, RunnerBack, own_room
 from actors.room.state import RoomState
 from actors.rules.authority import own_authority
 from actors.rules.brakes import gather_ends
@@ -21,6 +21,9 @@ def recover(room: RoomState) -> None:
         chains = [each for each in room.world.running("chain") if each.name.startswith(f"{room.name}/")]
         for grantor in (*chains, *room.world.running("project")):
             room.tell(*grantor, Reset(room.name))
+        # Or assigned a task, and failed before it told the queue.
+        for project in filter(room.store.assigned_tasks, room.directory.projects):
+            room.tell("room", own_room("tasks", project), Recheck())
     runners = {h.runner for h in room.halts.values()} | {t.runner for t in room.in_state("running")}
     runners |= {member.runner for member in room.members.values() if member.runner and member.background}
     for runner in sorted(runners):

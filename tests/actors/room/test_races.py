@@ -190,3 +190,15 @@ def test_watchers_hear_of_a_commit_whose_effects_fail(rig, monkeypatch):
     with pytest.raises(ZeroDivisionError):
         room.commit()
     assert heard == [without] == [rig.store.room("main")]
+
+
+@pytest.mark.rule("tasks-run")
+def test_a_task_runs_though_its_room_failed_before_it_told_the_queue(rig):
+    rig.say("@api go")
+    card, main = rig.propose("api"), Address("room", "main")
+    rig.reply("api")
+    rig.world.deliver(main, commands.DecideTask("owner", card, "assign"))
+    rig.world.mail.clear()
+    rig.world.crash(main)
+    rig.world.run()
+    assert rig.running("tasks.api") == ["api"]
