@@ -55,9 +55,8 @@ class Session(Actor):
                 self._place.leave()
         if self.world.restarts(self.address):
             self._status = UNSAID
+            self._runs.recover()
         self._epoch = self._ports.journal.epoch(*self._key)
-        for ended in self._ports.journal.fail_open(FAULT, self._key):
-            self._ports.link.send(ended)
         for run in self._orphans:
             self._turn_away(run, ("failed", None, FAULT))
             self._ports.files.cancel(run)

@@ -106,6 +106,13 @@ class Runs:
         reason = brief_line(self.mask, reason)
         self._settle(Ended(*self._key, id, outcome, False, rule=rule, reason=reason, background=background))
 
+    def recover(self) -> None:
+        """After a failure. Every outcome is sent again, since a Stop must not be confirmed before it."""
+        self._journal.fail_open(FAULT, self._key)
+        for ended in self._journal.unacknowledged():
+            if (ended.room, ended.session) == self._key:
+                self._link.send(ended)
+
     def known(self, id: str) -> bool:
         """Whether this run has come before. If it has an outcome, that is sent again (once)."""
         if id in self.open:

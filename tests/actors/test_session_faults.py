@@ -2,9 +2,9 @@
 
 import pytest
 
-from actors.engine import Exited, Woke
+from actors.engine import Exited, Finished, Woke
 from actors.session.ports import UseTool, address_of
-from protocol.frames import Began, Check, Status, Stop, Stopped, ToolCall, Tune
+from protocol.frames import Began, Check, Ended, Status, Stop, Stopped, ToolCall, Tune
 from tests.support.sessions import Bench, start_frame
 
 API = address_of("main", "api")
@@ -74,3 +74,12 @@ def test_a_confirmation_that_could_not_be_sent_is_still_owed(bench, monkeypatch)
     bench.world.crash(API)
     bench.world.run()
     assert bench.sent(Stopped, epoch=1)
+
+
+@pytest.mark.rule("catch-up", "stop")
+def test_an_outcome_that_a_failure_kept_from_the_room_goes_before_the_stop_is_confirmed(bench, monkeypatch):
+    engine, run = bench.busy()
+    bench.tell(Stop("main", "api", 1, [run]))
+    fail_once(bench, monkeypatch, bench, "send", lambda: engine.says(Finished(run, "interrupted")))
+    engine.says(Exited())
+    assert [type(frame) for frame in bench.sent(Ended | Stopped)] == [Ended, Stopped]

@@ -205,6 +205,8 @@ class Reader:
         chain = Chain(person)
         for member in members:
             call = Call(message.seq, member, person, message.at, chain, person=True, card=card)
+            # A task is cancelled as it is taken, if its person has lost the right since assigning it.
+            call.excused = room.kind == "tasks" and not self.commands(person, room, member)
             room.calls[message.seq, member] = call
 
     def _terminal_said(self, room, message, row):
