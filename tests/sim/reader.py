@@ -289,7 +289,7 @@ class Reader:
             chain.counted = []
         for call in waiting:
             call.depth = 1 if call.chain in chains else call.depth
-        for run in room.runs:
+        for run in (run for run in self.runs.values() if run.room is room and not run.closed):
             run.depth = 0 if run.chain in chains else run.depth
 
     def _end_work(self, room, member):

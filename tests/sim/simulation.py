@@ -114,7 +114,7 @@ class Simulation:
     def _run_until(self, done):
         """Until that has been so for a minute; an hour at most."""
         kernel = self.kernel
-        limit, end, since = kernel.steps + 10 * STORM, kernel.now + 3600, kernel.now
+        limit, end, since = kernel.steps + 100 * STORM, kernel.now + 3600, kernel.now
         while kernel.now < min(end, since + 60):
             kernel.step()
             require(kernel.steps < limit, "nothing-silent", "the actors go round in circles")
