@@ -14,7 +14,7 @@ SECONDS = 10
 
 def capacity(folder):
     """terminals that each stream 10 pieces a second, two to a room, with a panel open on each room"""
-    for rooms in (50, 75, 100):
+    for rooms in (25, 50, 75):
         _carry(folder / str(rooms), rooms)
 
 

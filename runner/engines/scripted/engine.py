@@ -121,9 +121,9 @@ class ScriptedEngine:
         tasks = [{"description": description} for description in self.jobs.values()]
         self.wire.write(type="system", subtype="background_tasks_changed", tasks=tasks)
 
-    def until(self, condition: Callable[[], object]) -> None:
+    def until(self, condition: Callable[[], object], every: float = POLL_SECONDS) -> None:
         while not condition():
-            self.wire.listen(POLL_SECONDS)
+            self.wire.listen(every)
             self.tend()
             if self.interrupted:
                 raise Interrupted
@@ -182,7 +182,7 @@ class ScriptedEngine:
                 self.until(lambda: os.path.exists(path))
             case {"pause": seconds}:
                 ends = time.monotonic() + seconds
-                self.until(lambda: time.monotonic() >= ends)
+                self.until(lambda: time.monotonic() >= ends, seconds)
             case {"retry": status}:
                 retry = {"attempt": 1, "max_retries": 10, "error_status": status, "error": "scripted"}
                 self.wire.write(type="system", subtype="api_retry", **retry)
