@@ -87,7 +87,7 @@ def test_what_is_no_mention(text):
     assert find_mentions(text, HANDLES) == ([], False, [])
 
 
-@pytest.mark.parametrize("name", ["فروشگاه", "apis", "api-v3", "ap"])
+@pytest.mark.parametrize("name", ["فروشگاه", "apis", "apiX", "api-v3", "ap"])
 def test_only_a_whole_handle_counts_and_an_unknown_one_is_named(name):
     assert find_mentions(f"@{name} ببین", HANDLES) == ([], False, [name])
 
