@@ -202,3 +202,16 @@ def test_a_task_runs_though_its_room_failed_before_it_told_the_queue(rig):
     rig.world.crash(main)
     rig.world.run()
     assert rig.running("tasks.api") == ["api"]
+
+
+@pytest.mark.rule("close-at-once")
+def test_a_call_that_overtakes_the_word_of_a_move_does_not_leave_the_old_session_open(rig):
+    rig.say("@api one")
+    rig.reply("api")
+    old = rig.start("api").session
+    rig.enrol("other", "api")
+    rig.directory.move_project("api", "other")
+    rig.say("@api two")
+    rig.tell_rooms(commands.Recheck())
+    assert [stop.session for stop in rig.frames(frames.Stop)] == [old]
+    assert (rig.turn("api").runner, rig.start("api").session != old) == ("other", True)
