@@ -67,9 +67,8 @@ def _obstacle(room: RoomState, turn: Turn, running: Turn | None) -> Wait | None:
         command = "chat_command" if chat else "room_command"
         return Rule.NEEDS_RUNNER, line("no-command", project=turn.project, command=command)
     if room.members[turn.member].runner not in (None, runner.name):
-        return Rule.CLOSE_AT_ONCE, line(
-            "wait-stop"
-        )  # the `Recheck` that closes its old session is on its way
+        # Its project has moved, and the `Recheck` that closes its old session is on its way.
+        return Rule.CLOSE_AT_ONCE, line("wait-stop")
     if (running and running.halted) or room.members[turn.member].session in room.halts:
         return Rule.AFTER_STOP, line("wait-stop")
     if running:
