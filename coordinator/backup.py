@@ -51,16 +51,10 @@ def check_database(path: Path, called: str) -> None:
         raise Refusal(f"{called} is damaged ({verdict.splitlines()[-1]}): {MEND}")
 
 
-def check_keys(home: Home) -> None:
-    if not keys_file(home).exists():
-        raise Refusal(f"{keys_file(home)} is missing: {MEND}")
-    load_keys(home)
-
-
 def back_up(home: Home, target: Path) -> None:
     """It holds all that was acknowledged before it began, and keeps no writer waiting."""
     check_coordinator(home)
-    check_keys(home)
+    load_keys(home)  # an archive without them could not be restored
     if target.exists():
         raise Conflict(f"{target} exists: name a new file")
     if not target.parent.is_dir():

@@ -18,7 +18,7 @@ from coordinator.directory import Directory
 from coordinator.feed import Feed
 from coordinator.files import Files
 from coordinator.hub import Hub
-from coordinator.keys import load_keys
+from coordinator.keys import load_keys, make_keys
 from coordinator.store.database import Database
 from coordinator.store.store import Store
 from coordinator.throttle import Throttle
@@ -32,6 +32,7 @@ PATIENCE = 30  # seconds that an edge waits for a room
 class Core:
     def __init__(self, home: Home, config: CoordinatorConfig, closing: ExitStack) -> None:
         self.home, self.config = home, config
+        make_keys(home)
         self.keys = load_keys(home)
         database = Database(home.database)
         closing.callback(database.close)

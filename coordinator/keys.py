@@ -21,16 +21,22 @@ def keys_file(home: Home) -> Path:
     return home.coordinator_state / "keys.json"
 
 
+def make_keys(home: Home) -> None:
+    """At a first start, or when the operator has asked for new ones with an empty file."""
+    path = keys_file(home)
+    wanted = path.stat().st_size == 0 if path.exists() else not home.database.exists()
+    if wanted:
+        write_private(path, msgspec.json.encode(Keys(*new_keys(), os.urandom(32))))
+
+
 def load_keys(home: Home) -> Keys:
     path = keys_file(home)
-    if not path.exists() and home.database.exists():
-        raise Refusal(
-            f"{path} is missing: restore it from a backup, or create it empty to have new keys made, "
-            "after which every runner must join again"
-        )
-    if not path.exists() or not path.stat().st_size:
-        write_private(path, msgspec.json.encode(Keys(*new_keys(), os.urandom(32))))
     try:
         return msgspec.json.decode(path.read_bytes(), type=Keys)
+    except FileNotFoundError:
+        raise Refusal(
+            f"{path} is missing: bring a backup back with `otagh restore --replace`, or create it empty for "
+            "the coordinator to make new keys, after which every runner must join again"
+        ) from None
     except msgspec.DecodeError as error:
         raise Refusal(f"{path} is damaged ({error}): restore it from a backup") from error

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from coordinator import config as coordinator_config
-from coordinator.backup import MEND, check_database, check_keys
-from coordinator.keys import keys_file
+from coordinator.backup import MEND, check_database
+from coordinator.keys import keys_file, load_keys
 from otagh.client import Client, path
 from otagh.inspection import PATIENCE, of_local_runner
 from otagh.setup import SCRIPTED
@@ -100,7 +100,7 @@ def _database(home: Home) -> Verdicts:
     if not home.database.exists():
         raise Refusal(f"{home.database} is missing: {MEND}")
     check_database(home.database, str(home.database))
-    check_keys(home)
+    load_keys(home)
     yield "ok", f"sound, {home.database.stat().st_size / 1e6:.1f} MB"
 
 

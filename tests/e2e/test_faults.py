@@ -198,5 +198,6 @@ def test_lost_keys_are_replaced_only_on_request(stack):
     (keys := stack.home / "state/coordinator/keys.json").unlink()
     assert "keys.json is missing" in stack.run("coordinator").stderr
     keys.touch()
+    assert "keys.json is damaged" in stack.run("backup", stack.folder / "copy.tar.gz").stderr
     stack.start_coordinator()
     assert stack.say("still here")["seq"] == 1
