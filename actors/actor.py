@@ -1,14 +1,11 @@
 """What every actor is, and all that it may do to the world."""
 
 from abc import abstractmethod
-from concurrent.futures import Future
+from collections.abc import Callable
 from types import TracebackType
 from typing import Any, NamedTuple, Protocol
 
-import pykka
-
-from actors.mailbox import Mailbox
-from protocol.errors import Overloaded, Refusal
+from actors.runtime import LoopActor, Mailbox
 
 
 class Address(NamedTuple):
@@ -17,28 +14,45 @@ class Address(NamedTuple):
 
 
 class Alarm:
-    """The time that the actor asked for has come. It may be stale, so check the clock."""
+    """The time that the actor asked for has come. The alarm may be stale, so the actor checks the clock."""
 
 
 class Asked(NamedTuple):
-    """A message from an edge, which waits for the handler's result."""
+    """A message from an edge, such as an HTTP request, which waits for what the handler returns."""
 
     message: object
-    answer: Future[Any]
+    answer: Any  # a future
+
+
+class Later(NamedTuple):
+    """What a handler returns, before it has changed anything, when a message needs slow work first.
+
+    The job runs off the loop, and its result is handled in the place of that message. The actor's other
+    mail waits meanwhile, so its order is kept.
+    """
+
+    job: Callable[[], object]
 
 
 class World(Protocol):
-    """The supervisor in the product; one thread and a virtual clock in tests."""
+    """The supervisor, as an actor sees it. Every method is called on the loop."""
 
-    def now(self) -> float: ...
+    @property
+    def now(self) -> Callable[[], float]: ...
 
     def new_id(self) -> str: ...
 
     def tell(self, to: Address, message: object) -> None:
-        """Starts the actor if it is not running."""
+        """Put a message in an actor's mailbox, and start that actor if it is not running."""
+
+    def after_commit(self, effect: Callable[[], object]) -> None:
+        """Do this once all that the round has written is on disk. If the commit fails, it is never done."""
+
+    def off_loop(self, to: Address, job: Callable[[], object]) -> None:
+        """Run a slow job in a worker thread, and mail its result. If the job raises, that actor fails."""
 
     def alarm(self, to: Address, at: float | None) -> None:
-        """An actor has one alarm: this replaces it. It outlives the actor, and starts it again."""
+        """An actor has one alarm, which this replaces. The alarm outlives the actor, and starts it again."""
 
     def running(self, kind: str) -> list[Address]: ...
 
@@ -46,26 +60,20 @@ class World(Protocol):
 
     def restarts(self, of: Address) -> int: ...
 
-    def retire(self, actor: "Actor") -> None:
-        """Stop this actor, unless mail is waiting."""
 
-    def failed(self, actor: "Actor") -> None: ...
-
-
-class Actor(pykka.ThreadingActor):
+class Actor(LoopActor):
     """A handler that raises costs the actor its memory: a new one loads, and goes on with the same mailbox.
 
-    `Refusal` is the exception: it answers an edge, and must be raised before anything has changed.
+    A `Refusal` that answers an edge is no failure. It must be raised before anything has changed.
     """
 
-    use_daemon_thread = True
-    max_restarts = 5  # within a minute; past that it rests before the next try
+    max_restarts = 5  # within a minute; after that the actor rests before each new try
 
     def __init__(self, world: World, address: Address) -> None:
         self.world = world
         self.address = address
-        self._loaded = False
-        super().__init__()
+        self.loaded = False
+        super().__init__(world.mailbox(address))
 
     @abstractmethod
     def load(self) -> None:
@@ -76,42 +84,22 @@ class Actor(pykka.ThreadingActor):
 
     @abstractmethod
     def describe(self) -> tuple[str, dict[str, Any]]:
-        """The state in a word, and details. Called from other threads, so it only reads."""
+        """The state in a word, and details. Another thread may call this, so it only reads."""
 
     @property
     @abstractmethod
     def finished(self) -> bool:
-        """Nothing would be lost if this actor stopped now."""
+        """Whether nothing would be lost if this actor stopped now."""
 
     def release(self) -> None:
-        """Give back what lives outside the actor. Called after a failure too."""
+        """Give back what lives outside the actor. This is called after a failure too."""
 
-    def _create_actor_inbox(self) -> Mailbox:  # type: ignore[override]
-        return self.world.mailbox(self.address)
-
-    def on_receive(self, message: Any) -> None:
-        message, answer = message if isinstance(message, Asked) else (message, None)
-        if answer and not answer.set_running_or_notify_cancel():
-            return  # the edge has given up, and told its caller so
-        try:
-            # Not in on_start: a failure there would reach neither on_failure nor on_stop.
-            if not self._loaded:
-                self.load()
-                self._loaded = True
-            result = self.handle(message)
-        except BaseException as error:
-            if answer and isinstance(error, Refusal):
-                answer.set_exception(error)
-            else:
-                if answer:
-                    answer.set_exception(Overloaded(f"{' '.join(self.address)} failed: {error}"))
-                # pykka would answer SystemExit by stopping every actor in the process.
-                raise RuntimeError(f"while handling {type(message).__name__}") from error
-        else:
-            if answer:
-                answer.set_result(result)
-        if not self._loaded or self.finished:
-            self.world.retire(self)
+    def on_receive(self, message: Any) -> object:
+        # Loading waits for the first message, because pykka calls no hook when `on_start` fails.
+        if not self.loaded:
+            self.load()
+            self.loaded = True
+        return self.handle(message)
 
     def on_stop(self) -> None:
         self.release()
@@ -122,7 +110,4 @@ class Actor(pykka.ThreadingActor):
         exception_value: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
-        try:
-            self.release()
-        finally:
-            self.world.failed(self)
+        self.release()

@@ -1,169 +1,285 @@
-"""Starts actors on demand, rebuilds those that fail, and shows what each is doing."""
+"""Runs a process's actors in rounds. It starts each on demand, and rebuilds one that fails.
 
+A round hands out the waiting mail, commits once, and only then lets anything leave the process: frames,
+prompts, events and the answers to edges. Mail between actors does not wait for the commit.
+"""
+
+import asyncio
 import logging
-import sys
 import threading
 import time
-import traceback
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import Future
-from datetime import datetime
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
-import pykka
-from msgspec.structs import asdict
-
-from actors.actor import Actor, Address, Alarm, Asked, World
-from actors.mailbox import Mailbox
-from actors.rules.names import fold
-from actors.timers import Timers
-from protocol.errors import Overloaded
-from protocol.frames import ActorInfo
+from actors.actor import Actor, Address, Alarm, Asked, Later, World
+from actors.alarms import Alarms
+from actors.runtime import Mailbox
+from protocol.errors import Overloaded, Refusal
 from protocol.ids import new_id
 
 log = logging.getLogger(__name__)
 
-MAX_MAILBOX = 10_000  # past this depth an edge is refused; actors still reach each other
+MAX_MAILBOX = 10_000  # past this depth an edge is refused, though actors still reach each other
 REST = 10.0  # seconds before an actor that has used up its restarts is tried again
+ROUND_SECONDS = 0.004  # after this long a round commits, so that the loop can read a Stop
 
 Factory = Callable[[World, Address], Actor]
 
 
-class _Cell:
-    def __init__(self) -> None:
-        self.mailbox = Mailbox()
+class JobFailed(NamedTuple):
+    """Comes in the place of the result of a job that raised off the loop."""
+
+    error: Exception
+
+
+class Cell:
+    """An actor's place under the supervisor: all that outlives one actor object."""
+
+    def __init__(self, address: Address, wake: Callable[["Cell"], None]) -> None:
+        self.address = address
+        self.mailbox = Mailbox(lambda: wake(self))
         self.actor: Actor | None = None
-        self.thread: threading.Thread | None = None
+        self.in_line = False  # it is among those that wait to be handed a message
+        self.resting = False  # it has failed too often
+        self.waiting_for_job = False
         self.restarts = 0
-        self.failures: deque[float] = deque()
+        self.failure_times: deque[float] = deque()
+        self.recent: deque[tuple[float, type]] = deque(maxlen=20)  # only types: a message may hold secrets
+        self.busy_since: float | None = None  # by the monotonic clock, while it has a message in hand
+        self.thread = 0  # the thread that works on that message
 
 
 class Supervisor:
-    def __init__(self, factories: Mapping[str, Factory]) -> None:
+    def __init__(
+        self,
+        factories: Mapping[str, Factory],
+        commit: Callable[[], None],
+        loop: asyncio.AbstractEventLoop,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        """`commit` puts all that the actors have written on disk, or raises and keeps none of it."""
         self._factories = factories
-        self._cells: dict[Address, _Cell] = {}
-        self._lock = threading.RLock()
-        self._timers = Timers()
-        self._open = True
+        self._commit = commit
+        self._loop = loop
+        self.now = clock
+        self.thread = threading.get_ident()
+        self.cells: dict[Address, Cell] = {}
         self.failures = 0
+        self.in_round = False
+        self.committing_since: float | None = None
+        self.round_members: dict[Cell, None] = {}  # those that have had mail in this round, in order
+        self._line: deque[Cell] = deque()
+        self._effects: list[Callable[[], object]] = []
+        self._answers: list[tuple[asyncio.Future[Any], object]] = []
+        self._alarms = Alarms(loop, clock, lambda address: self.tell(address, Alarm()))
+        self._round_is_due = False
+        self._open = True
 
-    now = staticmethod(time.time)
     new_id = staticmethod(new_id)
 
-    def tell(self, to: Address, message: object) -> None:
-        with self._lock:
-            if not self._open:
-                return
-            if to not in self._cells:
-                self._cells[to] = _Cell()
-                self._start(to)
-            self._cells[to].mailbox.post(message)
+    # What actors and edges may do
 
-    def ask(self, to: Address, message: object) -> Future[Any]:
-        """For the edges only, which wait on the result with a timeout."""
-        cell = self._cells.get(to)
-        if cell and (cell.actor is None or cell.mailbox.depth >= MAX_MAILBOX):
-            trouble = "keeps failing (see the log)" if cell.actor is None else "is overloaded"
+    def tell(self, to: Address, message: object) -> None:
+        if not (cell := self.cells.get(to)):
+            cell = self.cells[to] = Cell(to, self._wake)
+        cell.mailbox.post(message)
+
+    def ask(self, to: Address, message: object) -> asyncio.Future[Any]:
+        """For an edge, which awaits the answer with a timeout. A message whose edge gave up is skipped."""
+        cell = self.cells.get(to)
+        if cell and (cell.resting or len(cell.mailbox) >= MAX_MAILBOX):
+            trouble = "keeps failing (see the log)" if cell.resting else "is overloaded"
             raise Overloaded(f"{' '.join(to)} {trouble}: try again shortly")
-        asked = Asked(message, Future())
-        self.tell(to, asked)
-        return asked.answer
+        answer = self._loop.create_future()
+        self.tell(to, Asked(message, answer))
+        return answer
+
+    def after_commit(self, effect: Callable[[], object]) -> None:
+        if self.in_round:
+            self._effects.append(effect)
+        else:
+            effect()
+
+    def off_loop(self, to: Address, job: Callable[[], object]) -> None:
+        self._start_job(job, lambda result: self.tell(to, result))
 
     def alarm(self, to: Address, at: float | None) -> None:
-        self._timers.set(to, at, lambda: self.tell(to, Alarm()))
+        self._alarms.set(to, at)
 
     def running(self, kind: str) -> list[Address]:
-        with self._lock:
-            return [address for address in self._cells if address.kind == kind]
+        return [address for address in self.cells if address.kind == kind]
 
     def mailbox(self, of: Address) -> Mailbox:
-        return self._cells[of].mailbox
+        return self.cells[of].mailbox
 
     def restarts(self, of: Address) -> int:
-        return self._cells[of].restarts
+        return self.cells[of].restarts
 
-    def retire(self, actor: Actor) -> None:
-        with self._lock:
-            if self._open and not self._cells[actor.address].mailbox.depth:
-                del self._cells[actor.address]
-                actor.stop()
+    def close(self) -> None:
+        """Hand out the mail that is waiting, then stop every actor."""
+        while self._line:
+            self._round()
+        self._open = False
+        self._alarms.close()
+        for cell in list(self.cells.values()):
+            if cell.actor:
+                cell.actor.end()
 
-    def failed(self, actor: Actor) -> None:
-        address, now = actor.address, time.time()
-        with self._lock:
-            cell = self._cells[address]
-            cell.actor = None
-            cell.restarts += 1
-            self.failures += 1
-            cell.failures = deque([*cell.failures, now], maxlen=actor.max_restarts + 1)
-            spent = len(cell.failures) > actor.max_restarts and now - cell.failures[0] < 60
-            log.error("%s %s failed; restart %d%s", *address, cell.restarts, " after a rest" * spent)
-            if spent:
-                self._timers.set(cell, now + REST, lambda: self._restart(address))
-            else:
-                self._restart(address)
+    # The round
 
-    def inspect(self, name: str | None = None) -> list[ActorInfo]:
-        """Sends no message, so it works on an actor that is stuck."""
-        with self._lock:
-            cells = list(self._cells.items())
-        if name is None:
-            return [_info(address, cell, whole=False) for address, cell in cells]
-        return [
-            _info(address, cell, whole=True) for address, cell in cells if fold(address.name) == fold(name)
-        ]
+    def _wake(self, cell: Cell) -> None:
+        if cell.in_line or cell.resting or cell.waiting_for_job or not (self._open and len(cell.mailbox)):
+            return
+        cell.in_line = True
+        self._line.append(cell)
+        if not self._round_is_due:
+            self._round_is_due = True
+            self._loop.call_soon(self._round)
 
-    def stuck(self, seconds: float) -> list[str]:
-        """Those that have been at one message for longer than this. A long queue that moves is not stuck."""
-        with self._lock:
-            cells = list(self._cells.items())
-        return [
-            " ".join(address) for address, cell in cells if cell.actor and cell.mailbox.handling > seconds
-        ]
+    def _round(self) -> None:
+        self.in_round = True
+        ends_at = time.monotonic() + ROUND_SECONDS
+        while self._line:
+            cell = self._line.popleft()
+            self.round_members[cell] = None
+            self._hand_over(cell)
+            cell.in_line = False
+            self._wake(cell)
+            if self._round_is_over(ends_at):
+                break
+        self._end_round()
+        self._round_is_due = bool(self._line)
+        if self._line:
+            self._loop.call_soon(self._round)
 
-    def close(self, timeout: float = 5) -> None:
-        """Each actor finishes its mail, then stops."""
-        with self._lock:
-            self._open = False
-            cells = list(self._cells.items())
-            for _, cell in cells:
-                if cell.actor and not cell.actor.actor_stopped.is_set():
-                    cell.actor.stop()
-        self._timers.close()
-        deadline = time.monotonic() + timeout
-        for address, cell in cells:
-            if cell.thread:
-                cell.thread.join(max(0, deadline - time.monotonic()))
-                if cell.thread.is_alive():
-                    log.error("%s %s did not stop", *address)
+    def _round_is_over(self, ends_at: float) -> bool:
+        return time.monotonic() >= ends_at
 
-    def _start(self, address: Address) -> None:
-        # What pykka's own start() does, but keeping the actor and its thread for inspection.
-        cell = self._cells[address]
-        cell.actor = self._factories[address.kind](self, address)
-        pykka.ActorRegistry.register(cell.actor.actor_ref)
-        cell.thread = threading.Thread(target=cell.actor._actor_loop, name=" ".join(address), daemon=True)
-        cell.thread.start()
+    def _hand_over(self, cell: Cell) -> None:
+        """Have one actor handle its next message."""
+        message = cell.mailbox.take()
+        message, answer = message if type(message) is Asked else (message, None)
+        if answer and answer.cancelled():
+            return
+        cell.recent.append((cell.mailbox.last_arrival, type(message)))
+        cell.busy_since, cell.thread = time.monotonic(), self.thread
+        try:
+            outcome = self._handle(cell, message)
+        except BaseException as error:  # even SystemExit, which would end every other actor too
+            outcome = error
+            if not (answer and isinstance(error, Refusal)):
+                outcome = Overloaded(f"{' '.join(cell.address)} failed: {error}")
+                self._fail(cell, error)
+        if type(outcome) is Later:
+            self._wait_for_job(cell, outcome.job, answer)
+            return
+        cell.busy_since = None
+        if answer:
+            self._answers.append((answer, outcome))
 
-    def _restart(self, address: Address) -> None:
-        with self._lock:
-            if self._open:
-                self._start(address)
-                self.tell(address, Alarm())  # so that it loads now, mail or no mail
+    def _handle(self, cell: Cell, message: object) -> object:
+        if not cell.actor:
+            cell.actor = self._factories[cell.address.kind](self, cell.address)
+            cell.actor.begin()
+        if type(message) is JobFailed:
+            raise message.error
+        return cell.actor.receive(message)
+
+    def _end_round(self) -> None:
+        failure = None
+        self.committing_since = time.monotonic()
+        try:
+            self._commit()
+        except Exception as error:
+            failure = error
+        self.committing_since, self.in_round = None, False
+        members, effects, answers = self.round_members, self._effects, self._answers
+        self.round_members, self._effects, self._answers = {}, [], []
+        if failure:
+            # Whoever took part, or has been sent mail, may now believe something that is not on disk.
+            for cell in members | dict.fromkeys(self._line):
+                self._fail(cell, failure)
+            for answer, _ in answers:
+                _settle(answer, failure)
+            return
+        for effect in effects:
+            try:
+                effect()
+            except Exception:
+                log.exception("something that waited for a commit failed")
+        for answer, outcome in answers:
+            _settle(answer, outcome)
+        for cell in members:
+            self._retire_if_finished(cell)
+
+    # The end of an actor
+
+    def _retire_if_finished(self, cell: Cell) -> None:
+        actor = cell.actor
+        if cell.waiting_for_job or len(cell.mailbox) or (actor and actor.loaded and not actor.finished):
+            return
+        del self.cells[cell.address]
+        if actor:
+            actor.end()
+
+    def _fail(self, cell: Cell, error: BaseException) -> None:
+        """The next message builds a new actor. An alarm makes sure that there is such a message."""
+        actor, cell.actor = cell.actor, None
+        cell.restarts += 1
+        self.failures += 1
+        allowed, now = (actor or Actor).max_restarts, self.now()
+        cell.failure_times = deque([*cell.failure_times, now], maxlen=allowed + 1)
+        if not cell.resting and len(cell.failure_times) > allowed and now - cell.failure_times[0] < 60:
+            cell.resting = True
+            self._loop.call_later(REST, self._end_rest, cell)
+            if cell in self._line:
+                self._line.remove(cell)
+                cell.in_line = False
+        log.error("%s %s failed; restart %d%s", *cell.address, cell.restarts, " after a rest" * cell.resting)
+        try:
+            if actor:
+                actor.end_in_failure(error)
+        except Exception:
+            log.exception("%s %s could not give back what it held", *cell.address)
+        cell.mailbox.post(Alarm())
+
+    def _end_rest(self, cell: Cell) -> None:
+        cell.resting = False
+        self._wake(cell)
+
+    # Slow work
+
+    def _wait_for_job(self, cell: Cell, job: Callable[[], object], answer: object) -> None:
+        def watched_job() -> object:
+            cell.thread = threading.get_ident()
+            return job()
+
+        def resume(result: object) -> None:
+            cell.waiting_for_job, cell.busy_since = False, None
+            cell.mailbox.post_first(Asked(result, answer) if answer else result)
+
+        cell.waiting_for_job = True
+        self._start_job(watched_job, resume)
+
+    def _start_job(self, job: Callable[[], object], then: Callable[[object], None]) -> None:
+        def guarded_job() -> object:
+            try:
+                return job()
+            except Exception as error:
+                return JobFailed(error)
+
+        def start() -> None:
+            self._loop.run_in_executor(None, guarded_job).add_done_callback(lambda done: then(done.result()))
+
+        # The job begins after this round, so that it reads what the round has committed.
+        self._loop.call_soon(start)
 
 
-def flat(host: str, actors: Iterable[ActorInfo]) -> list[dict[str, Any]]:
-    """One row for each, in which no detail can pass for a field."""
-    return [{**fields.pop("details"), **fields, "host": host} for fields in map(asdict, actors)]
-
-
-def _info(address: Address, cell: _Cell, whole: bool) -> ActorInfo:
-    actor, mailbox = cell.actor, cell.mailbox
-    state, details = actor.describe() if actor else ("failed", {})
-    recent, stack = [], []
-    if whole:
-        recent = [f"{datetime.fromtimestamp(at):%H:%M:%S.%f} {kind}" for at, kind in mailbox.recent.copy()]
-        if cell.thread and (frame := sys._current_frames().get(cell.thread.ident or 0)):
-            stack = [line.rstrip() for line in traceback.format_stack(frame)][3:]  # past `threading`
-    return ActorInfo(*address, state, mailbox.depth, mailbox.oldest, cell.restarts, details, recent, stack)
+def _settle(answer: asyncio.Future[Any], outcome: object) -> None:
+    if answer.cancelled():
+        return
+    if isinstance(outcome, BaseException):
+        answer.set_exception(outcome)
+    else:
+        answer.set_result(outcome)

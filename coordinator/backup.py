@@ -1,5 +1,6 @@
 """A backup is one archive of the database, the attachments, the keys and the config."""
 
+import asyncio
 import contextlib
 import gzip
 import os
@@ -134,7 +135,9 @@ def _settle(store: Store, directory: Directory, now: float) -> None:
     for task in tasks:
         task.state = "inbox"
     store.commit(tasks, [each for each in store.select(Credential) if each.kind != "token"])
-    world, nobody = Supervisor({}), _Nobody()
+    nobody = _Nobody()
+    with contextlib.closing(asyncio.new_event_loop()) as loop:
+        world = Supervisor({}, store.database.commit, loop)
     world.close()  # so that it starts no actor
     for settings in store.rooms():
         room = RoomState(Address("room", settings.name), world, Ports(store, directory, nobody, nobody))

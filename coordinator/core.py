@@ -1,17 +1,20 @@
 """The coordinator's parts, put together in layers and taken apart in reverse."""
 
 import asyncio
+import logging
+import sqlite3
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 from actors.actor import Actor, Address, World
 from actors.chain import Chain
+from actors.inspection import InspectionSocket, flat, inspect
 from actors.ports import Ports
 from actors.project import Project
 from actors.room.actor import RoomActor
 from actors.room.commands import Recheck
-from actors.supervisor import Supervisor
+from actors.supervisor import Factory, Supervisor
 from coordinator.config import CoordinatorConfig
 from coordinator.credentials import Credentials
 from coordinator.directory import Directory
@@ -26,10 +29,16 @@ from coordinator.turnlog import TurnLog
 from protocol.errors import Overloaded
 from protocol.home import Home
 
+log = logging.getLogger(__name__)
+
 PATIENCE = 30  # seconds that an edge waits for a room
+INDEX_EVERY = 5.0  # seconds between looks for messages that the search index lacks
+INDEX_PAUSE = 0.02  # seconds between two portions of them
 
 
 class Core:
+    """It is built on the running loop."""
+
     def __init__(self, home: Home, config: CoordinatorConfig, closing: ExitStack) -> None:
         self.home, self.config = home, config
         make_keys(home)
@@ -40,17 +49,19 @@ class Core:
         self.credentials = Credentials(self.store)
         self.directory = Directory(self.store, config.plan, self.keys.vault)
         self.files = Files(home.coordinator_state / "files", self.store)
-        self.feed = Feed(self.store)
-        self.turn_log = TurnLog(self.feed, self.store.live_turns())
         self.throttle = Throttle()
         self.planning = asyncio.Lock()  # held while the number of open rooms may change
-        self.supervisor = Supervisor(
-            {
-                "room": self._room,
-                "chain": partial(Chain, store=self.store),
-                "project": partial(Project, store=self.store),
-            }
-        )
+        loop = asyncio.get_running_loop()
+        factories: dict[str, Factory] = {
+            "room": self._room,
+            "chain": partial(Chain, store=self.store),
+            "project": partial(Project, store=self.store),
+        }
+        self.supervisor = Supervisor(factories, database.commit, loop)
+        database.in_round = lambda: self.supervisor.in_round
+        database.call_on_loop = loop.call_soon_threadsafe
+        self.feed = Feed(self.store, self.supervisor.after_commit)
+        self.turn_log = TurnLog(self.feed, self.store.live_turns())
         self.hub = Hub(
             config,
             self.keys,
@@ -63,6 +74,11 @@ class Core:
         )
         closing.callback(self.hub.listener.close)
         closing.callback(self.supervisor.close)
+        inspection = InspectionSocket(
+            home.coordinator_inspector, lambda name: flat("coordinator", inspect(self.supervisor, name))
+        )
+        closing.callback(inspection.close)
+        closing.callback(loop.create_task(self._keep_indexing()).cancel)
 
     def _room(self, world: World, address: Address) -> Actor:
         return RoomActor(world, address, Ports(self.store, self.directory, self.hub, self.turn_log))
@@ -70,20 +86,31 @@ class Core:
     def start(self) -> None:
         for room in self.store.rooms_with_work():
             self.supervisor.tell(Address("room", room), Recheck())
-        self.hub.listener.start()
-
-    def stuck(self, seconds: float) -> list[str]:
-        return self.supervisor.stuck(seconds) + self.hub.listener.stuck(seconds)
 
     async def ask(self, room: str, message: object) -> Any:
         try:
             async with asyncio.timeout(PATIENCE):
-                return await asyncio.wrap_future(self.supervisor.ask(Address("room", room), message))
+                return await self.supervisor.ask(Address("room", room), message)
         except TimeoutError:
             raise Overloaded(f"room {room} did not answer in {PATIENCE} s: see `otagh actors`") from None
 
     async def recheck(self) -> None:
         """Returns once no room can act on the rights, or the runners, that there were before."""
         self.feed.doubt_all()
-        asks = [self.ask(address.name, Recheck()) for address in self.supervisor.running("room")]
-        await asyncio.gather(*asks, return_exceptions=True)  # a room that failed checks as it loads again
+        rooms = self.supervisor.running("room")
+        # An ask can be refused or time out, and is then never handled. So each room is told first.
+        for address in rooms:
+            self.supervisor.tell(address, Recheck())
+        await asyncio.gather(
+            *(self.ask(address.name, Recheck()) for address in rooms), return_exceptions=True
+        )
+
+    async def _keep_indexing(self) -> None:
+        """Fill the search index a little at a time, so that a search seldom has to."""
+        while True:
+            await asyncio.sleep(INDEX_EVERY)
+            try:
+                while self.store.index_some():
+                    await asyncio.sleep(INDEX_PAUSE)
+            except sqlite3.Error as error:
+                log.error("cannot add to the search index: %s", error)

@@ -1,7 +1,6 @@
 """People, runners, projects and their secrets. They are few, so every room reads them from memory."""
 
 import re
-import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,13 +25,12 @@ def _described(project: Project, offered: frames.Offered) -> Project:
 
 
 class Directory:
-    """Each mapping is replaced, never changed, so readers need no lock."""
+    """Each mapping is replaced, never changed, so that a worker thread can read it."""
 
     def __init__(self, store: Store, plan: str, vault_key: bytes) -> None:
         self.plan = plan
         self._store = store
         self._vault = SecretBox(vault_key)
-        self._lock = threading.Lock()
         self.people: Mapping[str, Person] = {each.name: each for each in store.select(Person)}
         self.runners: Mapping[str, Runner] = {each.name: each for each in store.select(Runner)}
         self.projects: Mapping[str, Project] = {each.name: each for each in store.select(Project)}
@@ -66,17 +64,15 @@ class Directory:
         }
 
     def add_person(self, name: str, **rights: Any) -> Person:
-        with self._lock:
-            if fold(check_name(name, "a person's name")) in map(fold, [*self.people, "system"]):
-                raise Conflict(f"the name {name} is taken (a removed person keeps theirs): choose another")
-            self._put(self._granted(Person(name=name, **rights)))
-            return self.people[name]
+        if fold(check_name(name, "a person's name")) in map(fold, [*self.people, "system"]):
+            raise Conflict(f"the name {name} is taken (a removed person keeps theirs): choose another")
+        self._put(self._granted(Person(name=name, **rights)))
+        return self.people[name]
 
     def change_staff(self, name: str, **rights: Any) -> Person:
-        with self._lock:
-            person = self._granted(replace(self.people[pick(name, self.staff, "member of staff")], **rights))
-            self._put(person)
-            return person
+        person = self._granted(replace(self.people[pick(name, self.staff, "member of staff")], **rights))
+        self._put(person)
+        return person
 
     def _granted(self, person: Person) -> Person:
         return replace(
@@ -95,54 +91,49 @@ class Directory:
 
     def set_runner_key(self, name: str, key: str | None) -> None:
         """Enrol a runner, or with no key revoke it."""
-        with self._lock:
-            known = self.runners.get(check_name(name, "a runner's name")) or Runner(name=name, key=key)
-            self._put(replace(known, key=key))
+        known = self.runners.get(check_name(name, "a runner's name")) or Runner(name=name, key=key)
+        self._put(replace(known, key=key))
 
     def offered(self, name: str, offer: frames.Offer, journal: str | None = None) -> None:
         """A project that is new becomes this runner's. One that is another's stays so until it is moved."""
-        with self._lock:
-            taken = {fold(known): project for known, project in self.projects.items()}
-            mine = []
-            for each in offer.projects:
-                project = taken.get(fold(check_name(each.name, "a project's name")))
-                project = project or Project(name=each.name, runner=name)
-                if (project.name, project.runner) == (each.name, name):
-                    mine.append(_described(project, each))
-            self._offers[name] = offer.projects
-            runner = self.runners[name]
-            offers = [each.name for each in offer.projects]
-            journal = journal or runner.journal
-            self._put(
-                replace(runner, rooms=offer.rooms, chats=offer.chats, offers=offers, journal=journal), *mine
-            )
+        taken = {fold(known): project for known, project in self.projects.items()}
+        mine = []
+        for each in offer.projects:
+            project = taken.get(fold(check_name(each.name, "a project's name")))
+            project = project or Project(name=each.name, runner=name)
+            if (project.name, project.runner) == (each.name, name):
+                mine.append(_described(project, each))
+        self._offers[name] = offer.projects
+        runner = self.runners[name]
+        offers = [each.name for each in offer.projects]
+        journal = journal or runner.journal
+        self._put(
+            replace(runner, rooms=offer.rooms, chats=offer.chats, offers=offers, journal=journal), *mine
+        )
 
     def add_cloud_project(self, name: str) -> Project:
-        with self._lock:
-            if fold(check_name(name, "a project's name")) in map(fold, self.projects):
-                raise Conflict(f"there is a project {name} already")
-            self._put(Project(name=name))
-            return self.projects[name]
+        if fold(check_name(name, "a project's name")) in map(fold, self.projects):
+            raise Conflict(f"there is a project {name} already")
+        self._put(Project(name=name))
+        return self.projects[name]
 
     def move_project(self, name: str, to: str) -> Project:
-        with self._lock:
-            project = self.projects[pick(name, self.projects, "project")]
-            runner = self.runners[pick(to, [r.name for r in self.runners.values() if r.key], "runner")]
-            if project.name not in runner.offers:
-                raise Refusal(
-                    f"runner {runner.name} has no [projects.{project.name}] in its runner.toml: add it first"
-                )
-            if project.runner != runner.name:
-                moved = Project(name=project.name, runner=runner.name)
-                # A runner that is connected will not describe it again.
-                offered = [each for each in self._offers.get(runner.name, ()) if each.name == project.name]
-                self._put(_described(moved, offered[0]) if offered else moved)
-            return self.projects[project.name]
+        project = self.projects[pick(name, self.projects, "project")]
+        runner = self.runners[pick(to, [r.name for r in self.runners.values() if r.key], "runner")]
+        if project.name not in runner.offers:
+            raise Refusal(
+                f"runner {runner.name} has no [projects.{project.name}] in its runner.toml: add it first"
+            )
+        if project.runner != runner.name:
+            moved = Project(name=project.name, runner=runner.name)
+            # A runner that is connected will not describe it again.
+            offered = [each for each in self._offers.get(runner.name, ()) if each.name == project.name]
+            self._put(_described(moved, offered[0]) if offered else moved)
+        return self.projects[project.name]
 
     def read_quota(self, runner: str, quota: frames.Quota) -> None:
-        with self._lock:
-            mine = [p for p in self.projects.values() if p.runner == runner and p.name in quota.projects]
-            self._put(*(replace(p, quota_used=quota.used, quota_resets_at=quota.resets_at) for p in mine))
+        mine = [p for p in self.projects.values() if p.runner == runner and p.name in quota.projects]
+        self._put(*(replace(p, quota_used=quota.used, quota_resets_at=quota.resets_at) for p in mine))
 
     # Secrets
 
@@ -156,25 +147,18 @@ class Directory:
             raise Refusal("a secret is text, with no NUL character")
         if len(value.encode()) > MAX_SECRET:
             raise TooLarge(f"a secret has at most {MAX_SECRET:,} bytes")
-        with self._lock:
-            after = {**self.secrets(project), name: value}
-            if (
-                len(after) > MAX_SECRETS
-                or sum(len(each.encode()) for each in after.values()) > MAX_SECRET_BYTES
-            ):
-                raise TooLarge(
-                    f"a project holds at most {MAX_SECRETS} secrets, of {MAX_SECRET_BYTES >> 10} KiB in all"
-                )
-            self._store.commit(
-                [Secret(project=project, name=name, sealed=bytes(self._vault.encrypt(value.encode())))]
+        after = {**self.secrets(project), name: value}
+        if len(after) > MAX_SECRETS or sum(len(each.encode()) for each in after.values()) > MAX_SECRET_BYTES:
+            raise TooLarge(
+                f"a project holds at most {MAX_SECRETS} secrets, of {MAX_SECRET_BYTES >> 10} KiB in all"
             )
-            self._secrets[project] = after
+        self._store.commit(
+            [Secret(project=project, name=name, sealed=bytes(self._vault.encrypt(value.encode())))]
+        )
+        self._secrets[project] = after
 
     def drop_secret(self, project: str, name: str) -> None:
-        with self._lock:
-            if name not in self.secrets(project):
-                raise NotFound(f"{project} has no secret {name}")
-            self._store.commit([], [Secret(project=project, name=name, sealed=b"")])
-            self._secrets[project] = {
-                key: value for key, value in self.secrets(project).items() if key != name
-            }
+        if name not in self.secrets(project):
+            raise NotFound(f"{project} has no secret {name}")
+        self._store.commit([], [Secret(project=project, name=name, sealed=b"")])
+        self._secrets[project] = {key: value for key, value in self.secrets(project).items() if key != name}

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter, deque
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -52,7 +52,7 @@ def live_event(subject: str, frame: Progress | Status) -> Event:
 
 
 class Watcher:
-    """Lives on the event loop."""
+    """One open stream of events."""
 
     def __init__(self) -> None:
         self.events: deque[Event] = deque()
@@ -78,15 +78,15 @@ class Watcher:
 
 
 class Feed:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, after_commit: Callable[[Callable[[], object]], None]) -> None:
         self._store = store
+        self._after_commit = after_commit
         self._watchers: dict[str, set[Watcher]] = {}
         self._panels: dict[Watcher, str] = {}  # with its person; these hear of every room
         self._gathered: set[str] = set()  # rooms of whose change the panels have yet to hear
         self._streams: Counter[str] = Counter()  # by person
-        self._loop: asyncio.AbstractEventLoop | None = None
 
-    # On a room's thread, or the link's. An event is encoded once, however many watch.
+    # What rooms report. An event is encoded once, however many watch.
 
     def committed(self, tally: Tally, records: Iterable[Record]) -> None:
         records = list(records)
@@ -110,18 +110,17 @@ class Feed:
             self._publish(room, live_event(subject, frame), doubt=False)
 
     def stir_soon(self, room: str = EVERY_ROOM) -> None:
-        if self._panels and (loop := self._loop):
-            loop.call_soon_threadsafe(self._gather, room)
+        if self._panels:
+            self._gather(room)
 
     def _publish(self, room: str, item: Event, doubt: bool) -> None:
         def deliver() -> None:
             for watcher in self._watchers.get(room, ()):
                 watcher.give(item, doubt)
 
-        if loop := self._loop:
-            loop.call_soon_threadsafe(deliver)
+        self._after_commit(deliver)
 
-    # On the event loop
+    # What watchers ask
 
     def check_streams(self, person: str) -> None:
         if self._streams[person] >= MAX_STREAMS:
@@ -129,7 +128,6 @@ class Feed:
 
     @contextmanager
     def watch(self, room: str, person: str, panel: bool = False) -> Iterator[Watcher]:
-        self._loop = asyncio.get_running_loop()
         watcher = Watcher()
         self._watchers.setdefault(room, set()).add(watcher)
         self._streams[person] += 1
@@ -167,7 +165,6 @@ class Feed:
         self.stir(EVERY_ROOM)
 
     def close(self) -> None:
-        self._loop = None
         for watcher in self._everyone():
             watcher.dropped = True
             watcher.woken.set()

@@ -1,15 +1,16 @@
 """The coordinator's end of the link: who is connected, and where each frame goes."""
 
+import asyncio
 import logging
-import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from actors.actor import Address
 from actors.room.commands import FromRunner, Recheck, RunnerBack
 from actors.room.stopping import stop_frame
 from actors.supervisor import Supervisor
+from coordinator.clock import AwakeClock
 from coordinator.config import CoordinatorConfig
 from coordinator.credentials import Credentials
 from coordinator.directory import Directory
@@ -19,7 +20,8 @@ from coordinator.store.store import Store
 from protocol import frames
 from protocol.errors import Refusal
 from protocol.ids import new_id
-from protocol.link import SILENCE, Listener, is_key
+from protocol.link import SILENCE, is_key
+from protocol.listener import Listener
 
 log = logging.getLogger(__name__)
 
@@ -31,14 +33,12 @@ REVOKED = "this runner's key has been revoked: enrol it again"
 class _Peer:
     route: bytes
     hello: frames.Hello
-    heard: float
+    heard: float  # by the `AwakeClock`
     owed: dict[str, int] = field(default_factory=dict)  # the epoch of each Stop that it must confirm first
     rival: "_Peer | None" = None
 
 
 class Hub:
-    """But for `send`, `silent_since`, `inspect` and `cut`, everything here runs on the link's thread."""
-
     def __init__(
         self,
         config: CoordinatorConfig,
@@ -55,39 +55,39 @@ class Hub:
         self._peers: dict[str, _Peer] = {}
         self._online: set[str] = set()
         self._last_heard: dict[str, float] = {}
-        self._started = time.time()
+        self._clock = AwakeClock()
+        self._started = self._clock.now()
         self._probe_again = False
         self._rooms: set[str] = set()  # known to exist
-        self._inspections: dict[tuple[str, str], Future[list[frames.ActorInfo]]] = {}
+        self._inspections: dict[tuple[str, str], asyncio.Future[list[frames.ActorInfo]]] = {}
+        self._chunk_reader = ThreadPoolExecutor(1, "chunks")  # one thread, so that chunks keep their order
         self.listener = Listener(self, config.link_host, config.link_port, keys.link_secret)
 
     def send(self, runner: str, frame: frames.ToRunner) -> None:
+        """The frame leaves only once the round that made it is on disk."""
         data = frames.encode(frame)
-        self.listener.call(lambda: self._send(runner, data))
+        self._supervisor.after_commit(lambda: self._send(runner, data))
 
     def silent_since(self, runner: str) -> float | None:
-        return None if runner in self._online else self._last_heard.get(runner, self._started)
+        if runner in self._online:
+            return None
+        return self._clock.on_the_wall(self._last_heard.get(runner, self._started))
 
-    def inspect(self, runner: str, name: str | None) -> Future[list[frames.ActorInfo]]:
-        """The caller cancels it if no answer comes."""
+    async def inspect(self, runner: str, name: str | None) -> list[frames.ActorInfo]:
+        """The caller cancels this if no answer comes."""
         key = (runner, new_id())
-        answer = self._inspections[key] = Future()
-        answer.add_done_callback(lambda _: self._inspections.pop(key))
+        self._inspections[key] = asyncio.get_running_loop().create_future()
         self.send(runner, frames.Inspect(key[1], name))
-        return answer
+        try:
+            return await self._inspections[key]
+        finally:
+            del self._inspections[key]
 
-    def cut(self, runner: str) -> Future[None]:
+    def cut(self, runner: str) -> None:
         """For one whose key is revoked. ZeroMQ cannot hang up on it, but nothing more passes either way."""
-        done: Future[None] = Future()
-
-        def cut() -> None:
-            if peer := self._peers.get(runner):
-                self._reject(peer.route, REVOKED)
-                self._go_offline(runner)
-            done.set_result(None)
-
-        self.listener.call(cut)
-        return done
+        if peer := self._peers.get(runner):
+            self._reject(peer.route, REVOKED)
+            self._go_offline(runner)
 
     def knows(self, key: str) -> bool:
         return bool(self._directory.runner_with(key) or self._credentials.find("runner", key))
@@ -98,9 +98,9 @@ class Hub:
         elif not (runner := self._directory.runner_with(key)):
             self._reject(route, REVOKED)
         elif isinstance(frame, frames.Hello):
-            self._hello(runner.name, _Peer(route, frame, time.time()))
+            self._hello(runner.name, _Peer(route, frame, self._clock.now()))
         elif (peer := self._peers.get(runner.name)) and peer.route == route:
-            peer.heard = time.time()
+            peer.heard = self._clock.now()
             self._route(runner.name, peer, frame)
         else:
             self.listener.send(route, frames.encode(frames.Unknown()))
@@ -113,7 +113,7 @@ class Hub:
         if self._probe_again:
             self._probe_again = False
             self._probe()
-        now = time.time()
+        now = self._clock.now()
         for runner, peer in list(self._peers.items()):
             if now - peer.heard > SILENCE or (peer.rival and now - peer.rival.heard > CHALLENGE):
                 self._lose(runner)
@@ -193,10 +193,10 @@ class Hub:
             case frames.Quota():
                 self._directory.read_quota(runner, frame)
             case frames.Fetch():
-                self._send(runner, frames.encode(self._chunk(runner, frame)))
+                self._fetch(runner, frame)
             case frames.Inspection():
                 answer = self._inspections.get((runner, frame.id))
-                if answer and answer.set_running_or_notify_cancel():
+                if answer and not answer.done():
                     answer.set_result(frame.actors)
 
     def _to_room(self, runner: str, frame: frames.ToRoom) -> None:
@@ -206,11 +206,16 @@ class Hub:
         elif isinstance(frame, frames.Ended):  # from before a restore: else it would be sent for ever
             self._send(runner, frames.encode(frames.Ack(frame.run)))
 
-    def _chunk(self, runner: str, fetch: frames.Fetch) -> frames.Chunk:
+    def _fetch(self, runner: str, fetch: frames.Fetch) -> None:
         projects = self._directory.projects
         if all(projects[member.project].runner != runner for member in self._store.members(fetch.room)):
-            return frames.Chunk(fetch.file, fetch.offset, b"", "this runner has no member in that room")
-        return self._files.chunk(fetch.room, fetch.file, fetch.offset)
+            refusal = "this runner has no member in that room"
+            self.send(runner, frames.Chunk(fetch.file, fetch.offset, b"", refusal))
+            return
+        reading = asyncio.get_running_loop().run_in_executor(
+            self._chunk_reader, self._files.chunk, fetch.room, fetch.file, fetch.offset
+        )
+        reading.add_done_callback(lambda _: self.send(runner, reading.result()))
 
     def _send(self, runner: str, data: bytes) -> None:
         # After one lost frame nothing more is sent, until a new hello has both ends catch up.

@@ -6,10 +6,12 @@ import signal
 import socket
 import ssl
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
 
 import uvicorn
 from starlette.applications import Starlette
 
+from actors.inspection import stuck
 from coordinator.api.app import build_app
 from coordinator.config import load_certificate, load_config, settle_ports
 from coordinator.core import Core
@@ -21,6 +23,7 @@ from protocol.home import Home
 from protocol.identity import Identity
 from protocol.link import new_keys
 from protocol.lock import only_one
+from protocol.loop import run_daemon
 from protocol.urls import join_address, split_address
 
 log = logging.getLogger(__name__)
@@ -33,7 +36,12 @@ Door = tuple[socket.socket, ssl.SSLContext | None]
 
 def run(home: Home) -> None:
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
-    with only_one(home, "coordinator"), ExitStack() as closing:
+    with only_one(home, "coordinator"):
+        run_daemon(_run(home))
+
+
+async def _run(home: Home) -> None:
+    with ExitStack() as closing:
         config = settle_ports(home)
         tls = load_certificate(home, config) if config.tls_cert else None
         advice = "choose another with `otagh up --port N`, or in coordinator.toml"
@@ -47,7 +55,7 @@ def run(home: Home) -> None:
         _furnish(core)
         core.start()
         log.info("serving %s; runners dial %s", config.url, join_address(config.link_host, config.link_port))
-        asyncio.run(_serve(core, doors, tls))
+        await _serve(core, doors, tls)
 
 
 def _listen(host: str, port: int | None, advice: str) -> socket.socket:
@@ -120,12 +128,6 @@ class _Server(uvicorn.Server):
 async def _serve(core: Core, doors: list[Door], tls: ssl.SSLContext | None) -> None:
     app, loop = build_app(core), asyncio.get_running_loop()
     servers = {_Server(app, core.config.trusted_proxies, context): door for door, context in doors}
-    watchdog = systemd.Watchdog(core.stuck)
-
-    def watch() -> None:
-        if watchdog.interval:
-            loop.call_later(watchdog.interval, watch)
-            watchdog.look()
 
     def stop() -> None:
         systemd.notify("STOPPING=1")
@@ -137,5 +139,5 @@ async def _serve(core: Core, doors: list[Door], tls: ssl.SSLContext | None) -> N
     loop.add_signal_handler(signal.SIGINT, stop)
     loop.add_signal_handler(signal.SIGHUP, _reload, core, tls)
     systemd.notify("READY=1")
-    watch()
-    await asyncio.gather(*(server.serve([door]) for server, door in servers.items()))
+    with systemd.watchdog(partial(stuck, core.supervisor)):
+        await asyncio.gather(*(server.serve([door]) for server, door in servers.items()))

@@ -1,7 +1,6 @@
 """Each change of a turn becomes a line of the log, and a count for the metrics. Neither holds any text."""
 
 import logging
-import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -20,7 +19,6 @@ class TurnLog:
     def __init__(self, feed: Feed, live: Iterable[Turn]) -> None:
         self._feed = feed
         self._last: dict[str, list[Step]] = {turn.id: turn.story[-1:] for turn in live}  # of each live turn
-        self.counting = threading.Lock()
         self.ended: Counter[tuple[str, str]] = Counter()  # turns, by state and mode
         self.totals: defaultdict[str, float] = defaultdict(float)
 
@@ -51,10 +49,8 @@ class TurnLog:
         if turn.ended:
             started = turn.started or turn.ended
             self._add(turn_waiting_seconds=started - turn.created, turn_running_seconds=turn.ended - started)
-            with self.counting:
-                self.ended[turn.state, turn.mode] += 1
+            self.ended[turn.state, turn.mode] += 1
 
     def _add(self, **amounts: float) -> None:
-        with self.counting:
-            for name, amount in amounts.items():
-                self.totals[name] += amount
+        for name, amount in amounts.items():
+            self.totals[name] += amount

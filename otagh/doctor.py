@@ -12,7 +12,7 @@ from coordinator import config as coordinator_config
 from coordinator.backup import MEND, check_database
 from coordinator.keys import keys_file, load_keys
 from otagh.client import Client, path
-from otagh.inspection import PATIENCE, of_local_runner
+from otagh.inspection import PATIENCE, of_daemon
 from otagh.setup import SCRIPTED
 from protocol.enrolment import connected
 from protocol.errors import Refusal
@@ -213,7 +213,7 @@ def _running(home: Home) -> Verdicts:
     if not holder(home, "runner"):
         yield "warn", _not_running(home, "runner")
         return
-    itself = of_local_runner(home)[0]
+    itself = of_daemon(home, "runner")[0]
     if itself["state"] == "online":
         yield (
             "ok",

@@ -13,7 +13,7 @@ from protocol.errors import Refusal
 from protocol.home import Home
 from protocol.lock import holder
 
-PATIENCE = 8  # seconds: above the coordinator's wait for a runner
+PATIENCE = 4  # seconds: above the coordinator's wait for a runner
 SLOW = 2.0  # seconds that a message has been there, past which its actor counts as in trouble
 
 _HEADING = ["ACTOR", "STATE", "MAIL", "OLDEST", "RESTARTS", "MODE", "PID", "CPU", "MEMORY", "NOTES"]
@@ -28,35 +28,38 @@ class Sight(NamedTuple):
 
 
 def look(name: str | None = None, local: bool = False) -> Sight:
-    """Through the coordinator or, with no sign-in or no answer there, at this machine's runner alone."""
+    """Through the coordinator or, with no sign-in or no answer there, at this machine's daemons alone."""
     home = personal_home()
     if local or (home.identity.exists() and not home.credentials.exists()):
         caveat = "" if local else "showing only this machine's runner: the owner's command line shows all"
-        return Sight(of_local_runner(home, name), caveat)
+        return Sight(of_daemon(home, "runner", name), caveat)
     try:
         client = Client(home)
         client.timeout = PATIENCE
         return Sight(client.get(path("actors"), name=name))
     except Unreachable as error:
-        if not holder(home, "runner"):
+        # A coordinator whose loop is stuck answers no request, but its private socket still shows why.
+        if not (daemons := [role for role in ("coordinator", "runner") if holder(home, role)]):
             raise
-        return Sight(of_local_runner(home, name), f"showing only this machine's runner: {error}")
+        actors = [actor for role in daemons for actor in of_daemon(home, role, name)]
+        return Sight(actors, f"showing only this machine's {' and '.join(daemons)}: {error}")
 
 
-def of_local_runner(home: Home, name: str | None = None) -> list[Row]:
+def of_daemon(home: Home, role: str, name: str | None = None) -> list[Row]:
+    place = home.inspector if role == "runner" else home.coordinator_inspector
     try:
-        with socket.socket(socket.AF_UNIX) as runner, runner.makefile("rb") as answer:
-            runner.settimeout(PATIENCE)
+        with socket.socket(socket.AF_UNIX) as daemon, daemon.makefile("rb") as answer:
+            daemon.settimeout(PATIENCE)
             # An address holds only 108 bytes, and under sudo there may be no way back from a chdir.
-            folder = os.open(home.inspector.parent, os.O_RDONLY)
+            folder = os.open(place.parent, os.O_RDONLY)
             try:
-                runner.connect(f"/dev/fd/{folder}/{home.inspector.name}")
+                daemon.connect(f"/dev/fd/{folder}/{place.name}")
             finally:
                 os.close(folder)
-            runner.sendall(f"{name or ''}\n".encode(errors="replace"))
+            daemon.sendall(f"{name or ''}\n".encode(errors="replace"))
             return list(json.load(answer))
     except (OSError, ValueError):
-        raise Refusal(f"no runner answers on {home.root}: is `otagh runner` running, as this user?") from None
+        raise Refusal(f"no {role} answers on {home.root}: is `otagh {role}` running, as this user?") from None
 
 
 def label(actor: Row) -> str:

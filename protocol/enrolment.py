@@ -12,9 +12,10 @@ from msgspec.structs import astuple, replace
 from zmq.utils.monitor import recv_monitor_message
 
 from protocol import frames
+from protocol.dialer import UNKNOWN_KEY, answering_address, dial
 from protocol.errors import Forbidden, Refusal
 from protocol.identity import Identity
-from protocol.link import UNKNOWN_KEY, dial, is_key, new_keys
+from protocol.link import is_key, new_keys
 
 PREFIX = "otagh-runner-"
 PATIENCE = 10.0  # seconds
@@ -59,10 +60,10 @@ def connected(identity: Identity, seconds: float) -> Iterator[zmq.Socket[bytes]]
     context = zmq.Context()
     try:
         socket = context.socket(zmq.DEALER)
-        socket.ipv6, socket.rcvtimeo = True, int(seconds * 1000)
+        socket.rcvtimeo = int(seconds * 1000)
         events = zmq.EVENT_CONNECTED | zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_HANDSHAKE_FAILED_AUTH
         monitor = socket.get_monitor_socket(events)
-        dial(socket, identity)
+        dial(socket, identity, answering_address(identity.address))
         deadline, event = time.monotonic() + seconds, None
         while event != zmq.EVENT_HANDSHAKE_SUCCEEDED:
             if (left := deadline - time.monotonic()) <= 0 or not monitor.poll(int(left * 1000)):

@@ -13,6 +13,7 @@ class Home:
         self.state = root / "state"
         self.credentials = self.state / "cli.json"  # the command line's address and token
         self.coordinator_state = self.state / "coordinator"  # keys and attachments
+        self.coordinator_inspector = self.state / "coordinator.sock"
         self.runner_state = self.state / "runner"  # identity and journal
         self.identity = self.runner_state / "identity.json"
         self.inspector = self.runner_state / "inspect.sock"

@@ -1,8 +1,10 @@
 """What a daemon tells systemd. Outside a unit all of this does nothing."""
 
+import asyncio
 import logging
 import os
 import socket
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -37,20 +39,26 @@ def reloading() -> Iterator[None]:
         notify("READY=1", "STATUS=")
 
 
-class Watchdog:
-    """The daemon's main loop calls `look` every `interval` seconds, so that loop is watched as well."""
+@contextmanager
+def watchdog(stuck: Callable[[float], list[str]]) -> Iterator[None]:
+    """Answer systemd's watchdog for as long as the running loop turns, and no actor is stuck.
 
-    def __init__(self, stuck: Callable[[float], list[str]]) -> None:
-        """`stuck` names the parts that have been at one piece of work for longer than so many seconds."""
-        ours = os.environ.get("WATCHDOG_PID") in (None, str(os.getpid()))
-        self._period = int(os.environ.get("WATCHDOG_USEC") or 0) / 1e6 if ours else 0
-        self._stuck = stuck
-        self.interval = self._period / 4 or None
+    `stuck` names the actors that have been at one message for longer than so many seconds.
+    """
+    ours = os.environ.get("WATCHDOG_PID") in (None, str(os.getpid()))
+    period = int(os.environ.get("WATCHDOG_USEC") or 0) / 1e6 if ours else 0
+    loop, ended = asyncio.get_running_loop(), threading.Event()
 
-    def look(self) -> None:
-        if not self._period:
-            return
-        if parts := self._stuck(self._period / 2):
-            log.error("not answering the watchdog, since these are stuck: %s", ", ".join(parts))
-        else:
-            notify("WATCHDOG=1")
+    def watch() -> None:
+        while not ended.wait(period / 4):
+            if actors := stuck(period / 2):
+                log.error("not answering the watchdog, since these are stuck: %s", ", ".join(actors))
+            else:
+                loop.call_soon_threadsafe(notify, "WATCHDOG=1")
+
+    if period:
+        threading.Thread(target=watch, name="watchdog", daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import socket
 import threading
 import time
 from collections import defaultdict
@@ -12,8 +11,9 @@ from typing import Any
 
 import msgspec
 
+from actors.inspection import InspectionSocket, flat, inspect
 from actors.rules.names import fold
-from actors.supervisor import Supervisor, flat
+from actors.supervisor import Supervisor
 from protocol.frames import ActorInfo
 
 SAMPLE = 0.5  # seconds: over a shorter time, a share of the CPU is mostly noise
@@ -26,27 +26,17 @@ class Inspector:
         self, path: Path, name: str, actors: Supervisor, standing: Callable[[], tuple[str, int]]
     ) -> None:
         """`standing` gives the state of the link, and `max_room_sessions`."""
-        self._path, self._name, self._actors, self._standing = path, name, actors, standing
+        self._name, self._actors, self._standing = name, actors, standing
         self._sampling = threading.Lock()
         self._samples: dict[int, tuple[float, float, float]] = {}  # by pid: when, CPU seconds, percent
-        self._listener = socket.socket(socket.AF_UNIX)
-        path.unlink(missing_ok=True)
-        with contextlib.chdir(path.parent):  # a socket's address holds only 108 bytes
-            self._listener.bind(path.name)
-        path.chmod(0o600)
-        self._listener.listen()
-        self._open = True
-        threading.Thread(target=self._serve, name="inspector", daemon=True).start()
+        self._socket = InspectionSocket(path, lambda asked: flat(name, self.inspect(asked)))
 
     def close(self) -> None:
-        self._open = False
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._listener.close()
-        self._path.unlink(missing_ok=True)
+        self._socket.close()
 
     def inspect(self, name: str | None) -> list[ActorInfo]:
         """The runner itself comes first. A session also goes by ROOM/HANDLE."""
-        actors = self._actors.inspect()
+        actors = inspect(self._actors)
         sessions = [actor for actor in actors if actor.kind == "session"]
         usage = self._usage({pid for actor in sessions if (pid := actor.details.get("pid"))})
         state, limit = self._standing()
@@ -61,23 +51,11 @@ class Inspector:
                 if fold(name) in map(
                     fold, (actor.name, "{room}/{handle}".format_map(defaultdict(str, actor.details)))
                 ):
-                    found += self._actors.inspect(actor.name)
+                    found += inspect(self._actors, actor.name)
         return [
             msgspec.structs.replace(actor, details=actor.details | usage.get(actor.details.get("pid", 0), {}))
             for actor in found
         ]
-
-    def _serve(self) -> None:
-        while self._open:
-            try:
-                connection, _ = self._listener.accept()
-            except OSError:  # closed, or out of descriptors
-                time.sleep(0.1)
-                continue
-            with contextlib.suppress(OSError), connection, connection.makefile("rb") as stream:
-                connection.settimeout(2)
-                name = stream.readline(1000).decode(errors="replace").strip()
-                connection.sendall(msgspec.json.encode(flat(self._name, self.inspect(name or None))))
 
     def _usage(self, engines: set[int]) -> dict[int, dict[str, Any]]:
         """Of each engine's whole tree. The share of the CPU is since the last look, or since it began."""

@@ -1,25 +1,28 @@
 """The runner daemon: it dials the coordinator, and hands each frame to the actor that it is for."""
 
+import asyncio
 import contextlib
 import logging
 import signal
-import socket
 import threading
 import time
 
-from actors.actor import Alarm
+from actors.actor import Address, Alarm
+from actors.inspection import stuck
 from actors.session.actor import Session
 from actors.session.places import Places
 from actors.session.ports import Ports, Reconnected, Shutdown, address_of
 from actors.session.runs import caller_of
 from actors.supervisor import Supervisor
 from protocol import frames, systemd
+from protocol.dialer import Dialer
 from protocol.errors import NotFound, Refusal
 from protocol.home import Home
 from protocol.identity import Identity
 from protocol.ids import new_id
-from protocol.link import BEAT, Dialer
+from protocol.link import BEAT
 from protocol.lock import holder, only_one
+from protocol.loop import run_daemon
 from runner.config import RunnerConfig, load_config
 from runner.files import FILES, Downloads, FilesPort, clear_drafts, is_name
 from runner.inspector import Inspector
@@ -38,35 +41,37 @@ _LINE = "room=%s chain=%s turn=%s session=%s state=%s"
 
 def run(home: Home) -> None:
     """Serve until SIGTERM or SIGINT. Only on the main thread."""
-    with contextlib.ExitStack() as stack:
-        signals = _hear_signals(stack)
-        stack.enter_context(only_one(home, "runner"))
-        runner = Runner(home, load_config(home), _identity(home), stack)
-        watchdog, pruned = systemd.Watchdog(runner.stuck), 0.0
-        signals.settimeout(watchdog.interval or PRUNE)
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
+    with only_one(home, "runner"):
+        run_daemon(_serve(home, load_config(home), _identity(home)))
+
+
+async def _serve(home: Home, config: RunnerConfig, identity: Identity) -> None:
+    async with contextlib.AsyncExitStack() as stack:
+        runner, loop = Runner(home, config, identity, stack), asyncio.get_running_loop()
+        loop.add_signal_handler(signal.SIGTERM, runner.ending.set)
+        loop.add_signal_handler(signal.SIGINT, runner.ending.set)
+        loop.add_signal_handler(signal.SIGHUP, runner.reload)
+        stack.enter_context(systemd.watchdog(runner.stuck))
         # Not on connecting: a machine must finish booting while its coordinator is down.
         systemd.notify("READY=1")
-        while True:
-            watchdog.look()
-            if time.time() >= pruned + PRUNE:
-                runner.journal.prune(pruned := time.time())
+        while not runner.ending.is_set():
+            runner.journal.prune(time.time())
             with contextlib.suppress(TimeoutError):
-                if signals.recv(1)[0] != signal.SIGHUP:
-                    break
-                runner.reload()
+                await asyncio.wait_for(runner.ending.wait(), PRUNE)
         systemd.notify("STOPPING=1")
     if runner.rejection:
         raise Refusal(runner.rejection)
 
 
-def _hear_signals(stack: contextlib.ExitStack) -> socket.socket:
-    """One byte for each. A handler would not do: if another thread takes the signal, this one sleeps on."""
-    reader, writer = map(stack.enter_context, socket.socketpair())
-    writer.setblocking(False)
-    stack.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(writer.fileno()))
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: None)
-    return reader
+class _Actors(Supervisor):
+    """Engines and the room's tools are read on threads of their own, which post through the loop."""
+
+    def tell(self, to: Address, message: object) -> None:
+        if threading.get_ident() == self.thread:
+            super().tell(to, message)
+        else:
+            self._loop.call_soon_threadsafe(super().tell, to, message)
 
 
 def _identity(home: Home) -> Identity:
@@ -86,9 +91,11 @@ class Runner:
     """Starts in layers, which `stack` unwinds in reverse. The link calls the four methods of a `Guest`."""
 
     def __init__(
-        self, home: Home, config: RunnerConfig, identity: Identity, stack: contextlib.ExitStack
+        self, home: Home, config: RunnerConfig, identity: Identity, stack: contextlib.AsyncExitStack
     ) -> None:
         self.rejection: str | None = None
+        self.ending = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
         self._home = home
         self._process = new_id()
         self._closing = False
@@ -99,17 +106,19 @@ class Runner:
         self.journal.fail_open("the runner died during this turn")
         clear_drafts(home.room_files)
         self._link = Dialer(self, identity)
-        stack.callback(self._link.close)
-        self._actors = Supervisor(
+        stack.push_async_callback(self._link.close)
+        self._actors = _Actors(
             {
                 "session": lambda world, address: Session(world, address, self._ports),
                 "files": lambda world, address: Downloads(world, address, home.room_files, self._link.send),
-            }
+            },
+            lambda: None,
+            self._loop,
         )
         stack.callback(self._actors.close)
         tools = ToolServer(home.runner_state / "tools.sock", self._actors)
         stack.callback(tools.close)
-        self._launcher = Launcher(home, config, tools, self._link.send)
+        self._launcher = Launcher(home, config, tools, self._send_from_thread)
         places = Places(config.max_room_sessions)
         self._ports = Ports(self, self.journal, self._launcher, FilesPort(self._actors), places)
         self._inspector = Inspector(
@@ -119,8 +128,7 @@ class Runner:
             lambda: ("online" if self._link.welcome else "offline", places.limit),
         )
         stack.callback(self._inspector.close)
-        self._link.start()
-        stack.callback(self._drain)
+        stack.push_async_callback(self._drain)
         log.info("runner %s is dialling %s", identity.name, identity.address)
 
     def reload(self) -> None:
@@ -132,7 +140,7 @@ class Runner:
             self._link.send(config.offer)
 
     def stuck(self, seconds: float) -> list[str]:
-        return self._actors.stuck(seconds) + self._link.stuck(seconds)
+        return stuck(self._actors, seconds)
 
     def send(self, frame: frames.ToCoordinator) -> None:
         """The sessions' link. It logs each run's beginning and end, and none of its text."""
@@ -164,7 +172,7 @@ class Runner:
                 threading.Thread(target=self._inspect, args=[frame], name="inspection", daemon=True).start()
             case frames.Rejected():
                 self.rejection = frame.reason
-                signal.raise_signal(signal.SIGTERM)
+                self.ending.set()
 
     def dropped(self) -> None:
         log.info("lost the coordinator; running turns go on")
@@ -174,7 +182,10 @@ class Runner:
             self._link.send(ended)
 
     def _inspect(self, asked: frames.Inspect) -> None:
-        self._link.send(frames.Inspection(asked.id, self._inspector.inspect(asked.name)))
+        self._send_from_thread(frames.Inspection(asked.id, self._inspector.inspect(asked.name)))
+
+    def _send_from_thread(self, frame: frames.ToCoordinator) -> None:
+        self._loop.call_soon_threadsafe(self._link.send, frame)
 
     def _route(self, frame: frames.SessionFrame) -> None:
         if not (is_name(frame.room) and is_name(frame.session)):
@@ -208,9 +219,9 @@ class Runner:
         for address in self._actors.running("session"):
             self._actors.tell(address, message)
 
-    def _drain(self) -> None:
+    async def _drain(self) -> None:
         self._closing = True
         deadline = time.monotonic() + DRAIN
         while self._actors.running("session") and time.monotonic() < deadline:
             self._tell_sessions(Shutdown())  # each time, for a `Start` that was already on its way
-            time.sleep(0.02)
+            await asyncio.sleep(0.02)

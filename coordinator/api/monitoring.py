@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from starlette.responses import JSONResponse, Response
 
+from actors.inspection import inspect, stuck
 from actors.records import LIVE
 from coordinator.api.routing import Access, Visit, route
 from coordinator.core import Core
@@ -27,10 +28,10 @@ _TOTALS = {
 
 @route("GET", "/health", Access.ANYONE)
 async def health(visit: Visit) -> Response:
-    """200 while the actors, the link and the database answer; otherwise 503. It names nothing."""
+    """200 while the actors and the database answer; otherwise 503, or no answer. It names nothing."""
     try:
         visit.core.store.tally("")
-        well = not visit.core.stuck(STUCK)
+        well = not stuck(visit.core.supervisor, STUCK)
     except sqlite3.Error:
         well = False
     return JSONResponse({"status": "ok" if well else "stuck"}, 200 if well else 503)
@@ -61,8 +62,7 @@ class _Collector:
             return family
 
         core = self._core
-        with core.turn_log.counting:
-            ended, totals = core.turn_log.ended.copy(), core.turn_log.totals.copy()
+        ended, totals = core.turn_log.ended, core.turn_log.totals
         for name, meaning in _TOTALS.items():
             yield Total(f"otagh_{name}", meaning, totals[name])
         yield labelled(Total("otagh_turns_ended", "Turns that have ended.", labels=["state", "mode"]), ended)
@@ -73,7 +73,7 @@ class _Collector:
             Gauge("otagh_runner_online", "1 while the runner is connected.", labels=["runner"]),
             {(name,): core.hub.silent_since(name) is None for name in runners},
         )
-        actors = core.supervisor.inspect()
+        actors = inspect(core.supervisor)
         kinds = Counter(actor.kind for actor in actors)
         yield labelled(
             Gauge("otagh_actors", "The coordinator's live actors.", labels=["kind"]),

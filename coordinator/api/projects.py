@@ -1,6 +1,5 @@
 """Projects and their secrets."""
 
-import asyncio
 import time
 
 from msgspec import Struct
@@ -56,13 +55,13 @@ async def list_projects(visit: Visit) -> list[ProjectView]:
 @route("POST", "/api/projects", Access.OWNER)
 async def add_project(visit: Visit, body: CloudProject) -> ProjectView:
     """Add a cloud project. One with a folder is added in its runner's own config."""
-    return _view(visit, await asyncio.to_thread(visit.core.directory.add_cloud_project, body.name))
+    return _view(visit, visit.core.directory.add_cloud_project(body.name))
 
 
 @route("PATCH", "/api/projects/{project}", Access.OWNER)
 async def move_project(visit: Visit, body: Move) -> ProjectView:
     """Move a project to another runner that offers it, closing its sessions at once."""
-    project = await asyncio.to_thread(visit.core.directory.move_project, visit["project"], body.runner)
+    project = visit.core.directory.move_project(visit["project"], body.runner)
     await visit.core.recheck()
     return _view(visit, project)
 
@@ -76,12 +75,12 @@ async def list_secrets(visit: Visit) -> list[str]:
 @route("PUT", "/api/projects/{project}/secrets/{name}", Access.OWNER)
 async def set_secret(visit: Visit, body: SecretValue) -> list[str]:
     """Set a secret, which the project's authorised work gets as an environment variable."""
-    await asyncio.to_thread(visit.core.directory.set_secret, visit["project"], visit["name"], body.value)
+    visit.core.directory.set_secret(visit["project"], visit["name"], body.value)
     return await list_secrets(visit)
 
 
 @route("DELETE", "/api/projects/{project}/secrets/{name}", Access.OWNER)
 async def drop_secret(visit: Visit) -> list[str]:
     """Remove a secret."""
-    await asyncio.to_thread(visit.core.directory.drop_secret, visit["project"], visit["name"])
+    visit.core.directory.drop_secret(visit["project"], visit["name"])
     return await list_secrets(visit)

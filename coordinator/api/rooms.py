@@ -1,6 +1,5 @@
 """Rooms, their settings and their members."""
 
-import asyncio
 from typing import Annotated
 
 from msgspec import Meta, Struct, field
@@ -66,7 +65,7 @@ async def create_room(visit: Visit, body: NewRoom) -> RoomView:
         if core.store.room(name):
             raise Conflict(f"there is a room {name} already")
         _check_plan(core)
-        await asyncio.to_thread(core.store.commit, [room, Tally(room=name), *members.values()])
+        core.store.commit([room, Tally(room=name), *members.values()])
     core.feed.stir_soon(name)
     return _view(visit, name)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from actors.inspection import flat, inspect
 from actors.records import Runner
 from actors.rules.names import fold, pick
-from actors.supervisor import flat
 from coordinator import invitations
 from coordinator.api.routing import Access, Visit, route
 from protocol.frames import ActorInfo
@@ -49,12 +49,12 @@ async def revoke_runner(visit: Visit) -> None:
     """Revoke a runner's key, or its invitation. Its link is cut, and its turns fail, at once."""
     core = visit.core
     if invited := invitations.pending(core.credentials, visit["name"]):
-        await asyncio.to_thread(core.credentials.revoke, *invited)
+        core.credentials.revoke(*invited)
         if fold(visit["name"]) not in map(fold, core.directory.runners):
             return
     name = pick(visit["name"], core.directory.runners, "runner")
-    await asyncio.to_thread(core.directory.set_runner_key, name, None)
-    await asyncio.wrap_future(core.hub.cut(name))
+    core.directory.set_runner_key(name, None)
+    core.hub.cut(name)
     await core.recheck()
 
 
@@ -68,12 +68,12 @@ async def list_actors(visit: Visit, query: WhichActor) -> list[dict[str, Any]]:
         if core.hub.silent_since(name) is None:
             try:
                 async with asyncio.timeout(INSPECTION):
-                    return flat(name, await asyncio.wrap_future(core.hub.inspect(name, query.name)))
+                    return flat(name, await core.hub.inspect(name, query.name))
             except TimeoutError:
                 state = "not answering"
         wanted = query.name is None or fold(query.name) == fold(name)
         return flat(name, [ActorInfo("runner", name, state, 0, 0, 0)] * wanted)
 
-    rows = flat("coordinator", core.supervisor.inspect(query.name))
+    rows = flat("coordinator", inspect(core.supervisor, query.name))
     answers = await asyncio.gather(*(of_runner(r.name) for r in core.directory.listed_runners if r.key))
     return rows + [row for answer in answers for row in answer]

@@ -21,8 +21,6 @@ from coordinator.store.tables import Mark
 MAX_UNREAD = 300  # messages looked at in each room; the menu says no more than "99+"
 MAX_FAILED = 50  # turns looked at in each room
 
-_marking = asyncio.Lock()  # two tabs may move one mark at once
-
 
 class Summary(Struct):
     name: str
@@ -95,20 +93,19 @@ async def overview(visit: Visit) -> Overview:
     return await asyncio.to_thread(_overview, visit, await me(visit), await list_projects(visit))
 
 
-async def _move_mark(visit: Visit, read: int, dismissed: dict[str, str]) -> None:
+def _move_mark(visit: Visit, read: int, dismissed: dict[str, str]) -> None:
     core, room, person = visit.core, visit.room.name, visit.person.name
-    async with _marking:
-        mark = core.store.mark(room, person)
-        mark.read = max(mark.read, min(read, core.store.tally(room).seq))
-        mark.dismissed |= dismissed
-        await asyncio.to_thread(core.store.commit, [mark])
+    mark = core.store.mark(room, person)
+    mark.read = max(mark.read, min(read, core.store.tally(room).seq))
+    mark.dismissed |= dismissed
+    core.store.commit([mark])
     core.feed.stir(room, only=person)
 
 
 @route("PUT", "/api/panel/rooms/{room}/read", Access.PERSON, panel_only=True)
 async def mark_read(visit: Visit, body: Read) -> None:
     """Say that you have read up to this message. The mark never moves back."""
-    await _move_mark(visit, body.seq, {})
+    _move_mark(visit, body.seq, {})
 
 
 @route("POST", "/api/panel/turns/{turn}/dismiss", Access.COMMANDER, panel_only=True)
@@ -116,4 +113,4 @@ async def dismiss(visit: Visit) -> None:
     """Take a failed turn off your own list of what needs you."""
     turn = visit.core.store.turn(visit["turn"])
     assert turn
-    await _move_mark(visit, 0, {turn.member: turn.id})
+    _move_mark(visit, 0, {turn.member: turn.id})

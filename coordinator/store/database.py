@@ -1,19 +1,30 @@
-"""The SQLite file: its migrations, its one writer, and its readers."""
+"""The SQLite file: its migrations, its one writer, and its readers.
+
+The thread that opened the database writes, and in the coordinator that is the loop's thread. What is written
+during a round is gathered, and shares one transaction and one sync at the round's end. At any other time a
+write is on disk when it returns.
+"""
 
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 from protocol.errors import Refusal
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 
-Job = Callable[[sqlite3.Connection], object]
+T = TypeVar("T")
+
+
+class Statement(NamedTuple):
+    sql: str
+    values: tuple[object, ...]
+    row: Hashable | None = None  # set if it rewrites one whole row, so that a later one can take its place
 
 
 class Database:
@@ -27,83 +38,117 @@ class Database:
         except sqlite3.DatabaseError as error:
             raise Refusal(f"cannot open {path}: {error}") from error
         self._readers: SimpleQueue[sqlite3.Connection] = SimpleQueue()
-        self._jobs: SimpleQueue[tuple[Job, Future[None]] | None] = SimpleQueue()
-        self._connection, self._writing = self._connect(), threading.Lock()
-        self._connection.execute("PRAGMA synchronous = FULL")
-        self._writer = threading.Thread(target=self._write, name="writer", daemon=True)
-        self._writer.start()
+        self._writer, self._writing_thread = self._connect(), threading.get_ident()
+        self._writer.execute("PRAGMA synchronous = FULL")
+        self._gathered: dict[Hashable, Statement] = {}
+        self._deletions = 0
+        self._failure: Exception | None = None
+        self.in_round: Callable[[], bool] = lambda: False
+        self.call_on_loop: Callable[[Callable[[], None]], object] | None = None
 
-    def write(self, job: Job) -> Future[None]:
-        """Done once the job is on disk. Jobs that wait together share one transaction, and one fsync."""
-        done: Future[None] = Future()
-        self._jobs.put((job, done))
-        return done
-
-    def write_now(self, job: Job) -> None:
-        """The same, and waits. With nobody else writing, that needs no other thread to be woken."""
-        if not self._jobs.empty() or not self._writing.acquire(blocking=False):
-            self.write(job).result()
+    def write(self, statements: Iterable[Statement]) -> None:
+        """All or nothing."""
+        if threading.get_ident() != self._writing_thread:
+            self._from_worker(lambda: self.write(statements))
             return
+        for statement in statements:
+            # No write takes the place of one from before a deletion, since the deletion would undo it.
+            self._deletions += statement.sql.startswith("DELETE")
+            key = (self._deletions, statement.row) if statement.row else len(self._gathered)
+            self._gathered[key] = statement
+        if not self.in_round():
+            self.commit()
+
+    def transact(self, job: Callable[[sqlite3.Connection], T]) -> T:
+        """Like `write`, for a job that must read as it writes."""
+        if threading.get_ident() != self._writing_thread:
+            return self._from_worker(lambda: self.transact(job))
         try:
-            _transact(self._connection, [job])
+            self._execute_gathered()
+            return job(self._transaction())
+        except Exception as error:
+            self._failure = error
+            raise
         finally:
-            self._writing.release()
+            if not self.in_round():
+                self.commit()
+
+    def commit(self) -> None:
+        """Put all that was written on disk, or raise and keep none of it."""
+        try:
+            self._execute_gathered()
+            if self._writer.in_transaction:
+                self._writer.execute("COMMIT")
+        except Exception:
+            self._gathered, self._failure = {}, None
+            self._writer.rollback()
+            raise
 
     def read(self, query: str, values: Sequence[object] = ()) -> list[Any]:
+        if threading.get_ident() == self._writing_thread:
+            self._execute_gathered()
+            return self._writer.execute(query, values).fetchall()
         with self.reader() as connection:
             return connection.execute(query, values).fetchall()
 
     @contextmanager
     def reader(self) -> Iterator[sqlite3.Connection]:
+        """A view of one instant. The writing thread sees what it has written; others, what is on disk."""
+        if threading.get_ident() == self._writing_thread:
+            self._execute_gathered()
+            yield self._writer
+            return
         try:
             connection = self._readers.get_nowait()
         except Empty:
             connection = self._connect()
         try:
+            connection.execute("BEGIN")
             yield connection
         finally:
             connection.rollback()
             self._readers.put(connection)
 
     def close(self) -> None:
-        self._jobs.put(None)
-        self._writer.join()
+        self._writer.close()
         while not self._readers.empty():
             self._readers.get().close()
 
     def _connect(self) -> sqlite3.Connection:
         return sqlite3.connect(self._path, isolation_level=None, check_same_thread=False, timeout=10)
 
-    def _write(self) -> None:
-        while True:
-            waiting = [self._jobs.get()]
-            with self._writing:
-                waiting += [self._jobs.get() for _ in range(self._jobs.qsize())]
-                _commit(self._connection, [item for item in waiting if item])
-                if None in waiting:
-                    self._connection.close()
-                    return
+    def _transaction(self) -> sqlite3.Connection:
+        if not self._writer.in_transaction:
+            self._writer.execute("BEGIN IMMEDIATE")
+        return self._writer
 
+    def _execute_gathered(self) -> None:
+        """After one failure the transaction is not whole, so the rest of the round fails too."""
+        if self._failure:
+            raise self._failure
+        if self._gathered:
+            gathered, self._gathered = self._gathered, {}
+            try:
+                execute = self._transaction().execute
+                for sql, values, _ in gathered.values():
+                    execute(sql, values)
+            except Exception as error:
+                self._failure = error
+                raise
 
-def _transact(connection: sqlite3.Connection, jobs: list[Job]) -> None:
-    with connection:
-        connection.execute("BEGIN IMMEDIATE")
-        for job in jobs:
-            job(connection)
+    def _from_worker(self, write: Callable[[], T]) -> T:
+        """A worker thread has the loop write for it, and waits."""
+        done: Future[T] = Future()
 
-
-def _commit(connection: sqlite3.Connection, batch: list[tuple[Job, Future[None]]]) -> None:
-    try:
-        _transact(connection, [job for job, _ in batch])
-    except Exception as error:
-        for job, done in batch:
-            if len(batch) == 1:
+        def write_and_answer() -> None:
+            try:
+                done.set_result(write())
+            except Exception as error:
                 done.set_exception(error)
-            else:  # so that one room's fault is not another's
-                _commit(connection, [(job, done)])
-    else:
-        for _, done in batch:
-            done.set_result(None)
+
+        assert self.call_on_loop
+        self.call_on_loop(write_and_answer)
+        return done.result()
 
 
 def _migrate(connection: sqlite3.Connection, path: Path) -> None:

@@ -1,6 +1,5 @@
 """The records, and every question that is asked of them. Each answer comes by an index."""
 
-import sqlite3
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple, TypeVar
@@ -49,26 +48,19 @@ class Changes(NamedTuple):
 class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
-        self._unindexed = search.BATCH  # unknown at the start, so the first chance is taken
 
     def commit(self, put: Iterable[Record], drop: Iterable[Record] = ()) -> None:
-        put = list(put)
+        """All or nothing. During a round it joins the round's transaction; otherwise it syncs at once."""
         work = [TABLES[type(record)].drop(record) for record in drop]
         work += [statement for record in put for statement in statements(record)]
-        messages = sum(isinstance(record, Message) for record in put)
+        self.database.write(work)
 
-        def job(connection: sqlite3.Connection) -> None:
-            for statement in work:
-                connection.execute(*statement)
-            self._unindexed += messages
-
-        self.database.write_now(job)
-        if self._unindexed >= search.BATCH:
-            self.database.write(self._index)
-
-    def _index(self, connection: sqlite3.Connection) -> None:
-        search.catch_up(connection)
-        self._unindexed = 0
+    def index_some(self) -> bool:
+        """Add a few more messages to the search index. Returns False if there were none to add."""
+        if not self.database.read("SELECT 1 FROM messages WHERE number > (SELECT upto FROM indexed) LIMIT 1"):
+            return False
+        self.database.transact(search.catch_up)
+        return True
 
     def select(self, kind: type[R], where: str = "", *values: object) -> list[R]:
         rows = self.database.read(f"SELECT body FROM {TABLES[kind].name} {where}", values)
@@ -127,7 +119,6 @@ class Store:
         """At one instant: what has changed after that commit, or with no commit named, all that is open."""
         later = "" if rev is None else f"rev > {rev:d}"
         with self.database.reader() as connection:
-            connection.execute("BEGIN")
 
             def read(kind: type[R], condition: str) -> list[R]:
                 query = f"SELECT body FROM {TABLES[kind].name} WHERE room = ? AND {condition} LIMIT ?"
@@ -157,10 +148,10 @@ class Store:
             after = page[-1].seq
 
     def search(self, room: str, query: str, before: int | None, limit: int) -> list[Message]:
-        """Newest first."""
+        """Newest first. This can be slow, so call it off the loop."""
         match = search.match(query)
-        if self._unindexed:
-            self.database.write_now(self._index)
+        while self.index_some():
+            pass
         with self.database.reader() as connection:
             found = connection.execute("SELECT number << 32 FROM rooms WHERE name = ?", (room,)).fetchone()
             base = found[0] if found else 0

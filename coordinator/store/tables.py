@@ -6,8 +6,7 @@ from operator import attrgetter
 import msgspec
 
 from actors import records
-
-Statement = tuple[str, tuple[object, ...]]
+from coordinator.store.database import Statement
 
 
 class Mark(records.Record, kw_only=True):
@@ -29,7 +28,8 @@ class Table:
         paths = [*keys.split(), *columns.split()]
         names = [path.rpartition(".")[2] for path in paths] + ["body"]
         self.name = name
-        self._getters = [attrgetter(path) for path in paths]
+        self._columns = attrgetter(*paths, paths[0])  # one more, so that it gives a tuple for one path too
+        self._rewritten = rewritten
         self._keys = len(keys.split())
         self._put = f"INSERT INTO {name} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
         if rewritten:
@@ -38,10 +38,11 @@ class Table:
         self._drop = f"DELETE FROM {name} WHERE {' AND '.join(f'{key} = ?' for key in names[: self._keys])}"
 
     def put(self, record: records.Record) -> Statement:
-        return self._put, (*(get(record) for get in self._getters), _json(record))
+        values = (*self._columns(record)[:-1], _json(record))
+        return Statement(self._put, values, (self.name, values[: self._keys]) if self._rewritten else None)
 
     def drop(self, record: records.Record) -> Statement:
-        return self._drop, tuple(get(record) for get in self._getters[: self._keys])
+        return Statement(self._drop, self._columns(record)[: self._keys])
 
 
 TABLES: dict[type[records.Record], Table] = {
@@ -73,7 +74,7 @@ INSERT INTO spending VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SE
 
 def statements(record: records.Record) -> Iterator[Statement]:
     if isinstance(record, records.Spending):
-        yield (
+        yield Statement(
             _SPEND,
             (record.room, record.day, record.member, record.turns, *msgspec.structs.astuple(record.usage)),
         )
@@ -81,8 +82,8 @@ def statements(record: records.Record) -> Iterator[Statement]:
     yield TABLES[type(record)].put(record)
     if isinstance(record, records.Message):
         for file in record.files:
-            yield (
+            yield Statement(
                 "INSERT INTO attachments VALUES (?, ?, ?, ?)",
                 (record.room, record.seq, file.id, _json(file)),
             )
-            yield "DELETE FROM uploads WHERE id = ?", (file.id,)
+            yield Statement("DELETE FROM uploads WHERE id = ?", (file.id,))

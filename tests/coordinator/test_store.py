@@ -1,5 +1,5 @@
 import sqlite3
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -23,29 +23,47 @@ def store(tmp_path):
 
 @pytest.mark.rule("durable")
 def test_the_writer_syncs_every_commit(store):
-    seen = []
-    store.database.write(
-        lambda db: seen.extend(
-            db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("synchronous", "journal_mode")
-        )
-    ).result()
+    seen = [store.database.read(f"PRAGMA {name}")[0][0] for name in ("synchronous", "journal_mode")]
     assert seen == [2, "wal"]
 
 
 @pytest.mark.rule("durable")
-def test_a_commit_is_whole_or_nothing_and_does_not_fail_its_neighbours(store):
+def test_a_commit_is_whole_or_nothing(store):
     store.commit([message(1)])
-    hold = threading.Event()
-    store.database.write(lambda _: hold.wait())
-    good = store.database.write(lambda db: db.execute("INSERT INTO indexed VALUES (7)"))
-    bad = store.database.write(lambda db: db.execute("INSERT INTO nowhere VALUES (7)"))
-    hold.set()
-    assert (good.result(), type(bad.exception())) == (None, sqlite3.OperationalError)
-    assert store.database.read("SELECT count(*) FROM indexed WHERE upto = 7") == [(1,)]
-
     with pytest.raises(sqlite3.IntegrityError):
         store.commit([message(2), message(1)])
     assert store.message("main", 2) is None
+
+
+def seen_by_a_worker(store):
+    with ThreadPoolExecutor(1) as worker:
+        return worker.submit(store.rooms).result()
+
+
+@pytest.mark.rule("durable")
+def test_a_round_reads_its_own_writes_and_nobody_else_does_before_its_commit(store):
+    store.database.in_round = lambda: True
+    first, second = Room(name="first"), Room(name="second")
+    store.commit([first, second])
+    store.commit([], [second])
+    store.commit([Room(name="first", title="changed"), second])
+    expected = [Room(name="first", title="changed"), second]
+    assert (store.rooms(), seen_by_a_worker(store)) == (expected, [])
+    store.database.commit()
+    assert seen_by_a_worker(store) == expected
+
+
+@pytest.mark.rule("durable")
+def test_a_write_that_fails_in_the_middle_of_a_round_fails_all_of_it(store):
+    store.commit([message(1)])
+    store.database.in_round = lambda: True
+    store.commit([Room(name="before"), message(1)])
+    with pytest.raises(sqlite3.IntegrityError):
+        store.rooms()
+    store.commit([Room(name="after")])
+    with pytest.raises(sqlite3.IntegrityError):
+        store.database.commit()
+    assert store.rooms() == []
 
 
 def test_search_sees_messages_that_were_not_indexed_before_a_restart(store):

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import socket
-import threading
 
 import httpx
 import pytest
@@ -155,29 +154,29 @@ def test_failed_sign_ins(limit, client, name):
     assert list(map(type, asyncio.run(guesses()))) == [Forbidden] * limit + [Overloaded] * 9 * limit
 
 
-class Slow(Actor):
+class Echo(Actor):
     finished = False
-    began, go = threading.Event(), threading.Event()
 
     def load(self):
-        self.began.set()
-        self.go.wait()
+        pass
 
     def handle(self, message):
         return message
 
     def describe(self):
-        return "slow", {}
+        return "echoing", {}
 
 
 def test_a_mailbox():
-    with contextlib.closing(Supervisor({"room": Slow})) as supervisor:
-        supervisor.tell(address := Address("room", "main"), "first")
-        assert Slow.began.wait(30)
+    async def fill():
+        supervisor = Supervisor({"room": Echo}, lambda: None, asyncio.get_running_loop())
+        address = Address("room", "main")
         taken = [supervisor.ask(address, number) for number in range(MAX_MAILBOX)]
         for _ in range(MAX_MAILBOX):
-            with pytest.raises(Overloaded, match="overloaded"):
+            with pytest.raises(Overloaded, match="is overloaded"):
                 supervisor.ask(address, "more")
-        Slow.go.set()
-        assert [answer.result(30) for answer in taken] == list(range(MAX_MAILBOX))
-        assert supervisor.ask(address, "again").result(30) == "again"
+        assert await asyncio.gather(*taken) == list(range(MAX_MAILBOX))
+        assert await supervisor.ask(address, "again") == "again"
+        supervisor.close()
+
+    asyncio.run(fill())

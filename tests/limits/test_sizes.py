@@ -137,11 +137,11 @@ def test_a_reply_and_its_activity(capped, room):
 
 def test_a_frame():
     with contextlib.ExitStack() as ends:
-        ends.callback((hub := Hub()).listener.close)
-        ends.callback((guest := Guest(hub.identity)).link.close)
+        ends.callback((hub := Hub()).close)
+        ends.callback((guest := Guest(hub.identity)).close)
         for size in (8 * frames.MAX_FRAME, frames.MAX_FRAME - 200):
             assert guest.next() == frames.Welcome()  # the second time, since it has dialled again
-            guest.link.send(frames.Fetch("main", "x" * size, 0))
+            guest.send(frames.Fetch("main", "x" * size, 0))
         assert len(hub.expect(frames.Fetch).file) == size
 
 

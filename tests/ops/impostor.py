@@ -1,19 +1,19 @@
 """An enrolled runner that speaks for another's project, member and turn. It prints what it gets back."""
 
+import asyncio
 import json
 import sys
-from queue import SimpleQueue
 
 from protocol import frames
+from protocol.dialer import Dialer
 from protocol.home import Home
 from protocol.identity import Identity
-from protocol.link import Dialer
 
 
 class Impostor:
     def __init__(self):
-        self.heard = SimpleQueue()
-        self.received = self.heard.put
+        self.heard = asyncio.Queue()
+        self.received = self.heard.put_nowait
 
     def hello(self):
         offer = frames.Offer([frames.Offered("api", "/elsewhere", "claude")], True, True)
@@ -26,11 +26,10 @@ class Impostor:
         pass
 
 
-def main(session, run, file):
+async def main(session, run, file):
     guest = Impostor()
     link = Dialer(guest, Identity.load(Home.find()))
-    link.start()
-    assert isinstance(guest.heard.get(timeout=30), frames.Welcome)
+    assert isinstance(await asyncio.wait_for(guest.heard.get(), 30), frames.Welcome)
     own = frames.Own("authorised", 0)
     for frame in (
         frames.Quota(["api"], 0.99, 1e10),
@@ -40,13 +39,13 @@ def main(session, run, file):
         frames.Ended("main", session, run, "done", True, "forged @web"),
     ):
         link.send(frame)
-    answers = [guest.heard.get(timeout=30)]
+    answers = [await asyncio.wait_for(guest.heard.get(), 30)]
     while answers[-1] != frames.Ack(run):
-        answers.append(guest.heard.get(timeout=30))
-    link.close()
+        answers.append(await asyncio.wait_for(guest.heard.get(), 30))
+    await link.close()
     errors = {type(each).__name__: each.error for each in answers if hasattr(each, "error")}
     print(json.dumps(errors))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    asyncio.run(main(*sys.argv[1:]))

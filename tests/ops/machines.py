@@ -10,6 +10,8 @@ from contextlib import closing, contextmanager
 
 import tomlkit
 
+from otagh.inspection import of_daemon
+from protocol.home import Home
 from tests.support.engines import clean_env, scripted_command
 from tests.support.stack import OTAGH, until
 
@@ -90,12 +92,16 @@ def certificate(folder, *addresses):
 
 @contextmanager
 def stuck_room(stack):
-    """The room `main` waits for the database, which this holds."""
+    """The room `main` waits for the database, which this holds. The coordinator's loop waits with it."""
+
+    def look():
+        return of_daemon(Home(stack.home), "coordinator", "main")
+
     with closing(sqlite3.connect(stack.home / "otagh.db", isolation_level=None)) as database:
         database.execute("BEGIN IMMEDIATE")
         with subprocess.Popen([*OTAGH, "say", "main", "noted"], env=stack.env, stdout=subprocess.DEVNULL):
             try:
-                until(lambda: any("commit" in "".join(a["stack"]) for a in stack.get("actors", name="main")))
+                until(lambda: any("commit" in "".join(actor["stack"]) for actor in look()))
                 yield
             finally:
                 database.rollback()

@@ -56,15 +56,13 @@ def test_a_stuck_actor_shows_where_even_with_the_coordinator_down(idle):
         with stuck_room(stack):
             assert "in commit" in stack.run("actors", "show", "main").stdout
         with stuck_session(stack):
-            [name] = [session["name"] for session in stack.sessions()]
-            stack.call("POST", "rooms/main/stop", member="api")
-            until(lambda: stack.sessions()[0]["mailbox"] == 1)
+            assert [actor["state"] for actor in stack.get("actors", name="local")] == ["not answering"]
             stack.end("coordinator", signal.SIGKILL)
             done = stack.run("actors")
             assert "only this machine's runner" in done.stderr
-            assert done.stdout.splitlines()[1].split()[:3] == ["runner", "local", "offline"]
+            assert done.stdout.splitlines()[1].split()[:3] == ["runner", "local", "online"]
             [session] = stack.cli("actors", "--local", "show", "main/api")
-            assert (session["name"], session["mailbox"]) == (name, 1)
+            assert session["name"].startswith("main/")
             assert session["oldest"] > 0
             assert any("read_text" in frame for frame in session["stack"])
         stack.end("runner")
@@ -121,7 +119,7 @@ def test_top_filters_looks_inside_and_stops_one_member(stack, monkeypatch):
         top = Top(look(), local=False)
         async with top.run_test(size=(120, 30)) as pilot:
             await pilot.press("slash", *"n/web", "enter", "down", "enter")
-            await asyncio.to_thread(until, lambda: "Stack" in str(top.screen.query_one(Static).content))
+            await asyncio.to_thread(until, lambda: "Recent" in str(top.screen.query_one(Static).content))
             assert str(top.screen.query_one(Static).content).startswith("session main/web, on local")
             await pilot.press("escape", "s")
             assert isinstance(top.screen, Confirm)

@@ -1,23 +1,34 @@
 """Both ends of the link, on loopback."""
 
-import threading
+import contextlib
+import socket
 from queue import SimpleQueue
 
 import pytest
 from msgspec.structs import replace
 
 from protocol import frames
+from protocol.dialer import Dialer, answering_address
 from protocol.errors import Refusal
-from protocol.link import Dialer, Listener, new_keys
+from protocol.link import new_keys
+from protocol.listener import Listener
 from tests.support.hub import PATIENCE, Hub, until
+from tests.support.loop import LoopThread
 
 
 class Guest:
     def __init__(self, identity):
         self.frames = SimpleQueue()
         self.drops = 0
-        self.link = Dialer(self, identity)
-        self.link.start()
+        self.thread = LoopThread()
+        self.link = self.thread.do(Dialer, self, identity)
+
+    def send(self, *sent):
+        self.thread.do(lambda: [self.link.send(frame) for frame in sent])
+
+    def close(self):
+        self.thread.do(self.link.close)
+        self.thread.close()
 
     def hello(self):
         return frames.Hello(frames.VERSION, "process", "journal", frames.Offer([], True, True))
@@ -39,7 +50,7 @@ class Guest:
 def hub():
     hub = Hub()
     yield hub
-    hub.listener.close()
+    hub.close()
 
 
 @pytest.fixture
@@ -52,7 +63,7 @@ def dial(hub):
 
     yield dial
     for guest in guests:
-        guest.link.close()
+        guest.close()
 
 
 @pytest.fixture
@@ -62,16 +73,10 @@ def guest(dial):
     return guest
 
 
-def test_frames_of_many_threads_arrive_in_order_under_the_runners_key(hub, guest):
-    def send(name):
-        for offset in range(500):
-            guest.link.send(frames.Fetch("main", name, offset))
-
-    for name in "abc":
-        threading.Thread(target=send, args=[name]).start()
-    for name in "abc":
-        hub.expect(frames.Fetch, file=name, offset=499)
-        assert [fetch.offset for fetch in hub.heard(frames.Fetch, file=name)] == list(range(500))
+def test_frames_arrive_in_order_under_the_runners_key(hub, guest):
+    guest.send(*(frames.Fetch("main", "file", offset) for offset in range(1500)))
+    hub.expect(frames.Fetch, offset=1499)
+    assert [fetch.offset for fetch in hub.heard(frames.Fetch)] == list(range(1500))
     assert hub.keys == {hub.identity.public_key}
 
 
@@ -85,27 +90,34 @@ def test_nothing_is_sent_before_the_welcome(hub, dial):
     hub.welcome = None
     guest = dial()
     hub.expect(frames.Hello)
-    guest.link.send(frames.Fetch("main", "early", 0))
-    sent = threading.Event()
-    guest.link.call(sent.set)
-    assert sent.wait(PATIENCE)
+    guest.send(frames.Fetch("main", "early", 0))
     hub.send(frames.Welcome())
     guest.next()
-    guest.link.send(frames.Fetch("main", "late", 0))
+    guest.send(frames.Fetch("main", "late", 0))
     assert hub.expect(frames.Fetch).file == "late"
 
 
-def test_what_answers_a_welcome_goes_before_what_other_threads_queued(hub, guest):
-    def answer(_):
-        other = threading.Thread(target=guest.link.send, args=[frames.Fetch("main", "queued", 0)])
-        other.start()
-        other.join()
-        guest.link.send(frames.Fetch("main", "answer", 0))
+def test_a_runner_dials_again_after_an_http_answer_on_the_links_port(hub, guest):
+    def answer_as_a_web_server():
+        with socket.create_server(("127.0.0.1", hub.listener.port)) as server, server.accept()[0] as caller:
+            caller.sendall(b"HTTP/1.1 502 Bad Gateway\r\ncontent-length: 0\r\n\r\n" * 4)
+            with contextlib.suppress(ConnectionError):
+                while caller.recv(100):
+                    pass
 
-    guest.received = answer
-    hub.send(frames.Welcome())
-    hub.expect(frames.Fetch, file="queued")
-    assert hub.heard(frames.Fetch)[0].file == "answer"
+    hub.restart(meanwhile=answer_as_a_web_server)
+    assert guest.next() == frames.Welcome()
+
+
+def test_a_name_is_dialled_at_the_address_that_answers(hub, dial, monkeypatch):
+    port, resolve = hub.listener.port, socket.getaddrinfo
+    both = [
+        *resolve("::1", port, type=socket.SOCK_STREAM),
+        *resolve("127.0.0.1", port, type=socket.SOCK_STREAM),
+    ]
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: both)
+    assert dial(address=f"tcp://localhost:{port}").next() == frames.Welcome()
+    assert answering_address(f"tcp://localhost:{port}") == f"tcp://127.0.0.1:{port}"
 
 
 def test_a_runner_says_hello_again_after_a_restart_or_when_it_is_unknown(hub, guest):
@@ -117,14 +129,14 @@ def test_a_runner_says_hello_again_after_a_restart_or_when_it_is_unknown(hub, gu
 
 def test_a_bad_frame_costs_only_itself(hub, guest):
     hub.send_bytes(b"\xc1 rubbish")
-    guest.link.send(frames.Ack("the wrong way"))
+    guest.send(frames.Ack("the wrong way"))
     hub.send(frames.Ping())
     assert hub.expect(frames.Beat)
     assert guest.drops == 0
 
 
 def test_an_oversized_frame_costs_the_connection_which_comes_back(hub, guest):
-    guest.link.send(frames.Fetch("main", "x" * frames.MAX_FRAME, 0))
+    guest.send(frames.Fetch("main", "x" * frames.MAX_FRAME, 0))
     assert guest.next() == frames.Welcome()
     until(lambda: hub.drops)
     assert not hub.heard(frames.Fetch)
@@ -132,4 +144,4 @@ def test_an_oversized_frame_costs_the_connection_which_comes_back(hub, guest):
 
 def test_a_port_that_is_taken_says_what_to_do(hub):
     with pytest.raises(Refusal, match="change link_port"):
-        Listener(hub, "127.0.0.1", hub.listener.port, new_keys()[1])
+        hub.thread.do(Listener, hub, "127.0.0.1", hub.listener.port, new_keys()[1])

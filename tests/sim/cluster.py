@@ -1,8 +1,10 @@
 """The product's coordinator and runners, on a simulated network, disk and launcher."""
 
 import sqlite3
-from contextlib import nullcontext
+import tempfile
+from contextlib import closing, suppress
 from functools import cache, partial
+from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import Mock, patch
 
@@ -18,7 +20,7 @@ from coordinator import hub
 from coordinator.config import CoordinatorConfig
 from coordinator.directory import Directory
 from coordinator.keys import Keys
-from coordinator.store.database import MIGRATIONS
+from coordinator.store.database import Database
 from coordinator.store.store import Store
 from protocol import frames
 from protocol.home import Home
@@ -26,7 +28,7 @@ from protocol.link import BEAT
 from runner import service
 from runner.journal import Journal
 from tests.sim.engines import Engine
-from tests.sim.kernel import Host, Queue
+from tests.sim.kernel import Crash, Host, Queue
 
 # A late copy of one of these would be old news, which no real connection brings.
 NEVER_LATE = (frames.Hello, frames.Welcome, frames.Status, frames.Quota, frames.Tune, frames.Unknown)
@@ -34,40 +36,34 @@ NEVER_LATE = (frames.Hello, frames.Welcome, frames.Status, frames.Quota, frames.
 
 @cache
 def _empty_database():
-    connection = sqlite3.connect(":memory:")
-    for script in MIGRATIONS:
-        connection.executescript(script.read_text())
+    with tempfile.TemporaryDirectory() as folder, closing(Database(Path(folder, "empty"))) as database:
+        database._writer.backup(connection := sqlite3.connect(":memory:"))
     return connection
 
 
-class MemoryDatabase:
-    def __init__(self):
-        self.connection = sqlite3.connect(":memory:")
-        _empty_database().backup(self.connection)
+class MemoryDatabase(Database):
+    def _connect(self):
+        connection = sqlite3.connect(":memory:", isolation_level=None)
+        _empty_database().backup(connection)
+        return connection
 
-    def write(self, job):
-        with self.connection:
-            job(self.connection)
-
-    write_now = write
-
-    def read(self, query, values=()):
-        return self.connection.execute(query, values).fetchall()
-
-    def reader(self):
-        return nullcontext(self.connection)
+    def undo(self):
+        self._failure = Crash()
+        with suppress(Crash):
+            self.commit()
 
 
 class WatchedStore(Store):
     def __init__(self, sim):
-        super().__init__(MemoryDatabase())
+        super().__init__(MemoryDatabase(sim.folder / "unused"))
         self.sim = sim
 
     def commit(self, put, drop=()):
-        put, drop = list(put), list(drop)
+        put, drop, host = list(put), list(drop), self.sim.coordinator.host
         self.sim.kernel.trip()
         super().commit(put, drop)
-        self.sim.oracle.committed(put, drop, self.sim.coordinator.host.in_hand)
+        if not host.commit_will_fail:
+            self.sim.oracle.committed(put, drop, host.in_hand)
         self.sim.kernel.trip()
 
 
@@ -77,7 +73,6 @@ class Coordinator:
     def __init__(self, sim):
         self.sim, self.kernel = sim, sim.kernel
         self.store = WatchedStore(sim)
-        self.thread = Queue(self.kernel)
         self.connections = {}
         self.up = False
         self.kernel.after(BEAT, self._tick)
@@ -90,8 +85,10 @@ class Coordinator:
             "chain": partial(Chain, store=self.store),
             "project": partial(Project, store=self.store),
         }
-        self.host = Host(self.kernel, factories, self.sim.oracle.handled)
-        listener = SimpleNamespace(call=self.thread.put, send=self._write)
+        database = self.store.database
+        self.host = Host(self.kernel, factories, database.commit, database.undo, self.sim.oracle.handled)
+        database.in_round = lambda: self.host.in_round
+        listener = SimpleNamespace(send=self._write)
         with patch.object(hub, "Listener", lambda *_: listener):
             self.hub = hub.Hub(
                 CoordinatorConfig(),
@@ -109,7 +106,6 @@ class Coordinator:
     def kill(self):
         self.up = False
         self.host.close()
-        self.thread.clear()
         connections, self.connections = self.connections, {}
         for connection in connections.values():
             connection.cut()
@@ -140,7 +136,7 @@ class Coordinator:
 
     def send(self, runner, frame):
         self.kernel.trip()
-        if isinstance(frame, frames.Start):
+        if isinstance(frame, frames.Start) and not self.host.commit_will_fail:
             self.sim.oracle.dispatched(runner, frame)
         self.hub.send(runner, frame)
 
@@ -217,7 +213,6 @@ class Machine:
         self.unconfined = sim.random.choice(
             (None, None, None, "ops")
         )  # its engine takes no consultative turn
-        self.thread = Queue(self.kernel)
         self.memory = set()  # the sessions that the engine can resume
         self.engines = []
         self.runner = self.connection = None
@@ -230,8 +225,8 @@ class Machine:
         self.home = Home(self.sim.folder / self.kernel.new_id())
 
     def boot(self):
-        def supervisor(factories):
-            self.host = Host(self.kernel, {"session": factories["session"]})
+        def supervisor(factories, commit, *_):
+            self.host = Host(self.kernel, {"session": factories["session"]}, commit)
             return self.host
 
         def journal(path):
@@ -239,12 +234,13 @@ class Machine:
             made.kernel = self.kernel
             return made
 
-        dialer = SimpleNamespace(send=self.send, start=self._dial, close=None, welcome=True)
+        dialer = SimpleNamespace(send=self.send, close=None, welcome=True)
         parts = dict.fromkeys(("Launcher", "FilesPort"), lambda *_: self)
         parts |= dict.fromkeys(("ToolServer", "Inspector", "clear_drafts"), _ABSENT)
-        parts |= {"Dialer": lambda *_: dialer, "Supervisor": supervisor, "Journal": journal}
+        parts |= {"Dialer": lambda *_: dialer, "_Actors": supervisor, "asyncio": _ABSENT, "Journal": journal}
         with patch.multiple(service, new_id=self.kernel.new_id, **parts):
-            self.runner = service.Runner(self.home, self.config, _ABSENT, _NO_UNWINDING)
+            self.runner = service.Runner(self.home, self.config, _ABSENT, Mock())
+        self._dial()
 
     def shut_down(self):
         """What the runner does on SIGTERM, less the waiting."""
@@ -254,7 +250,6 @@ class Machine:
 
     def kill(self):
         self.host.close()
-        self.thread.clear()
         self.runner.journal.close()
         for engine in list(self.engines):
             engine.vanish()
@@ -281,23 +276,10 @@ class Machine:
     def _write(self, frame):
         self.connection.carry(self.connection.up, frames.decode(frames.encode(frame), frames.ToCoordinator))
 
-    def _write_if_welcome(self, frame):
-        if self.welcome:
-            self._write(frame)
-
     def send(self, frame):
         self.kernel.trip()
-        if self.on_link_thread:
-            self._write_if_welcome(frame)
-        else:
-            self.thread.put(partial(self._write_if_welcome, frame))
-
-    on_link_thread = False
-
-    def _on_link_thread(self, job, *arguments):
-        self.on_link_thread = True
-        job(*arguments)
-        self.on_link_thread = False
+        if self.welcome:
+            self._write(frame)
 
     def hears(self, connection, frame):
         if connection is not self.connection:
@@ -310,7 +292,7 @@ class Machine:
             self.sim.restart_runner(self)
         else:
             self.welcome |= isinstance(frame, frames.Welcome)
-            self._on_link_thread(self.runner.received, frame)
+            self.runner.received(frame)
 
     def notices(self, connection):
         if connection is self.connection:
@@ -320,7 +302,7 @@ class Machine:
     def _tick(self):
         if self.welcome:
             self._write(frames.Beat())
-            self._on_link_thread(self.runner.tick)
+            self.runner.tick()
         elif self.connection:
             self._greet()
         else:
@@ -349,4 +331,3 @@ class Machine:
 
 
 _ABSENT = Mock()
-_NO_UNWINDING = SimpleNamespace(callback=lambda *_: None)  # a simulated runner only ever ends by `kill`

@@ -4,9 +4,15 @@ import heapq
 import itertools
 import random
 from collections import Counter, deque
+from concurrent.futures import Future
 from functools import partial
+from types import SimpleNamespace
 
-from actors.actor import Alarm, Asked
+import pykka
+
+from actors.actor import Asked
+from actors.supervisor import Supervisor
+from protocol.errors import Refusal
 
 EPOCH = 1_800_000_000.0
 
@@ -19,12 +25,8 @@ class Crash(Exception):
     """Raised on purpose inside a handler."""
 
 
-def _crash(_):
-    raise Crash
-
-
 class Queue:
-    """First in, first out: a mailbox, a thread's work, or one direction of a connection."""
+    """First in, first out: a loop's callbacks, or one direction of a connection."""
 
     def __init__(self, kernel):
         self.kernel = kernel
@@ -68,7 +70,7 @@ class Kernel:
         self.steps = 0
         self.story = []
         self.reached = Counter()
-        self.stalls = self.crashes = 0.0  # the chance of each, at a step
+        self.stalls = self.crashes = self.failed_commits = 0.0  # the chance of each, at a step or a round
         self.fuse = None  # effects that the handler in hand may have before it crashes
         self._timers = []
         self._order = itertools.count()
@@ -117,91 +119,120 @@ class Kernel:
             queue.take()()
 
 
-class Cell:
+class Loop:
+    """What the supervisor uses of an event loop. A slow job takes simulated time, and no thread."""
+
     def __init__(self, kernel):
-        self.mail = Queue(kernel)
-        self.actor = None
-        self.restarts = 0
-
-
-class Host:
-    """The supervisor of one process. Each mailbox keeps its order, and nothing else does."""
-
-    def __init__(self, kernel, factories, handled=lambda address, message: None):
         self.kernel = kernel
-        self.factories = factories
-        self.handled = handled
-        self.cells = {}
-        self.alarms = {}
+        self.callbacks = Queue(kernel)
+        self.open = True
+
+    def call_soon(self, callback, *arguments):
+        if self.open:
+            self.callbacks.put(partial(callback, *arguments))
+
+    def call_later(self, seconds, callback, *arguments):
+        timer = SimpleNamespace(cancelled=False, cancel=lambda: setattr(timer, "cancelled", True))
+        self.kernel.after(seconds + 1e-6, lambda: self.open and not timer.cancelled and callback(*arguments))
+        return timer
+
+    def run_in_executor(self, _, job):
+        done = Future()
+        self.call_later(self.kernel.delay(0.001, 0.05, 1), lambda: done.set_result(job()))
+        return done
+
+
+class Host(Supervisor):
+    """The product's supervisor, whose rounds end at random, hand out mail in any order, and meet faults."""
+
+    def __init__(self, kernel, factories, commit, undo=None, handled=lambda address, message: None):
+        """With `undo`, which discards a round's writes, a commit can fail."""
+        self.kernel, self.undo, self.handled = kernel, undo, handled
+        self.new_id = kernel.new_id
         self.in_hand = None
-        self.now, self.new_id = kernel.time, kernel.new_id
+        self.commit_will_fail = False
+        self._really_commit = commit
+        self._asked = []
+        self._fault_of_the_product = None
+        super().__init__(factories, self._commit_or_fail, Loop(kernel), kernel.time)
 
     def tell(self, to, message):
         if to.kind != "session":  # sessions wake each other inside the table of places, which cannot fail
             self.kernel.trip()
-        if to.kind not in self.factories:
-            return
-        if to not in self.cells:
-            self.cells[to] = Cell(self.kernel)
-        self.cells[to].mail.put(partial(self._deliver, to, message))
-
-    def alarm(self, to, at):
-        if self.alarms.pop(to, None) != at and at is not None:
-            self.kernel.after(at - self.kernel.now + 1e-6, partial(self._ring, to, at))
-        if at is not None:
-            self.alarms[to] = at
-
-    def _ring(self, to, at):
-        if self.alarms.get(to) == at:
-            del self.alarms[to]
-            self.tell(to, Alarm())
-
-    def running(self, kind):
-        return [address for address in self.cells if address.kind == kind]
-
-    def mailbox(self, of):
-        return None
-
-    def restarts(self, of):
-        return self.cells[of].restarts
-
-    def retire(self, actor):
-        if not self.cells[actor.address].mail.jobs:
-            self.kernel.fuse = None
-            del self.cells[actor.address]
-            actor.on_stop()
-
-    def failed(self, actor):
-        cell = self.cells[actor.address]
-        cell.actor = None
-        cell.restarts += 1
-        self.tell(actor.address, Alarm())
+        if to.kind in self._factories:
+            super().tell(to, message)
 
     def close(self):
         """As SIGKILL does."""
+        self._loop.open = False
+        self._loop.callbacks.clear()
         for cell in self.cells.values():
-            cell.mail.clear()
-        self.factories, self.cells, self.alarms = {}, {}, {}
+            if cell.actor:
+                pykka.ActorRegistry.unregister(cell.actor.actor_ref)
+        self._factories, self.cells = {}, {}
 
-    def _deliver(self, to, message):
-        kernel, cell = self.kernel, self.cells[to]
+    def _round(self):
+        self.commit_will_fail = bool(self.undo) and self.kernel.chance(self.kernel.failed_commits)
+        self._shuffle()
+        super()._round()
+        if self._fault_of_the_product:
+            raise self._fault_of_the_product
+        asked, self._asked, self.commit_will_fail = self._asked, [], False
+        for address, message in asked:
+            if message.answer.done():  # otherwise it waits for a slow job, and is handled again
+                self.handled(address, message)
+
+    def _shuffle(self):
+        self._line.rotate(self.kernel.random.randrange(len(self._line) or 1))
+
+    def _round_is_over(self, ends_at):
+        self._shuffle()
+        return self.kernel.chance(0.4) or self._fault_of_the_product
+
+    def _commit_or_fail(self):
+        if self.commit_will_fail:
+            self.kernel.note("disk", "THE COMMIT FAILS")
+            self.kernel.reached["failed commit"] += 1
+            self.undo()
+            raise Crash
+        self._really_commit()
+
+    def _hand_over(self, cell):
+        self._envelope = cell.mailbox._waiting[0][1]
+        super()._hand_over(cell)
+
+    def _handle(self, cell, message):
+        kernel, address = self.kernel, cell.address
         kernel.steps += 1
-        actor = cell.actor = cell.actor or self.factories[to.kind](self, to)
-        self.in_hand = message.message if isinstance(message, Asked) else message
-        kernel.note(to, self.in_hand)
-        if kernel.chance(kernel.crashes):
-            kernel.fuse = kernel.random.choice((0, 0, 1, 1, 2, 3, 4))
-            if to.kind != "session" and kernel.chance(0.3):
-                actor.handle = _crash  # before it has done anything, so the message is simply lost
+        self.in_hand = message
+        kernel.note(address, message)
         try:
-            actor.on_receive(message)
-        except RuntimeError as error:
-            if not isinstance(error.__cause__, Crash):
-                raise error.__cause__ from None
+            if kernel.chance(kernel.crashes):
+                if address.kind != "session" and kernel.chance(0.3):
+                    raise Crash  # before it has done anything, so the message is simply lost
+                kernel.fuse = kernel.random.choice((0, 0, 1, 1, 2, 3, 4))
+            result = super()._handle(cell, message)
+        except Refusal:
+            self._observe(address)
+            raise
+        except Crash:
+            kernel.note(address, "CRASHES")
+            kernel.reached[f"crash of a {address.kind}"] += 1
+            raise
+        finally:
             kernel.fuse = None
-            kernel.note(to, "CRASHES")
-            kernel.reached[f"crash of a {to.kind}"] += 1
-            actor.on_failure(None, None, None)
+        self._observe(address)
+        return result
+
+    def _observe(self, address):
+        if self.commit_will_fail:
+            return
+        if isinstance(self._envelope, Asked):  # its answer comes at the end of the round
+            self._asked.append((address, self._envelope))
         else:
-            kernel.fuse = None
-            self.handled(to, message)
+            self.handled(address, self._envelope)
+
+    def _fail(self, cell, error):
+        if not isinstance(error, Crash):
+            self._fault_of_the_product = self._fault_of_the_product or error
+        super()._fail(cell, error)

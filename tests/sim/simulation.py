@@ -1,6 +1,7 @@
 """One seed's run: a storm of people and faults, then calm, in which everything must come to rest."""
 
 import itertools
+import logging
 import tempfile
 import uuid
 from contextlib import ExitStack
@@ -33,10 +34,13 @@ class Simulation:
         numbers = itertools.count(1)
         with ExitStack() as stack:
             self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=MEMORY)))
-            for module in ("coordinator.hub", "runner.journal", "runner.service"):
+            for module in ("coordinator.clock", "runner.journal", "runner.service"):
                 stack.enter_context(patch(f"{module}.time", self.kernel))
             stack.enter_context(patch("uuid.uuid4", lambda: uuid.UUID(int=next(numbers) << 96)))
+            logging.disable(logging.ERROR)  # crashes are meant, and any other failure is raised
+            stack.callback(logging.disable, logging.NOTSET)
             self._build()
+            stack.callback(lambda: self.coordinator.host.close())
             stack.callback(lambda: [machine.kill() for machine in self.machines if machine.runner])
             self._storm()
             self._calm()
@@ -59,6 +63,7 @@ class Simulation:
         kernel, choice = self.kernel, self.random.choice
         self.stormy = True
         kernel.stalls, kernel.crashes = choice((0, 0.02, 0.1)), choice((0, 0, 0.01, 0.06))
+        kernel.failed_commits = choice((0, 0, 0.005, 0.03))
         self.repeats, self.failures = choice((0, 0.02, 0.1)), choice((0, 1, 1, 3))
         self.tools, self.jobs = choice((0.1, 0.3, 0.5)), choice((0, 0.1, 0.3))
         faults, pace = choice((0, 0.03, 0.1, 0.2)), choice((1, 5, 15))
@@ -87,7 +92,8 @@ class Simulation:
         kernel, store = self.kernel, self.coordinator.store
         kernel.note("world", "CALM")
         self.stormy = False
-        kernel.stalls = kernel.crashes = self.repeats = self.failures = self.tools = self.jobs = 0.0
+        kernel.stalls = kernel.crashes = kernel.failed_commits = 0.0
+        self.repeats = self.failures = self.tools = self.jobs = 0.0
         self._rest()
         self.oracle.settled(store)
         # Nothing is left locked: what is held can go on, and each project executes again.

@@ -1,7 +1,6 @@
 import os
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -10,29 +9,31 @@ from protocol.rules import Rule
 from tests.sim.planted import FAULTS, catch, planted
 from tests.sim.simulation import Simulation
 
-SEEDS = range(30)
+LEAST_SEEDS, MOST_SEEDS = 30, 400  # it goes on past the least until everything has been reached
 # Runners here never lose their commands, and an expiry is a card's state, not a turn's reason.
 NEVER = {Rule.NEEDS_RUNNER, Rule.REQUEST_EXPIRES}
 ALSO = {
     *(f"crash of a {kind}" for kind in ("room", "chain", "project", "session")),
     *("coordinator killed", "runner killed", "journal lost", "frame lost", "frame repeated"),
+    *("failed commit", "clock jump"),
     *("merged turn", "line retried", "line steps-spent", "run card expired", "task decided by the moderator"),
 }
 
 
 @pytest.mark.rule("once", "no-rerun", "durable", "stop", "recheck-at-start", "catch-up", "nothing-silent")
 def test_the_promises_hold_in_runs_that_reach_every_rule_and_fault():
-    reached = Counter()
-    for seed in SEEDS:
+    unreached = set(Rule) - NEVER | ALSO
+    for seed in range(MOST_SEEDS):
+        if seed >= LEAST_SEEDS and not unreached:
+            break
         sim = Simulation(seed)
         try:
             sim.run()
         except Exception as error:
             error.add_note(f"{sim.story(80)}\nTo see it again: python -m tests.sim --seed {seed} --story 0")
             raise
-        reached += sim.kernel.reached
-    seen = {name.rpartition(": ")[2] for name in reached}
-    assert (set(Rule) - NEVER | ALSO) - seen == set()
+        unreached -= {name.rpartition(": ")[2] for name in +sim.kernel.reached}
+    assert unreached == set()
 
 
 def test_a_seed_tells_the_same_story_in_any_process():

@@ -15,8 +15,10 @@ import tomlkit
 from protocol import frames
 from protocol.home import Home
 from protocol.identity import Identity
-from protocol.link import Listener, new_keys
+from protocol.link import new_keys
+from protocol.listener import Listener
 from tests.support.engines import clean_env, scripted_command, witnessed, write_script
+from tests.support.loop import LoopThread
 from tests.support.sessions import start_frame
 
 PATIENCE = 20
@@ -56,7 +58,8 @@ class Hub:
 
     def __init__(self):
         public, self._secret = new_keys()
-        self.listener = Listener(self, "127.0.0.1", 0, self._secret)
+        self.thread = LoopThread()
+        self.listener = self.thread.do(Listener, self, "127.0.0.1", 0, self._secret)
         self.identity = Identity("local", f"tcp://127.0.0.1:{self.listener.port}", public, *new_keys())
         self.welcome = frames.Welcome()
         self.files = {}
@@ -66,7 +69,10 @@ class Hub:
         self.drops = 0
         self.route = None
         self._heard = threading.Condition()
-        self.listener.start()
+
+    def close(self):
+        self.thread.do(self.listener.close)
+        self.thread.close()
 
     def knows(self, key):
         return key == self.identity.public_key
@@ -94,8 +100,7 @@ class Hub:
         self.send_bytes(frames.encode(frame))
 
     def send_bytes(self, data):
-        listener = self.listener
-        listener.call(lambda: listener.send(self.route, data))
+        self.thread.do(lambda: self.listener.send(self.route, data))
 
     def heard(self, kind, **fields):
         return [
@@ -112,11 +117,10 @@ class Hub:
 
     def restart(self, meanwhile=lambda: None):
         """As a coordinator's restart: the connection is lost, and so is all that was heard."""
-        self.listener.close()
+        self.thread.do(self.listener.close)
         meanwhile()
         self.frames = []
-        self.listener = Listener(self, "127.0.0.1", self.listener.port, self._secret)
-        self.listener.start()
+        self.listener = self.thread.do(Listener, self, "127.0.0.1", self.listener.port, self._secret)
         self.expect(frames.Hello)
 
     def offer_file(self, id, data, seq=12, name="report.pdf", suffix=".pdf"):
@@ -193,5 +197,5 @@ class Rig:
         finally:
             if self.process:
                 self.process.kill()
-            self.hub.listener.close()
+            self.hub.close()
         assert "Traceback" not in self.log.read_text()
