@@ -134,7 +134,7 @@ def _settle(store: Store, directory: Directory, now: float) -> None:
     tasks = [task for project in directory.projects for task in store.assigned_tasks(project)]
     for task in tasks:
         task.state = "inbox"
-    store.commit(tasks, [each for each in store.select(Credential) if each.kind != "token"])
+    store.commit(tasks, [each for each in store.select(Credential) if not each.kind.endswith("token")])
     nobody = _Nobody()
     with contextlib.closing(asyncio.new_event_loop()) as loop:
         world = Supervisor({}, store.database.commit, loop)

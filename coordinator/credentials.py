@@ -1,29 +1,34 @@
 """How people prove who they are. A secret works only as the kind that it was issued as."""
 
 import hashlib
+import re
 import secrets
 import threading
 import time
+from contextlib import suppress
 from typing import Literal
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
+from msgspec.structs import replace
 
 from actors.records import Credential, Password
 from coordinator.store.store import Store
 from protocol.errors import Refusal
 from protocol.ids import new_id
 
-Kind = Literal["token", "panel", "link", "invitation", "runner"]
+Kind = Literal["token", "local-token", "panel", "link", "invitation", "runner"]
 
 DAY = 86400
 LIFETIMES: dict[Kind, float | None] = {
     "token": None,
+    "local-token": None,  # made on the coordinator's machine, so no password led to it
     "panel": 30 * DAY,
     "link": DAY,
     "invitation": 7 * DAY,
     "runner": 3600,
 }
+INVITATIONS = ("invitation", "runner")  # the kinds of which a new one ends the one before
 MIN_PASSWORD = 10
 
 
@@ -45,12 +50,20 @@ class Credentials:
             created=now,
             expires=lifetime and now + lifetime,
         )
-        self._store.commit([issued], [old for old in self._store.credentials(subject) if _expired(old)])
+        expired = [old for old in self._store.credentials(subject) if _expired(old)]
+        replaced = self.of(subject, kind) if kind in INVITATIONS else []
+        self._store.commit([issued], [*expired, *replaced])
         return secret
 
     def find(self, kind: Kind, secret: str) -> Credential | None:
         found = self._store.credential(_digest(secret))
         return found if found and found.kind == kind and not _expired(found) else None
+
+    def find_token(self, secret: str) -> Credential | None:
+        return self.find("token", secret) or self.find("local-token", secret)
+
+    def tokens_of(self, person: str) -> list[Credential]:
+        return self.of(person, "token", "local-token")
 
     def stands(self, credential: Credential) -> bool:
         return not _expired(credential) and self._store.credential(credential.digest) is not None
@@ -63,22 +76,40 @@ class Credentials:
             return found
 
     def of(self, subject: str, *kinds: Kind) -> list[Credential]:
-        return [each for each in self._store.credentials(subject) if each.kind in kinds]
+        return [
+            each for each in self._store.credentials(subject) if each.kind in kinds and not _expired(each)
+        ]
 
     def revoke(self, *credentials: Credential) -> None:
         self._store.commit([], credentials)
 
-    def hash_password(self, person: str, password: str) -> Password:
-        return Password(person=person, hash=self._hasher.hash(password))
+    def mark_local(self, credential: Credential) -> None:
+        self._store.commit([replace(credential, kind="local-token")])
 
-    def password_fits(self, person: str, password: str) -> bool:
-        if not (known := self._store.password(person)):
-            self._hasher.hash(password)  # takes as long, so that the time does not tell who exists
-            return False
-        try:
-            return self._hasher.verify(known.hash, password)
-        except VerificationError:
-            return False
+    def set_password(self, password: Password, keeping: Credential | None) -> None:
+        """End every other way in that someone who knew the old password could hold by now."""
+        ended = self.of(password.person, "panel", "link", "invitation")
+        if self._store.password(password.person):
+            ended += self.of(password.person, "token")
+        self._store.commit([password], [each for each in ended if each != keeping])
+
+    def hash_password(self, person: str, password: str) -> Password:
+        return Password(person=person, hash=self._hasher.hash(_in_digits(password, "0")))
+
+    def password_fits(self, known: Password | None, password: str) -> bool:
+        """A hash is made with Latin digits, but an older one may have been made with the digits as typed."""
+        for spelling in dict.fromkeys([_in_digits(password, "0"), password, _in_digits(password, "۰")]):
+            if known:
+                with suppress(VerificationError):
+                    return self._hasher.verify(known.hash, spelling)
+            else:
+                self._hasher.hash(spelling)  # takes as long, so that the time does not tell who exists
+        return False
+
+
+def _in_digits(text: str, zero: str) -> str:
+    """With every digit written in the script that this zero belongs to."""
+    return re.sub(r"\d", lambda digit: chr(ord(zero) + int(digit[0])), text)
 
 
 def check_password(password: str) -> None:

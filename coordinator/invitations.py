@@ -25,9 +25,7 @@ def invite(home: Home, name: str, address: str | None) -> Identity:
         invitation = Identity(
             name, _dialled(load_config(home), address), load_keys(home).link_public, public, secret
         )
-        credentials = Credentials(store)
-        credentials.revoke(*pending(credentials, name))
-        credentials.issue("runner", _subject(name), label=name, secret=public)
+        Credentials(store).issue("runner", _subject(name), label=name, secret=public)
         return invitation
 
 

@@ -25,7 +25,7 @@ def invitation_link(home: Home, name: str) -> str:
 
 
 def new_token(home: Home, name: str | None, label: str) -> str:
-    return _issue(home, "token", name, label)
+    return _issue(home, "local-token", name, label)
 
 
 def sign_in_cli(home: Home, credentials: Credentials, owner: str, url: str) -> None:
@@ -33,8 +33,10 @@ def sign_in_cli(home: Home, credentials: Credentials, owner: str, url: str) -> N
     token = ""
     with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
         token = str(json.loads(home.credentials.read_bytes())["token"])
-    if not credentials.find("token", token):
-        token = credentials.issue("token", owner, CLI_LABEL)
+    if found := credentials.find_token(token):
+        credentials.mark_local(found)
+    else:
+        token = credentials.issue("local-token", owner, CLI_LABEL)
     write_private(home.credentials, json.dumps({"url": url, "token": token}).encode())
 
 

@@ -42,6 +42,20 @@ def still_admitted(visit: Visit) -> bool:
     return bool(standing and (not visit.room_found or visible(core, visit.person, visit.room.name)))
 
 
+def confirm_admitted(visit: Visit) -> None:
+    """For an act that would outlive a sign-in, which may have ended while the request was still arriving."""
+    if not still_admitted(visit):
+        raise Unauthenticated("sign in, or send a token")
+
+
+def signed_in_person(visit: Visit) -> str | None:
+    """Who is asking, on a route that anyone may use."""
+    try:
+        return _authenticate(visit.core, visit.request).subject
+    except Unauthenticated:
+        return None
+
+
 def visible(core: Core, person: Person, name: str) -> Room | None:
     room = core.store.room(name)
     if own := own_room_settings(name):  # it is made at its first use
@@ -68,7 +82,7 @@ def _check_origin(core: Core, request: Request) -> None:
 def _authenticate(core: Core, request: Request) -> Credential:
     if header := request.headers.get("authorization"):
         scheme, _, secret = header.partition(" ")
-        found = core.credentials.find("token", secret.strip()) if scheme.lower() == "bearer" else None
+        found = core.credentials.find_token(secret.strip()) if scheme.lower() == "bearer" else None
     else:
         found = core.credentials.find("panel", request.cookies.get(cookie_name(core), ""))
     if not found or core.directory.people[found.subject].removed:

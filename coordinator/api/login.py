@@ -1,6 +1,5 @@
 """Signing the command line in on another machine."""
 
-import asyncio
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -22,7 +21,7 @@ class Issued(Struct):
 async def log_in(visit: Visit, body: Login) -> Issued:
     """Get an API token for a name and password. It gives no panel sign-in."""
     credentials = visit.core.credentials
-    token = await asyncio.to_thread(credentials.issue, "token", await prove(visit, body), body.label)
+    token = credentials.issue("token", await prove(visit, body), body.label)
     issued = credentials.find("token", token)
     assert issued
     return Issued(issued.id, token)

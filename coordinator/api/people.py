@@ -1,6 +1,5 @@
 """Staff and their rights, and each person's own tokens."""
 
-import asyncio
 from typing import Annotated
 
 from msgspec import UNSET, Meta, Struct, UnsetType
@@ -8,8 +7,10 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 from actors.records import Person
 from actors.room.commands import Changes
 from actors.rules.names import pick
+from coordinator.api.guard import confirm_admitted
 from coordinator.api.routing import Access, Visit, route
 from protocol.errors import NotFound
+from protocol.urls import host_of, is_loopback
 
 
 class PersonView(Struct):
@@ -18,6 +19,7 @@ class PersonView(Struct):
     commands: bool
     projects: list[str]
     has_password: bool
+    invited: bool  # an invitation of theirs is open
 
 
 class Rights(Changes, frozen=True, kw_only=True):
@@ -33,6 +35,7 @@ class NewStaff(Struct, forbid_unknown_fields=True):
 
 class Link(Struct):
     link: str
+    local: bool  # it opens only on the coordinator's own machine
 
 
 class TokenView(Struct):
@@ -51,9 +54,9 @@ class Token(Struct):
 
 def _view(visit: Visit, person: Person) -> PersonView:
     has_password = visit.core.store.password(person.name) is not None
-    return PersonView(
-        person.name, person.owner, person.owner or person.commands, person.projects, has_password
-    )
+    invited = bool(visit.core.credentials.of(person.name, "invitation"))
+    commands = person.owner or person.commands
+    return PersonView(person.name, person.owner, commands, person.projects, has_password, invited)
 
 
 @route("GET", "/api/me", Access.PERSON)
@@ -71,16 +74,14 @@ async def list_staff(visit: Visit) -> list[PersonView]:
 @route("POST", "/api/staff", Access.OWNER)
 async def add_staff(visit: Visit, body: NewStaff) -> PersonView:
     """Add a member of staff, who can sign in once invited."""
-    add = visit.core.directory.add_person
-    return _view(
-        visit, await asyncio.to_thread(add, body.name, commands=body.commands, projects=body.projects)
-    )
+    person = visit.core.directory.add_person(body.name, commands=body.commands, projects=body.projects)
+    return _view(visit, person)
 
 
 @route("PATCH", "/api/staff/{name}", Access.OWNER)
 async def change_staff(visit: Visit, body: Rights) -> PersonView:
     """Set the right to command and the granted projects. What is taken away is gone when this answers."""
-    person = await asyncio.to_thread(visit.core.directory.change_staff, visit["name"], **body.given())
+    person = visit.core.directory.change_staff(visit["name"], **body.given())
     await visit.core.recheck()
     return _view(visit, person)
 
@@ -88,35 +89,41 @@ async def change_staff(visit: Visit, body: Rights) -> PersonView:
 @route("DELETE", "/api/staff/{name}", Access.OWNER)
 async def remove_staff(visit: Visit) -> None:
     """Remove a member of staff, with every right, token and sign-in."""
-    change = visit.core.directory.change_staff
-    await asyncio.to_thread(change, visit["name"], removed=True, commands=False, projects=[])
+    visit.core.directory.change_staff(visit["name"], removed=True, commands=False, projects=[])
     await visit.core.recheck()
 
 
 @route("POST", "/api/staff/{name}/invitation", Access.OWNER, panel_only=True)
 async def invite(visit: Visit) -> Link:
-    """A one-time link on which staff set a password. It leads to a sign-in, so no token gets one."""
+    """A one-time link on which staff set a password. It ends their earlier one, and no token gets one."""
+    confirm_admitted(visit)
     core = visit.core
     name = pick(visit["name"], core.directory.staff, "member of staff")
-    return Link(
-        f"{core.config.url}/invitation/{await asyncio.to_thread(core.credentials.issue, 'invitation', name)}"
-    )
+    link = f"{core.config.url}/invitation/{core.credentials.issue('invitation', name)}"
+    return Link(link, is_loopback(host_of(core.config.url)))
+
+
+@route("DELETE", "/api/staff/{name}/invitation", Access.OWNER)
+async def withdraw_invitation(visit: Visit) -> None:
+    """Withdraw an invitation, so that its link no longer works."""
+    credentials = visit.core.credentials
+    name = pick(visit["name"], visit.core.directory.staff, "member of staff")
+    if not (invitations := credentials.of(name, "invitation")):
+        raise NotFound(f"{name} has no open invitation")
+    credentials.revoke(*invitations)
 
 
 @route("GET", "/api/tokens", Access.PERSON)
 async def list_tokens(visit: Visit) -> list[TokenView]:
     """Your API tokens."""
-    return [
-        TokenView(t.id, t.label, t.created) for t in visit.core.credentials.of(visit.person.name, "token")
-    ]
+    return [TokenView(t.id, t.label, t.created) for t in visit.core.credentials.tokens_of(visit.person.name)]
 
 
 @route("POST", "/api/tokens", Access.PERSON, panel_only=True)
 async def add_token(visit: Visit, body: NewToken) -> Token:
     """A new API token, shown once. A token cannot make another, which would outlive its own revocation."""
-    return Token(
-        await asyncio.to_thread(visit.core.credentials.issue, "token", visit.person.name, body.label)
-    )
+    confirm_admitted(visit)
+    return Token(visit.core.credentials.issue("token", visit.person.name, body.label))
 
 
 @route("DELETE", "/api/tokens/{id}", Access.PERSON)
@@ -124,8 +131,8 @@ async def revoke_token(visit: Visit) -> None:
     """Revoke one of your tokens, and end the streams that it has open."""
     credentials = visit.core.credentials
     if not (
-        found := [token for token in credentials.of(visit.person.name, "token") if token.id == visit["id"]]
+        found := [token for token in credentials.tokens_of(visit.person.name) if token.id == visit["id"]]
     ):
         raise NotFound(f"you have no token {visit['id']}")
-    await asyncio.to_thread(credentials.revoke, *found)
+    credentials.revoke(*found)
     visit.core.feed.doubt_all()

@@ -4,7 +4,8 @@ import click
 
 from otagh.client import Client, path, personal_home
 from otagh.commands.rooms import names
-from otagh.output import json_option, report, table, when
+from otagh.output import json_option, report, table, warn, when
+from protocol.urls import host_of, is_loopback
 
 projects_option = click.option(
     "--projects", metavar="NAME,...|none", help="All the projects that they are granted."
@@ -20,7 +21,7 @@ def staff() -> None:
 @json_option
 def list_staff(as_json: bool) -> None:
     """List the staff."""
-    table(Client().get(path("staff")), as_json, "name", "commands", "projects", "has_password")
+    table(Client().get(path("staff")), as_json, "name", "commands", "projects", "has_password", "invited")
 
 
 @staff.command()
@@ -64,11 +65,25 @@ def remove(name: str, as_json: bool) -> None:
 @click.argument("name")
 @json_option
 def invite(name: str, as_json: bool) -> None:
-    """Make a one-time link on which they set a password. Only on the coordinator's machine."""
+    """Make a one-time link on which they set a password. Only on the coordinator's machine.
+
+    Their earlier link stops working.
+    """
     from coordinator.local import invitation_link
 
     link = invitation_link(personal_home(), name)
+    if is_loopback(host_of(link)):
+        warn("this link opens only on this machine: to send it, set public_url in coordinator.toml first")
     report({"link": link}, as_json, link)
+
+
+@staff.command()
+@click.argument("name")
+@json_option
+def uninvite(name: str, as_json: bool) -> None:
+    """Withdraw their invitation, so that its link no longer works."""
+    Client().call("DELETE", path("staff", name, "invitation"))
+    report({"withdrawn": name}, as_json, "Withdrawn.")
 
 
 @click.command()

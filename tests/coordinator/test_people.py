@@ -1,7 +1,11 @@
 """Sign-ins, tokens, staff and what they see."""
 
 import pytest
+from argon2 import PasswordHasher
 
+from actors.records import Password
+from coordinator.local import open_store
+from protocol.home import Home
 from tests.support.events import events
 from tests.support.stack import Stack, until
 
@@ -55,6 +59,69 @@ def test_a_new_password_ends_the_other_sign_ins(stack):
     first, second = invited(stack, "mover"), stack.panel("mover")
     assert second.put("/api/me/password", json={"password": PASSWORD * 2}).status_code == 200
     assert [each.get("/api/me").status_code for each in (first, second)] == [401, 200]
+
+
+def test_a_new_password_ends_every_token_that_the_old_one_could_have_got(stack):
+    panel = invited(stack, "leaky")
+    logged_in = stack.client().post("/api/login", json={"name": "leaky", "password": PASSWORD})
+    made = [
+        logged_in.json(),
+        panel.post("/api/tokens").json(),
+        stack.cli("token", "create", "--for", "leaky"),
+    ]
+    tokens = [stack.client(each["token"]) for each in made]
+    stack.room("leaked", "api", staff=["leaky"])
+    with events(tokens[0], "leaked") as stream:
+        next(stream)
+        panel.put("/api/me/password", json={"password": PASSWORD * 2})
+        assert [name for name, _, _ in stream] == ["gone"]
+    assert [each.get("/api/me").status_code for each in tokens] == [401, 401, 200]
+
+    owner = stack.panel()
+    script = stack.client(owner.post("/api/tokens").json()["token"])
+    for status in (200, 401):  # the first password replaces none
+        owner.put("/api/me/password", json={"password": PASSWORD})
+        assert script.get("/api/me").status_code == status
+    assert stack.get("me")["owner"]
+
+
+def test_a_request_that_is_still_arriving_when_its_sign_in_ends_gets_no_token(stack):
+    slow, other = invited(stack, "slow"), stack.panel("slow")
+
+    def body():
+        yield b"{"
+        other.put("/api/me/password", json={"password": PASSWORD * 2})
+        yield b"}"
+
+    assert slow.post("/api/tokens", content=body()).status_code == 401
+
+
+def test_only_the_latest_invitation_works_and_it_can_be_withdrawn(stack):
+    stack.cli("staff", "add", "twice")
+    first = stack.run("staff", "invite", "twice")
+    assert "opens only on this machine" in first.stderr
+    links = [first.stdout.strip(), stack.panel().post("/api/staff/twice/invitation").json()["link"]]
+    old, new = (f"/api/invitations/{link.rpartition('/')[2]}" for link in links)
+    assert stack.client().post(old, json={"password": PASSWORD}).status_code == 401
+    assert stack.client().get(new).json() == {"name": "twice", "signed_in_as": None}
+
+    owner = stack.panel()
+    assert owner.post(new, json={"password": PASSWORD}).status_code == 409
+    assert owner.get("/api/me").json()["owner"]
+
+    stack.cli("staff", "uninvite", "twice")
+    assert stack.client().post(new, json={"password": PASSWORD}).status_code == 401
+    assert "no open invitation" in stack.run("staff", "uninvite", "twice").stderr
+
+
+def test_a_password_works_with_persian_or_latin_digits_even_if_it_was_stored_as_typed(stack):
+    invited(stack, "digits").put("/api/me/password", json={"password": "گذرواژه ۱۲۳۴"})
+    typed = ["گذرواژه ۱۲۳۴", "گذرواژه 1234", "گذرواژه ١٢٣٤", "گذرواژه 1235"]
+    assert [sign_in(stack, "digits", each).status_code for each in typed] == [204, 204, 204, 401]
+
+    with open_store(Home(stack.home)) as store:
+        store.commit([Password(person="digits", hash=PasswordHasher().hash(typed[0]))])
+    assert [sign_in(stack, "digits", each).status_code for each in typed[:2]] == [204, 204]
 
 
 @pytest.mark.rule("full-grant")

@@ -81,6 +81,25 @@ def test_login_over_https_and_a_renewed_certificate(idle, machine):
     laptop.cli(*login, input=PASSWORD)
 
 
+def test_an_invitation_leads_to_the_public_url_and_is_accepted_over_https(idle):
+    address = f"127.0.0.1:{_free_port()}"
+    url, cert = f"https://{address}", certificate(idle.home, "127.0.0.1")
+    configure(
+        idle.home / "coordinator.toml", listen=address, public_url=url, tls_cert="cert.pem", tls_key="key.pem"
+    )
+    idle.start_coordinator()
+    idle.cli("staff", "add", "colleague")
+    link = idle.cli("staff", "invite", "colleague")["link"]
+    assert link.startswith(f"{url}/invitation/")
+    trusting = ssl.create_default_context(cafile=cert)
+    with httpx.Client(base_url=url, verify=trusting, trust_env=False, headers={"origin": url}) as browser:
+        assert "text/html" in browser.get(link).headers["content-type"]
+        invitation = f"/api/invitations/{link.rpartition('/')[2]}"
+        assert browser.get(invitation).json()["name"] == "colleague"
+        assert "; Secure" in browser.post(invitation, json={"password": PASSWORD}).headers["set-cookie"]
+        assert browser.get("/api/me").json()["name"] == "colleague"
+
+
 def test_login_with_a_token_keeps_only_a_good_one(alone, machine):
     laptop, token = machine("laptop"), alone.cli("token")["token"]
     # With no token on its input, this could not go on to connect even if the address were let through.

@@ -144,7 +144,8 @@ def main(folder):
             for name in tour(page, task):
                 page.screenshot(path=folder / f"{look}-{name}.png")
             page.context.clear_cookies()
-            for name, path in (("signin", "/"), ("invitation", "/invitation/code")):
+            invitation = stack.cli("staff", "invite", "staff")["link"].removeprefix(stack.url)
+            for name, path in (("signin", "/"), ("invitation", invitation)):
                 page.goto(stack.url + path)
                 page.locator(".gate form").wait_for()
                 page.screenshot(path=folder / f"{look}-{name}.png")

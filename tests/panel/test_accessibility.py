@@ -47,7 +47,7 @@ def test_no_page_has_a_serious_violation_or_overflows(scene, visit, look):
     for name in tour(page, task):
         check(name)
     page.context.clear_cookies()
-    for path in ("/", "/invitation/code"):
+    for path in ("/", stack.cli("staff", "invite", "staff")["link"].removeprefix(stack.url)):
         page.goto(stack.url + path)
         page.locator(".gate form").wait_for()
         check(path)

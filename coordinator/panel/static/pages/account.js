@@ -48,16 +48,18 @@ const themeChoice = () =>
 		},
 	);
 
+export function passwordField(label, props, hint) {
+	const onchange = ({ target }) => {
+		target.form.elements.password.type = target.checked ? "text" : "password";
+	};
+	const plain = { type: "password", required: true, autocapitalize: "off", spellcheck: "false" };
+	return [field(label, input("password", "", { ...plain, ...props }), hint), tick(t("Show what I type"), { onchange })];
+}
+
 export const newPassword = () =>
-	field(
+	passwordField(
 		t("New password"),
-		input("password", "", {
-			type: "password",
-			required: true,
-			minlength: 10,
-			autocomplete: "new-password",
-			autofocus: true,
-		}),
+		{ minlength: 10, autocomplete: "new-password", autofocus: true },
 		t("At least {count} characters.", { count: 10 }),
 	);
 
@@ -70,9 +72,12 @@ export function notifications() {
 	return tick(t("Notify me when I am needed"), { checked: notifying(), onclick });
 }
 
-function changePassword() {
-	formDialog(t("Set a password"), t("Save"), newPassword, async (given) => {
+function changePassword(tokens) {
+	const warning = t("Replacing a password also ends your API tokens, except those made on the coordinator's machine.");
+	const fields = () => [newPassword(), h("small", warning)];
+	formDialog(t("Set a password"), t("Save"), fields, async (given) => {
 		await call("PUT", "me/password", given);
+		await tokens.refresh();
 		toast(t("Saved. Your other sign-ins have ended."));
 	});
 }
@@ -115,7 +120,7 @@ export function accountPage() {
 				avatar(app.me.name, true),
 				h("bdi", app.me.name),
 				role(app.me),
-				button(t("Set a password"), changePassword),
+				button(t("Set a password"), () => changePassword(tokens)),
 				button(t("Sign out"), signOut),
 			),
 		),

@@ -7,13 +7,13 @@ import { apart, list, t } from "../lib/words.js";
 import { plainPage, role } from "../menu.js";
 import { app } from "../state.js";
 
-async function invite(name) {
-	const { link } = await post(at`staff/${name}/invitation`);
-	showOnce(
-		t("Invitation for {name}", { name }),
-		t("Send them this link. It works once, and lets them set a password."),
-		link,
-	);
+async function invite(name, staff) {
+	const { link, local } = await post(at`staff/${name}/invitation`);
+	await staff.refresh();
+	const advice = local
+		? t("This link opens only on the coordinator's own machine. To send one, first set public_url in coordinator.toml.")
+		: t("Send them this link. It works once, and lets them set a password.");
+	showOnce(t("Invitation for {name}", { name }), advice, link);
 }
 
 const rightsFields = (person) => [
@@ -41,8 +41,7 @@ export function staffPage() {
 		];
 		formDialog(t("Add staff"), t("Add"), fields, async ({ name }, data) => {
 			const person = await post("staff", { name: name.trim(), ...rights(data) });
-			await staff.refresh();
-			await invite(person.name);
+			await invite(person.name, staff);
 		});
 	};
 	const person = (each) => {
@@ -54,6 +53,10 @@ export function staffPage() {
 				t("Save"),
 				() => rightsFields(each),
 				(_, data) => change("PATCH", rights(data)),
+			);
+		const withdraw = () =>
+			confirm(t("Withdraw the invitation of {name}?", { name }), t("Its link stops working."), t("Withdraw"), () =>
+				call("DELETE", at`staff/${name}/invitation`).then(staff.refresh),
 			);
 		const remove = () =>
 			confirm(
@@ -72,7 +75,8 @@ export function staffPage() {
 			],
 			projects.length ? list(projects.map(apart)) : t("No projects"),
 			button(t("Rights"), edit),
-			button(t("Invite"), () => invite(name)),
+			each.invited && button(t("Withdraw invitation"), withdraw),
+			button(each.invited ? t("Replace invitation") : t("Invite"), () => invite(name, staff)),
 			button(t("Remove"), remove, "quiet"),
 		);
 	};
