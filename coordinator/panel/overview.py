@@ -1,25 +1,19 @@
 """What the menu shows: each room's unread count, and everything that waits for this person."""
 
 import asyncio
-from collections.abc import Iterator
-from typing import Literal
 
 from msgspec import Struct
 
-from actors.records import Room, Turn
 from actors.room.settings import TEMPLATE
-from coordinator import views
 from coordinator.api.messages import Seq
 from coordinator.api.people import PersonView, me
 from coordinator.api.projects import ProjectView, list_projects
 from coordinator.api.rooms import visible_rooms
 from coordinator.api.routing import Access, Visit, route
 from coordinator.api.tasks import inbox_of
-from coordinator.store.store import Store
-from coordinator.store.tables import Mark
+from coordinator.needs import Need, needs_in
 
 MAX_UNREAD = 300  # messages looked at in each room; the menu says no more than "99+"
-MAX_FAILED = 50  # turns looked at in each room
 
 
 class Summary(Struct):
@@ -29,16 +23,6 @@ class Summary(Struct):
     archived: bool
     unread: int
     working: bool
-
-
-class Need(Struct):
-    id: str
-    kind: Literal["card", "held", "cut-off", "failed"]
-    room: str
-    at: float
-    seq: int  # the message at which to open the room
-    turn: views.TurnView | None = None
-    card: views.CardView | None = None
 
 
 class Overview(Struct):
@@ -54,25 +38,6 @@ class Read(Struct, forbid_unknown_fields=True):
     seq: Seq
 
 
-def _needs(store: Store, room: Room, live: list[Turn], mark: Mark) -> Iterator[Need]:
-    def about(turn: Turn, kind: Literal["held", "cut-off", "failed"]) -> Need:
-        seq = turn.line or turn.reply or turn.lead.seq
-        return Need(f"{kind} {turn.id}", kind, room.name, turn.story[-1].at, seq, views.turn_view(turn))
-
-    for card in store.pending_cards(room.name):
-        seq = turn.lead.seq if (turn := store.turn(card.turn)) else 0
-        yield Need(card.id, "card", room.name, card.created, seq, card=views.card_view(card))
-    # One Continue releases a whole chain.
-    held = {turn.lead.chain: turn for turn in reversed(live) if turn.state == "held"}
-    yield from (about(turn, "held") for turn in held.values())
-    yield from (about(turn, "cut-off") for turn in live if turn.cut_off)
-    failed = {turn.member: turn for turn in store.failed_turns(room.name, MAX_FAILED)}
-    for member in store.members(room.name) if failed else ():
-        turn = failed.get(member.handle)
-        if turn and not turn.retried and mark.dismissed.get(member.handle) != turn.id:
-            yield about(turn, "failed")
-
-
 def _overview(visit: Visit, person: PersonView, projects: list[ProjectView]) -> Overview:
     store, rooms, needs = visit.core.store, [], []
     for room in visible_rooms(visit):
@@ -81,8 +46,7 @@ def _overview(visit: Visit, person: PersonView, projects: list[ProjectView]) -> 
         unread = 0 if room.kind == "tasks" else store.count_from_others(room.name, person.name, after)
         working = any(turn.state == "running" for turn in live)
         rooms.append(Summary(room.name, room.kind, room.title, room.archived, unread, working))
-        if person.commands and not room.archived and room.kind != "tasks":
-            needs += list(_needs(store, room, live, mark))
+        needs += needs_in(store, room, visit.person)
     needs.sort(key=lambda need: need.at)
     return Overview(person, projects, rooms, needs, len(inbox_of(visit)) if person.commands else 0, TEMPLATE)
 
