@@ -30,5 +30,8 @@ def start_log(level: int) -> None:
         handler.setFormatter(_Journal("%(name)s: %(message)s"))
     else:
         handler.setFormatter(_Plain("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    # Each turn writes several lines, so nothing is gathered for a line that the format leaves out.
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+    logging._srcfile = None
     logging.basicConfig(level=level, handlers=[handler])
     faulthandler.enable()  # the watchdog kills with SIGABRT, and every thread's stack then says why

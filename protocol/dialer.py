@@ -11,7 +11,7 @@ from zmq.utils.monitor import recv_monitor_message
 from protocol import frames
 from protocol.errors import Refusal
 from protocol.identity import Identity
-from protocol.link import BEAT, NOBLOCK, SILENCE, Reader, Socket, link_socket
+from protocol.link import BEAT, SILENCE, Reader, Sender, Socket, each_frame, link_socket
 from protocol.urls import join_address, split_address
 
 UNKNOWN_KEY = "the coordinator does not know this runner's key: enrol the runner again"
@@ -99,6 +99,7 @@ class Dialer:
         self._socket.immediate = True  # nothing queues for a connection that does not exist yet
         self._monitor = self._socket.get_monitor_socket(_EVENTS)
         self._frame_reader = Reader(self._socket, self._read_frames)
+        self._sender = Sender(self._socket, self._frame_reader)
         event_reader = Reader(self._monitor, self._read_event)
         self._try_is_over.clear()
         timer = asyncio.get_running_loop().call_later(SILENCE, self._give_up_unless_connected)
@@ -108,6 +109,7 @@ class Dialer:
         finally:
             self._connected = False
             timer.cancel()
+            self._sender.flush()
             self._socket.disable_monitor()
             event_reader.close()
             self._frame_reader.close()
@@ -126,12 +128,7 @@ class Dialer:
                 self._greet()
 
     def _send(self, frame: frames.ToCoordinator) -> None:
-        if not self._connected:
-            return
-        self._frame_reader.look_soon()
-        try:
-            self._socket.send(frames.encode(frame), NOBLOCK)
-        except zmq.Again:
+        if self._connected and not self._sender.send(frames.encode(frame)):
             self._drop()  # a frame is lost, so both ends must start again from a hello
 
     def _drop(self) -> None:
@@ -144,7 +141,9 @@ class Dialer:
         self._send(self._guest.hello())
 
     def _read_frames(self) -> None:
-        frame = frames.decode(self._socket.recv(), frames.ToRunner)
+        each_frame(self._socket.recv_multipart(), frames.ToRunner, self._hear)
+
+    def _hear(self, frame: frames.ToRunner) -> None:
         if isinstance(frame, frames.Unknown):
             self._greet()
         elif isinstance(frame, frames.Ping):

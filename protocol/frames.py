@@ -4,6 +4,7 @@ Any frame may be lost with its connection, or arrive twice. A *run* is one deliv
 the runner gives each run exactly one outcome, and answers a repeated `Start` with that same outcome.
 """
 
+from functools import cache
 from typing import Annotated, Any, Literal
 
 import msgpack
@@ -319,16 +320,19 @@ class BadFrame(ValueError):
     """The peer's fault, not ours."""
 
 
+# An engine can emit half of a surrogate pair, which must not cost the whole frame.
+_packer = msgpack.Packer(unicode_errors="replace")
+_decoder_of = cache(msgspec.msgpack.Decoder)
+
+
 def encode(frame: Frame) -> bytes:
-    plain = msgspec.to_builtins(frame, builtin_types=(bytes,))
-    # An engine can emit half of a surrogate pair, which must not cost the whole frame.
-    data: bytes = msgpack.packb(plain, unicode_errors="replace")
+    data: bytes = _packer.pack(msgspec.to_builtins(frame, builtin_types=(bytes,)))
     return data
 
 
 def decode(data: bytes, expected: Any) -> Any:
     """One of the `expected` frames. Unknown fields are ignored."""
     try:
-        return msgspec.convert(msgpack.unpackb(data), expected, builtin_types=(bytes,))
+        return _decoder_of(expected).decode(data)
     except (ValueError, TypeError, RecursionError) as error:
         raise BadFrame(str(error) or type(error).__name__) from error

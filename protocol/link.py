@@ -1,9 +1,11 @@
-"""What the two ends of the ZeroMQ link share: keys, a socket's settings, and reading it on the event loop."""
+"""What the two ends of the ZeroMQ link share: keys, a socket's settings, and using it on the event loop."""
 
 import asyncio
+import contextlib
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import zmq
 from zmq.utils import z85
@@ -14,10 +16,12 @@ log = logging.getLogger(__name__)
 
 BEAT = 5.0  # seconds between a runner's beats
 SILENCE = 20.0  # seconds without a word, after which a connection counts as dead
-AT_ONCE = 100  # messages that are read before the loop gets to do other things
+AT_ONCE = 20  # messages that are read before the loop gets to do other things
+MAX_PARTS = 16  # frames that travel together in one message
 
 # These are plain ints, because arithmetic on pyzmq's enums costs more than sending a frame.
-EVENTS, POLLIN, NOBLOCK, MORE = int(zmq.EVENTS), int(zmq.POLLIN), int(zmq.NOBLOCK), int(zmq.SNDMORE)
+_EVENTS, _POLLIN, _POLLOUT = int(zmq.EVENTS), int(zmq.POLLIN), int(zmq.POLLOUT)
+_NOBLOCK, _MORE = int(zmq.NOBLOCK), int(zmq.SNDMORE)
 
 Socket = zmq.Socket[bytes]
 
@@ -46,7 +50,7 @@ class Reader:
     """Calls `read_one` on the loop for as long as a socket has a message.
 
     A ZeroMQ socket's descriptor signals only that something has changed, and a send on the socket can use
-    that signal up. So whoever sends must call `look_soon`.
+    that signal up. So the `Sender` has it look again.
     """
 
     def __init__(self, socket: Socket, read_one: Callable[[], None]) -> None:
@@ -67,14 +71,65 @@ class Reader:
         self._socket.close()
 
     def _look(self) -> None:
-        self._look_is_due = False
-        for _ in range(AT_ONCE):
-            if self._socket.closed or not self._socket.get(EVENTS) & POLLIN:  # type: ignore[operator]
-                return
-            try:
+        self._look_is_due, more = False, True
+        try:
+            for _ in range(AT_ONCE):
+                if self._socket.closed or not self._socket.get(_EVENTS) & _POLLIN:  # type: ignore[operator]
+                    more = False
+                    return
                 self._read_one()
-            except frames.BadFrame as error:
-                log.warning("dropped a bad frame: %s", error)
-            except Exception:
-                log.exception("the link's handler failed")
-        self.look_soon()
+        finally:
+            if more:
+                self.look_soon()
+
+
+class Sender:
+    """Sends the frames of one pass of the loop as the parts of one message, which wakes the other end once.
+
+    The last frame is held back until the next one comes or the pass ends, since its mark differs.
+    """
+
+    def __init__(self, socket: Socket, reader: Reader) -> None:
+        self._socket, self._reader = socket, reader
+        self._loop = asyncio.get_running_loop()
+        self._route: bytes | None = None
+        self._held = b""
+        self._parts = 0
+
+    def send(self, data: bytes, route: bytes | None = None) -> bool:
+        """Returns False if that connection is gone, or has stopped reading."""
+        if self._parts and (route != self._route or self._parts == MAX_PARTS):
+            self.flush()
+        try:
+            if self._parts:
+                self._socket.send(self._held, _MORE | _NOBLOCK)
+            elif route:
+                self._socket.send(route, _MORE | _NOBLOCK)
+            elif not self._socket.get(_EVENTS) & _POLLOUT:  # type: ignore[operator]
+                raise zmq.Again
+        except zmq.ZMQError:
+            self._parts = 0
+            self._reader.look_soon()
+            return False
+        if not self._parts:
+            self._loop.call_soon(self.flush)
+        self._route, self._held, self._parts = route, data, self._parts + 1
+        return True
+
+    def flush(self) -> None:
+        if self._parts:
+            self._parts = 0
+            with contextlib.suppress(zmq.ZMQError):  # the connection has just ended, as its monitor will say
+                self._socket.send(self._held, _NOBLOCK)
+            self._reader.look_soon()
+
+
+def each_frame(parts: Iterable[bytes], expected: Any, handle: Callable[[Any], None]) -> None:
+    """A frame that is bad, or whose handler fails, costs only itself."""
+    for part in parts:
+        try:
+            handle(frames.decode(part, expected))
+        except frames.BadFrame as error:
+            log.warning("dropped a bad frame: %s", error)
+        except Exception:
+            log.exception("the link's handler failed")

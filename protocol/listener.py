@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from functools import partial
 from typing import Protocol
 
 import zmq
@@ -9,7 +10,7 @@ from zmq.utils import z85
 
 from protocol import frames
 from protocol.errors import Refusal
-from protocol.link import MORE, NOBLOCK, Reader, link_socket
+from protocol.link import Reader, Sender, each_frame, link_socket
 from protocol.urls import join_address
 
 TICK = 1.0  # seconds
@@ -53,6 +54,7 @@ class Listener:
             ) from error
         self.port = int(self._socket.getsockopt_string(zmq.LAST_ENDPOINT).rpartition(":")[2])
         self._frame_reader = Reader(self._socket, self._read_frames)
+        self._sender = Sender(self._socket, self._frame_reader)
         self._other_readers = [
             Reader(self._authenticator, self._authenticate),
             Reader(self._monitor, self._read_disconnection),
@@ -61,16 +63,11 @@ class Listener:
 
     def send(self, route: bytes, data: bytes) -> bool:
         """Returns False if that connection is gone, or has stopped reading."""
-        self._frame_reader.look_soon()
-        try:
-            self._socket.send(route, MORE | NOBLOCK)
-            self._socket.send(data, NOBLOCK)
-        except zmq.ZMQError:
-            return False
-        return True
+        return self._sender.send(data, route)
 
     def close(self) -> None:
         self._timer.cancel()
+        self._sender.flush()
         self._socket.disable_monitor()
         for reader in (self._frame_reader, *self._other_readers):
             reader.close()
@@ -85,9 +82,10 @@ class Listener:
     def _read_frames(self) -> None:
         route = self._socket.recv()
         body = self._socket.recv(copy=False)  # only an uncopied message tells its sender's key
-        while body.more:
-            body = self._socket.recv(copy=False)
-        self._host.received(str(body.get("User-Id")), route, frames.decode(body.bytes, frames.ToCoordinator))
+        key, parts = str(body.get("User-Id")), [body.bytes]
+        if body.more:
+            parts += self._socket.recv_multipart()
+        each_frame(parts, frames.ToCoordinator, partial(self._host.received, key, route))
 
     def _read_disconnection(self) -> None:
         self._monitor.recv_multipart()
