@@ -130,9 +130,12 @@ def idle(folder):
             home.runner_config.write_text("")
             product.spawn(name, "runner", env=product.env | {"OTAGH_HOME": str(home.root)})
         until(lambda: sum(runner["online"] for runner in product.get("runners")) == 50, 120)
+        coordinator = product.process("coordinator")
+        product.say("a note")
+        threads_with_one_room = coordinator.num_threads()
         for number in range(1000):
             product.say("a note", f"room{number}")
-        coordinator = product.process("coordinator")
+        show("threads", f"{coordinator.num_threads()}, against {threads_with_one_room} with one room")
         time.sleep(2)
         before = sum(coordinator.cpu_times()[:2])
         time.sleep(30)

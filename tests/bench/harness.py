@@ -91,6 +91,16 @@ class Product(Stack):
         return psutil.Process(self.processes[role].pid)
 
 
+class Release(Product):
+    """The last release. It drives the same scripted engine as this checkout does."""
+
+    def spawn(self, role):
+        command = [CHECKOUT / ".venv/release/bin/python", "-I", "-m", "otagh", role]
+        with (self.folder / f"{role}.log").open("a") as log:
+            self.processes[role] = subprocess.Popen(command, env=self.env, stdout=log, stderr=log)
+        return self.processes[role]
+
+
 def peer(name, *arguments):
     """What a script of tests/bench/peers prints, run in the peers' own environment."""
     command = [

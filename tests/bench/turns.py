@@ -7,28 +7,48 @@ import uuid
 from itertools import pairwise
 
 from tests.bench import floor
-from tests.bench.harness import PING_PONG, ROUNDS, Product, interleaved, p50, peer, profiled, show, show_times
+from tests.bench.harness import (
+    PING_PONG,
+    ROUNDS,
+    Product,
+    Release,
+    interleaved,
+    p50,
+    peer,
+    profiled,
+    show,
+    show_times,
+)
 from tests.support.model_api import ModelApi
 
 
 def latency(folder):
-    """from a posted message to a warm engine's stdin"""
-    with Product(folder, witness=True) as product:
-        show_times("Otagh", [product.to_stdin("@a hello") for _ in range(310)][10:])
+    """from a posted message to a warm engine's stdin; ratios are to the last release"""
+    with Product(folder / "now", witness=True) as product, Release(folder / "then", witness=True) as release:
+
+        def posts(to):
+            return lambda: [to.to_stdin("@a hello") for _ in range(65)][5:]
+
+        samples = interleaved(ROUNDS, Otagh=posts(product), release=posts(release))
+    for name, times in samples.items():
+        show_times(name, times, samples["release"])
 
 
 def one_room(folder):
     """a terminal-to-terminal turn, from one reply's commit to the next; ratios are to the floor"""
-    with Product(folder) as product:
-        product.script(*PING_PONG)
-        product.pair("pair", turns=300)
-        product.rally("pair")
+    with Product(folder / "now") as product, Release(folder / "then") as release:
+        for each in (product, release):
+            each.script(*PING_PONG)
+            each.pair("pair", turns=300)
+            each.rally("pair")
         with profiled(product, ROUNDS * 300):
             samples = interleaved(
                 ROUNDS,
                 floor=lambda: floor.turns(folder, 300),
                 Otagh=lambda: product.rally("pair"),
+                release=lambda: release.rally("pair"),
                 AutoGen=lambda: [b - a for a, b in pairwise(peer("autogen_grpc", 1, 300)[0][10:])],
+                LangGraph=lambda: peer("langgraph_sqlite", "delta", "sync", 100, 200),
             )
     for name, times in samples.items():
         show_times(name, times, samples["floor"])
@@ -40,8 +60,8 @@ def rate(conversations):
     return sum(start < at <= end for times in conversations for at in times) / (end - start)
 
 
-def many_pairs(folder, count, turns, **options):
-    product = Product(folder, [f"{side}{number}" for number in range(count) for side in "ab"], **options)
+def many_pairs(folder, count, turns, version=Product, **options):
+    product = version(folder, [f"{side}{number}" for number in range(count) for side in "ab"], **options)
     product.rooms = [f"pair{number}" for number in range(count)]
     product.make_rooms = lambda: [product.pair(f"pair{n}", f"a{n}", f"b{n}", turns) for n in range(count)]
     return product
@@ -63,16 +83,30 @@ def rally_all(product):
 
 def fifty_rooms(folder):
     """turns a second in 50 rooms at once, with engines that answer at once"""
-    with many_pairs(folder, 50, 100) as product:
-        product.script(*PING_PONG)
-        product.make_rooms()
-        rally_all(product)
+    with (
+        many_pairs(folder / "now", 50, 100) as product,
+        many_pairs(folder / "then", 50, 100, Release) as release,
+    ):
+        for each in (product, release):
+            each.script(*PING_PONG)
+            each.make_rooms()
+            rally_all(each)
         with profiled(product, 3 * 50 * 100):
             rates = interleaved(
-                3, Otagh=lambda: rate(rally_all(product)), AutoGen=lambda: rate(peer("autogen_grpc", 50, 100))
+                3,
+                Otagh=lambda: rate(rally_all(product)),
+                release=lambda: rate(rally_all(release)),
+                DBOS=lambda: overall_rate(peer("dbos_sqlite", 50, 40)),
+                AutoGen=lambda: rate(peer("autogen_grpc", 50, 100)),
             )
     for name, found in rates.items():
-        show(name, f"{p50(found):.0f} a second, {p50(found) / p50(rates['AutoGen']):.2f}x")
+        show(name, f"{p50(found):.0f} a second; Otagh does {p50(rates['Otagh']) / p50(found):.2f}x that")
+
+
+def overall_rate(conversations):
+    """For a peer that finishes some conversations before it has begun the others."""
+    times = sorted(at for conversation in conversations for at in conversation)
+    return (len(times) - 1) / (times[-1] - times[0])
 
 
 class TimedModel(ModelApi):
