@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 from protocol.errors import NotFound, Refusal
 
@@ -45,3 +45,9 @@ def pick(name: str, known: Collection[str], what: str) -> str:
             f"there is no {what} {name[:80]} (there is: {', '.join(sorted(known)[:20]) or 'none'})"
         )
     return found
+
+
+def amended(names: Iterable[str], added: Iterable[str], removed: Iterable[str]) -> list[str]:
+    """A list of names after an edit. A name that is to be removed may be gone already."""
+    unwanted = set(map(fold, removed))
+    return [name for name in (*names, *added) if fold(name) not in unwanted]

@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from msgspec import UNSET, Meta, Struct, UnsetType
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from actors.records import Person
 from actors.room.commands import Changes
-from actors.rules.names import pick
+from actors.rules.names import amended, pick
 from coordinator.api.guard import confirm_admitted
 from coordinator.api.routing import Access, Visit, route
 from protocol.errors import NotFound
@@ -25,6 +25,8 @@ class PersonView(Struct):
 class Rights(Changes, frozen=True, kw_only=True):
     commands: bool | UnsetType = UNSET
     projects: list[str] | UnsetType = UNSET
+    add_projects: list[str] = field(default_factory=list)
+    remove_projects: list[str] = field(default_factory=list)
 
 
 class NewStaff(Struct, forbid_unknown_fields=True):
@@ -81,7 +83,12 @@ async def add_staff(visit: Visit, body: NewStaff) -> PersonView:
 @route("PATCH", "/api/staff/{name}", Access.OWNER)
 async def change_staff(visit: Visit, body: Rights) -> PersonView:
     """Set the right to command and the granted projects. What is taken away is gone when this answers."""
-    person = visit.core.directory.change_staff(visit["name"], **body.given())
+    directory, rights = visit.core.directory, body.given()
+    before = directory.staff[pick(visit["name"], directory.staff, "member of staff")]
+    rights["projects"] = amended(
+        rights.get("projects", before.projects), rights.pop("add_projects"), rights.pop("remove_projects")
+    )
+    person = directory.change_staff(before.name, **rights)
     await visit.core.recheck()
     return _view(visit, person)
 

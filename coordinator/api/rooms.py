@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, field
 from actors.records import Member, Room, Tally
 from actors.room import commands
 from actors.room.settings import TEMPLATE, changed, new_member
-from actors.rules.names import check_name, fold
+from actors.rules.names import amended, check_name, fold
 from actors.rules.rights import sees
 from coordinator.api.routing import Access, Visit, route
 from coordinator.core import Core
@@ -22,8 +22,14 @@ class NewRoom(commands.RoomChanges, frozen=True, kw_only=True):
     members: Annotated[list[commands.NewMember], Meta(max_length=100)] = field(default_factory=list)
 
 
+class RoomEdits(commands.RoomChanges, frozen=True, kw_only=True):
+    add_staff: list[str] = field(default_factory=list)
+    remove_staff: list[str] = field(default_factory=list)
+
+
 class Full(Struct):
     on: bool
+    moderator: str | None = None  # whom the owner means to give it to
 
 
 def visible_rooms(visit: Visit) -> list[Room]:
@@ -77,19 +83,27 @@ async def show_room(visit: Visit) -> RoomView:
 
 
 @route("PATCH", "/api/rooms/{room}", Access.OWNER)
-async def change_room(visit: Visit, body: commands.RoomChanges) -> RoomView:
+async def change_room(visit: Visit, body: RoomEdits) -> RoomView:
     """Change settings, archive a room, or reopen it."""
     async with visit.core.planning:
         if body.archived is False and _view(visit).archived:
             _check_plan(visit.core)
-        await visit.command(commands.Configure, body)
+        changes = body.given()
+        added, removed = changes.pop("add_staff"), changes.pop("remove_staff")
+        if added or removed:
+            present = [name for name in _view(visit).staff if name in visit.core.directory.staff]
+            changes["staff"] = amended(changes.get("staff", present), added, removed)
+        await visit.command(commands.Configure, commands.RoomChanges(**changes))
     return _view(visit)
 
 
 @route("PUT", "/api/rooms/{room}/full", Access.OWNER, panel_only=True)
 async def set_full(visit: Visit, body: Full) -> RoomView:
     """Give the moderator full authority, or take it back."""
-    await visit.command(commands.SetFull, body.on)
+    async with visit.core.planning:  # a change of moderator holds it too
+        if body.on and body.moderator and body.moderator != _view(visit).moderator:
+            raise Conflict(f"@{body.moderator} is no longer the moderator, so full authority was not given")
+        await visit.command(commands.SetFull, body.on)
     return _view(visit)
 
 

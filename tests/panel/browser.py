@@ -76,3 +76,9 @@ def go(page, place):
 
 def dialog(page):
     return page.get_by_role("dialog").last
+
+
+def finish(page, verb):
+    """Press the uppermost dialog's button, and wait until all dialogs have closed."""
+    button(dialog(page), verb).click()
+    expect(page.locator("dialog")).to_have_count(0)

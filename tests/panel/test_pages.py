@@ -6,14 +6,9 @@ from playwright.sync_api import expect
 from actors.room.settings import TEMPLATE
 from runner.engines import ABILITIES, abilities
 from tests.ops.machines import Machine
-from tests.panel.browser import PHONE, button, dialog, go, labelled, message, send
+from tests.panel.browser import PHONE, button, dialog, finish, go, labelled, message, send
 from tests.panel.scene import spend, tool
 from tests.support.stack import Stack, until
-
-
-def finish(page, verb):
-    button(dialog(page), verb).click()
-    expect(page.locator("dialog")).to_have_count(0)
 
 
 @pytest.mark.rule("owner-creates", "room-brief", "no-policy")
@@ -99,8 +94,7 @@ def test_on_a_phone_in_persian(shared, room, visit):
     expect(button(page, "توقف")).to_be_in_viewport(ratio=1)
     button(page, "تنظیمات اتاق").tap()
     dialog(page).get_by_role("checkbox", name="اختیار کامل").tap()
-    expect(dialog(page)).to_contain_text("۸ از ۸")
-    finish(page, "لغو")
+    finish(page, "ذخیره")
     expect(message(page, "به مدیر جلسه اختیار کامل داد")).to_be_visible()
     expect(page.locator(".divider").first).to_contain_text(" ۱۴")  # a year of the Persian calendar
     page.locator("#say").fill("سلام")

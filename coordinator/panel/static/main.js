@@ -3,6 +3,7 @@ import { h, mount, redraw } from "./lib/dom.js";
 import { recall } from "./lib/kept.js";
 import { clearOverlays, overlays, report } from "./lib/overlays.js";
 import { button, loaded } from "./lib/parts.js";
+import { ignoreSecondClicks } from "./lib/presses.js";
 import { loadLanguage, number, t } from "./lib/words.js";
 import { follow, shareStreams } from "./link.js";
 import { menu } from "./menu.js";
@@ -80,6 +81,7 @@ const room = location.hash.match(/^#\/(rooms\/[\w%][\w%.-]*)$/)?.[1];
 if (room) prefetch(`panel/${room}/timeline`);
 if (!invitation) prefetch("panel/overview");
 await loadLanguage();
+ignoreSecondClicks();
 mount(document.getElementById("app"), () => [view(), overlays()], report);
 if (!invitation) {
 	shareStreams();

@@ -2,12 +2,10 @@
 
 import { h, redraw } from "./dom.js";
 import { button, copy, form, submit, tool } from "./parts.js";
+import { toast, toastView } from "./toast.js";
 import { t } from "./words.js";
 
-const NOTE_MS = 6000;
-
 let dialogs = [];
-let note = null;
 let spoken = [];
 let serial = 0;
 
@@ -46,16 +44,6 @@ export function showOnce(title, advice, secret) {
 	);
 }
 
-export function toast(words, tone) {
-	const mine = { words, tone, key: ++serial };
-	note = mine;
-	redraw();
-	setTimeout(() => {
-		if (note === mine) note = null;
-		redraw();
-	}, NOTE_MS);
-}
-
 export function announce(words) {
 	spoken = [...spoken.slice(-4), { words, key: ++serial }];
 }
@@ -83,20 +71,13 @@ function dialogView(dialog) {
 		onmousedown: ({ target }) => target === dialog.node && !target.querySelector(".form") && dialog.close(),
 	};
 	const header = h("header", h("h2", dialog.title), tool("close", t("Close"), dialog.close));
-	return h("dialog", props, header, dialog.view(dialog.close), dialog === dialogs.at(-1) && notes());
+	// A modal dialog covers all else, so the toast goes inside the uppermost.
+	return h("dialog", props, header, dialog.view(dialog.close), dialog === dialogs.at(-1) && toastView());
 }
-
-// A modal dialog covers all else, so the note goes inside the uppermost.
-const notes = () =>
-	h(
-		"div.notes",
-		{ role: "status" },
-		note && h("p.toast", { key: note.key, class: note.tone, dir: "auto" }, note.words),
-	);
 
 export const overlays = () => [
 	dialogs.map(dialogView),
-	!dialogs.length && notes(),
+	!dialogs.length && toastView(),
 	h(
 		"div.unseen",
 		{ "aria-live": "polite" },

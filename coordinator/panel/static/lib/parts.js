@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
-import { toast } from "./overlays.js";
+import { toast } from "./toast.js";
 import { direction, fold, number, t } from "./words.js";
 
 export const button = (label, onclick, look = "", props = {}) =>

@@ -3,8 +3,9 @@
 import { at, call, get, post, resource } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { keep, keptUnder, recall } from "../lib/kept.js";
-import { confirm, formDialog, showOnce, toast } from "../lib/overlays.js";
+import { confirm, formDialog, showOnce } from "../lib/overlays.js";
 import { avatar, button, field, input, loaded, row, tick } from "../lib/parts.js";
+import { toast } from "../lib/toast.js";
 import { language, moment, t } from "../lib/words.js";
 import { plainPage, role } from "../menu.js";
 import { notifying, setNotifying } from "../notify.js";

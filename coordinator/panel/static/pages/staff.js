@@ -1,5 +1,6 @@
 import { at, call, get, post, resource } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { edits } from "../lib/edits.js";
 import { icon } from "../lib/icons.js";
 import { confirm, formDialog, showOnce } from "../lib/overlays.js";
 import { avatar, badge, button, empty, field, group, input, loaded, row, tick } from "../lib/parts.js";
@@ -52,7 +53,7 @@ export function staffPage() {
 				t("Rights of {name}", { name }),
 				t("Save"),
 				() => rightsFields(each),
-				(_, data) => change("PATCH", rights(data)),
+				(_, data) => change("PATCH", edits(each, rights(data))),
 			);
 		const withdraw = () =>
 			confirm(t("Withdraw the invitation of {name}?", { name }), t("Its link stops working."), t("Withdraw"), () =>

@@ -3,8 +3,8 @@
 import { at, upload } from "../lib/api.js";
 import { h, redraw } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
-import { toast } from "../lib/overlays.js";
 import { tool } from "../lib/parts.js";
+import { toast } from "../lib/toast.js";
 import { size, t } from "../lib/words.js";
 import { fileLink, isImage } from "./message.js";
 

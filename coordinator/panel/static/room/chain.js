@@ -1,6 +1,7 @@
 // A chain as a tree of who called whom, and one turn's story.
 
 import { h } from "../lib/dom.js";
+import { icon } from "../lib/icons.js";
 import { openDialog } from "../lib/overlays.js";
 import { dot, handle } from "../lib/parts.js";
 import { clock, number, parted, said, t } from "../lib/words.js";
@@ -89,6 +90,21 @@ export function openChain(talk, chain, turn) {
 	openDialog(t("Chain"), () =>
 		h("div.fields", tree(talk, chain, chosen, choose), talk.turns.has(chosen) && story(talk.turns.get(chosen))),
 	);
+}
+
+/** The facts in a reply's heading. Its badge opens the chain. */
+export function turnFacts(talk, turn) {
+	const authorised = turn.mode === "authorised";
+	const props = {
+		class: authorised ? "good" : "calm",
+		title: whyMode(turn),
+		onclick: () => openChain(talk, turn.chain, turn),
+	};
+	return [
+		h("button.badge", props, icon(authorised ? "bolt" : "eye"), modeName(turn)),
+		h("span.fact", authorised && turn.on_behalf_of ? t("for {person}", { person: turn.on_behalf_of }) : whyMode(turn)),
+		turn.usage.tokens + turn.usage.cost > 0 && h("span.fact", spent(turn.usage)),
+	];
 }
 
 export function latestChain(talk) {

@@ -5,9 +5,10 @@ import { draw, h, redraw } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { button, empty } from "../lib/parts.js";
 import { day, t } from "../lib/words.js";
+import { liveTurn } from "./live.js";
 import { messageView, unsentView } from "./message.js";
 import { unsent } from "./outbox.js";
-import { liveTurn, merged } from "./turns.js";
+import { merged } from "./turns.js";
 
 const NEAR = 600; // px from an edge at which the next page is fetched
 const TOGETHER = 300; // seconds within which one person's messages share a heading

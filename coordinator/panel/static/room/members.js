@@ -2,6 +2,7 @@
 
 import { at, call, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { edits } from "../lib/edits.js";
 import { confirm, formDialog, openDialog } from "../lib/overlays.js";
 import {
 	avatar,
@@ -43,18 +44,25 @@ function presence(talk, member, turns) {
 	return status && status.phase !== "cold" ? [t("Ready"), "good"] : [t("Asleep"), ""];
 }
 
-export function fullAuthority(talk) {
-	const { full, steps, turn_cap: cap } = talk.room;
-	const left = full && t("Steps left: {steps} of {cap}", { steps, cap });
-	if (!talk.mayManage) return full && h("p.full", badge(t("Full authority"), "warn"), " ", h("small", left));
+const stepsLeft = ({ steps, turn_cap: cap }) => t("Steps left: {steps} of {cap}", { steps, cap });
+
+/** The coordinator refuses to give it if `moderator`, whom the owner was shown, has been replaced meanwhile. */
+export const setFullAuthority = (talk, on, moderator) => call("PUT", `${talk.path}/full`, { on, moderator });
+
+export function fullAuthorityTick(room, props) {
+	const hint = props.checked ? stepsLeft(room) : t("The moderator runs the room without your Go.");
+	return h("div.full", { key: props.key }, tick(t("Full authority"), props, hint));
+}
+
+function fullAuthority(talk) {
+	const { room } = talk;
+	if (!talk.mayManage)
+		return room.full && h("p.full", badge(t("Full authority"), "warn"), " ", h("small", stepsLeft(room)));
 	const onclick = (event) => {
 		event.preventDefault(); // the tick shows what the room says, not what was asked
-		return call("PUT", `${talk.path}/full`, { on: !full });
+		return setFullAuthority(talk, !room.full, room.moderator);
 	};
-	return h(
-		"div.full",
-		tick(t("Full authority"), { checked: full, onclick }, left || t("The moderator runs the room without your Go.")),
-	);
+	return fullAuthorityTick(room, { checked: room.full, onclick });
 }
 
 function memberRow(talk, member) {
@@ -123,7 +131,7 @@ function manage(talk, member) {
 	const who = { member: member.handle };
 	const view = (close) => {
 		const save = async ({ role, model, effort }) => {
-			await call("PATCH", path, { role, model: model.trim() || null, effort: effort || null });
+			await call("PATCH", path, edits(member, { role, model: model.trim() || null, effort: effort || null }));
 			close();
 		};
 		const grave = (verb, title, consequence, act) =>

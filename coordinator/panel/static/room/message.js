@@ -5,9 +5,9 @@ import { avatar, badge, button, copy, handle, prose, text, tool } from "../lib/p
 import { clock, direction, moment, said, size, t } from "../lib/words.js";
 import { app, roomLink } from "../state.js";
 import { cardView } from "./cards.js";
-import { openChain } from "./chain.js";
+import { openChain, turnFacts } from "./chain.js";
 import { discard } from "./outbox.js";
-import { activityView, outcome, remedy, turnFacts } from "./turns.js";
+import { activityView, outcome, remedy } from "./turns.js";
 
 const LOOKS = {
 	held: "pause",

@@ -4,7 +4,7 @@
 import { at, post } from "../lib/api.js";
 import { redraw } from "../lib/dom.js";
 import { keep, keptUnder, newId, recall } from "../lib/kept.js";
-import { toast } from "../lib/overlays.js";
+import { toast } from "../lib/toast.js";
 import { apart, list, t } from "../lib/words.js";
 import { app } from "../state.js";
 

@@ -2,11 +2,12 @@
 
 import { call, get, post, resource } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { edits } from "../lib/edits.js";
 import { clearOverlays, confirm, formDialog, openDialog } from "../lib/overlays.js";
 import { amount, area, button, field, group, input, loaded, select, text, tick } from "../lib/parts.js";
 import { apart, list, t, translated } from "../lib/words.js";
 import { app, refresh, roomLink } from "../state.js";
-import { fullAuthority, joinable } from "./members.js";
+import { fullAuthorityTick, joinable, setFullAuthority } from "./members.js";
 
 const CAPS = ["turn_cap", "depth_cap", "concurrency_cap"];
 const BUDGETS = ["budget_tokens", "budget_cost"];
@@ -17,10 +18,10 @@ const brief = (room, props) => [
 	field(t("Rules"), area("rules", room.rules), t("Every member is told the topic and the rules.")),
 ];
 
-const moderatorField = (value, options) =>
+const moderatorField = (value, options, props) =>
 	field(
 		t("Moderator"),
-		select("moderator", value, [["", t("None")], ...options]),
+		select("moderator", value, [["", t("None")], ...options], props),
 		t("Gets the messages that call nobody, and its calls are authorised."),
 	);
 
@@ -101,6 +102,12 @@ export function aboutRoom(talk) {
 export function roomSettings(talk) {
 	const { room } = talk; // as it was on opening, so that only what is edited here is saved
 	const staff = resource(() => get("staff"));
+	let { moderator } = room;
+	// Full authority does not pass to a new moderator, so choosing one draws the tick anew, and empty.
+	const hadFullAuthority = () => room.full && moderator === room.moderator;
+	const chooseModerator = ({ target }) => {
+		moderator = target.value || null;
+	};
 	const numeric = (name, label, hint) =>
 		field(
 			label,
@@ -133,8 +140,9 @@ export function roomSettings(talk) {
 		moderatorField(
 			room.moderator,
 			room.members.map(({ handle }) => [handle, apart(`@${handle}`)]),
+			{ onchange: chooseModerator },
 		),
-		talk.room.moderator && fullAuthority(talk),
+		moderator && fullAuthorityTick(talk.room, { key: moderator, name: "full", checked: hadFullAuthority() }),
 		group(
 			t("Staff"),
 			loaded(staff, (people) => (people.length ? people.map(admit) : h("small", t("You have no staff yet.")))),
@@ -154,17 +162,11 @@ export function roomSettings(talk) {
 		),
 		h("div.actions", exportLinks(talk), !room.archived && button(t("Archive"), archive, "bad")),
 	];
-	const save = (given, data) => {
-		const values = {
-			...given,
-			moderator: given.moderator || null,
-			staff: staff.value ? data.getAll("staff") : room.staff,
-		};
+	const save = async ({ full, ...given }, data) => {
+		const values = { ...given, moderator, staff: staff.value ? data.getAll("staff") : room.staff };
 		for (const name of [...CAPS, ...BUDGETS]) values[name] = amount(given[name]);
-		const edited = Object.entries(values).filter(
-			([name, value]) => JSON.stringify(value) !== JSON.stringify(room[name]),
-		);
-		return call("PATCH", talk.path, Object.fromEntries(edited));
+		await call("PATCH", talk.path, edits(room, values));
+		if (Boolean(full) !== hadFullAuthority()) await setFullAuthority(talk, Boolean(full), moderator);
 	};
 	formDialog(t("Room settings"), t("Save"), fields, save, "wide");
 }

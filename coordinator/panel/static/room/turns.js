@@ -1,12 +1,10 @@
-// A turn as it waits, runs and ends.
+// What is said of a turn, and what can be done about it, wherever it is shown.
 
 import { at, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { icon } from "../lib/icons.js";
 import { confirm } from "../lib/overlays.js";
-import { avatar, badge, button, dot, handle, prose, text } from "../lib/parts.js";
+import { badge, button, handle } from "../lib/parts.js";
 import { compact, money, parted, said, t } from "../lib/words.js";
-import { openChain } from "./chain.js";
 
 export function stateOf(state) {
 	return {
@@ -30,20 +28,6 @@ export const stopMember = (talk, member) => post(`${talk.path}/stop`, { member }
 
 export const spent = ({ tokens, cost }) =>
 	parted(tokens > 0 && t("{count} tokens", { count: compact(tokens) }), cost > 0 && money(cost));
-
-export function turnFacts(talk, turn) {
-	const authorised = turn.mode === "authorised";
-	const props = {
-		class: authorised ? "good" : "calm",
-		title: whyMode(turn),
-		onclick: () => openChain(talk, turn.chain, turn),
-	};
-	return [
-		h("button.badge", props, icon(authorised ? "bolt" : "eye"), modeName(turn)),
-		h("span.fact", authorised && turn.on_behalf_of ? t("for {person}", { person: turn.on_behalf_of }) : whyMode(turn)),
-		turn.usage.tokens + turn.usage.cost > 0 && h("span.fact", spent(turn.usage)),
-	];
-}
 
 /** What a commander can do about a turn that has gone wrong. */
 export function remedy(turn) {
@@ -70,42 +54,6 @@ export function activityView(lines, live) {
 			"ol",
 			{ dir: "ltr", tabindex: 0 },
 			lines.map((line) => h("li", line)),
-		),
-	);
-}
-
-export function liveTurn(talk, turn) {
-	const { member, id } = turn;
-	const stop =
-		talk.mayCommand && button([icon("stop"), t("Stop @{member}", { member })], () => stopMember(talk, member), "quiet");
-	if (turn.state !== "running") {
-		const line = h(
-			"div.line",
-			h("strong", handle(member)),
-			badge(...stateOf(turn.state)),
-			h("span", why(turn)),
-			turn.rule === "background-blocks-switch" && stop,
-		);
-		return h("article.message.system.waiting", { key: id, tabindex: -1 }, h("span.gutter", icon("clock")), line);
-	}
-	const draft = talk.drafts.get(id);
-	const trouble = turn.rule === turn.mode_rule ? draft?.notice : why(turn);
-	return h(
-		"article.message.terminal.live",
-		{ key: id, tabindex: -1 },
-		avatar(member),
-		h(
-			"div.body",
-			h("header", h("strong", handle(member)), turnFacts(talk, turn)),
-			draft && h("div.draft", draft.blocks.map(prose), prose(draft.open, "open"), text("p.written", draft.plain)),
-			activityView(draft?.activity, true),
-			h(
-				"p.note",
-				{ class: trouble && "warn" },
-				dot(trouble ? "warn" : "busy"),
-				h("bdi", trouble || t("Working…")),
-				stop,
-			),
 		),
 	);
 }
