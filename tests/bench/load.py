@@ -81,7 +81,7 @@ def _open_panels(product):
 
 
 def stop(folder):
-    """Stop for 12 engines, while 5 rooms rally, files travel, and messages of 200,000 characters are parsed"""
+    """Stop for 12 engines, while 5 rooms rally, files travel, and 200,000-character messages are parsed"""
     for label, first in (("take 0.1 s for a turn", [{"pause": 0.1}]), ("answer at once", [])):
         answered, earliest, latest = zip(*_stops(folder / str(len(first)), first), strict=True)
         show(f"when those rooms' engines {label}", "")
