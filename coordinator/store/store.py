@@ -168,9 +168,11 @@ class Store:
         return self._one(Mark, "room = ? AND person = ?", room, person) or Mark(room=room, person=person)
 
     def count_from_others(self, room: str, person: str, after: int) -> int:
-        query = """SELECT count(*) FROM messages WHERE room = ? AND seq > ?
-            AND (kind = 'terminal' OR kind = 'human' AND author != ?)"""
-        return int(self.database.read(query, (room, after, person))[0][0])
+        return int(self.database.read(f"SELECT count(*) {_FROM_OTHERS}", (room, after, person))[0][0])
+
+    def first_from_others(self, room: str, person: str, after: int) -> int | None:
+        found = self.database.read(f"SELECT seq {_FROM_OTHERS} ORDER BY seq LIMIT 1", (room, after, person))
+        return int(found[0][0]) if found else None
 
     # Files
 
