@@ -42,14 +42,13 @@ class Launcher:
         self._home = home
         self._tools = tools
         self._send = send
-        self._vault = Vault()
+        self._vault = Vault(home, os.environ)
         self._readings: dict[Account, QuotaRead] = {}
         self.configure(config)
 
     def configure(self, config: RunnerConfig) -> None:
         """A live process keeps its setup until a turn finds it with no background work."""
-        for name, project in config.projects.items():
-            self._vault.open(name, project.secrets_file, {})  # a bad file is better heard of now
+        self._vault.configure(config.projects)
         self.config = config
 
     @property
@@ -65,7 +64,7 @@ class Launcher:
             raise Refusal(f"the runner has no {key}: add it to {file}")
         if start.mode == "consultative" and "consult" not in abilities(project.engine):
             raise Unconfined(f"the engine of {start.project} has no proven boundary")
-        secrets, mask = self._vault.open(start.project, project.secrets_file, start.secrets)
+        secrets, mask = self._vault.open(start.project, start.secrets)
         hidden = [other.secrets_file for other in config.projects.values() if other.secrets_file]
         given = secrets if start.mode == "authorised" else {}
         return Prepared(

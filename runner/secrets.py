@@ -1,55 +1,195 @@
-"""Projects' secrets: read from their files, held only in memory (project-secrets)."""
+"""Projects' secrets (project-secrets), and the one mask for all the credentials that a runner knows."""
 
 import io
-import threading
+import logging
+import os
+import re
+import time
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+
+import msgspec
 
 from actors.session.mask import Mask
 from protocol.config import read_text
 from protocol.errors import Refusal
+from protocol.home import Home, write_private
+from runner import credentials
+from runner.config import ProjectConfig
+from runner.logins import Finder, login_files
+from runner.settings_files import variables_in
+
+log = logging.getLogger(__name__)
+
+MAX_REMEMBERED = 2000  # values; past this, those that were replaced longest ago are forgotten
+SETTLED = 0.02  # seconds; within one tick of the kernel's clock, a file can change and keep its time
+# A word processor puts these in place of straight quotes, and a chat adds the invisible ones.
+MISLEADING = "“”„‘’«»\u200b\u200e\u200f\ufeff"
 
 
 def read_secrets(path: Path) -> dict[str, str]:
-    return _parse(path, read_text(path))
-
-
-def _parse(path: Path, text: str) -> dict[str, str]:
     # The parser itself, since dotenv_values only logs a bad line and goes on without that secret.
     from dotenv.parser import parse_stream
 
     secrets = {}
-    for key, value, original, error in parse_stream(io.StringIO(text)):
+    for key, value, original, error in parse_stream(io.StringIO(read_text(path))):
+        blank = original.string[: -len(original.string.lstrip())]
+        place = f"{path}, line {original.line + blank.count(chr(10))}"
         if error or (key and (value is None or "=" in key or "\0" in key + value)):
-            blank = original.string[: -len(original.string.lstrip())]
-            line = original.line + blank.count("\n")
-            raise Refusal(f"{path}, line {line}: expected NAME=value, with any quotes closed")
+            raise Refusal(f"{place}: expected NAME=value, with any quotes closed")
         if key and value is not None:
+            if stray := re.match(rf"[^=]*?([{MISLEADING}])|[^=]*=\s*([{MISLEADING}])", original.string):
+                name = unicodedata.name(stray[1] or stray[2])
+                raise Refusal(f"{place} has a {name}: remove it, or put the value in straight quotes")
             secrets[key] = value
     return secrets
 
 
-class Vault:
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._parsed: dict[Path, tuple[str, dict[str, str]]] = {}
-        self._latest: dict[str, dict[str, str]] = {}
-        self._masks: dict[str, Mask] = {}
+class WatchedFile:
+    """Tells whether a file has changed, without reading it."""
 
-    def open(self, project: str, file: str | None, panel: dict[str, str]) -> tuple[dict[str, str], Mask]:
-        """The secrets as they are now, and a mask that also has old values: a session may remember them."""
-        filed = self._read(Path(file)) if file else {}
-        with self._lock:
-            mask = self._masks.get(project) or Mask()
-            if not mask.values.issuperset((added := Mask([*filed.values(), *panel.values()])).values):
-                mask = self._masks[project] = Mask(mask.values | added.values)
-            secrets = self._latest[project] = filed | panel
-        return secrets, mask
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._name = os.fsencode(path)
+        self._stamp: object = "unseen"
+
+    def has_changed(self) -> bool:
+        before, self._stamp = self._stamp, None
+        # Most of these files do not exist, and `access` says so without the cost of an exception.
+        if os.access(self._name, os.F_OK):
+            try:
+                facts = os.stat(self._name)  # noqa: PTH116 (Path.stat takes twice as long)
+            except OSError:
+                return True
+            settled = abs(time.time() - facts.st_ctime) > SETTLED
+            self._stamp = (facts.st_ino, facts.st_size, facts.st_ctime_ns) if settled else object()
+        return before != self._stamp
+
+
+class Vault:
+    """Only the runner's loop uses it. A turn looks at each file, and reads it only after a change."""
+
+    def __init__(self, home: Home, inherited: Mapping[str, str]) -> None:
+        self._home = home
+        self._inherited = dict(inherited)
+        self._memory = Memory(home)
+        self._mask = Mask()
+        self._projects: Mapping[str, ProjectConfig] = {}
+        self._secrets_files: dict[str, WatchedFile] = {}
+        self._login_files: dict[str, dict[Path, tuple[WatchedFile, Finder]]] = {}  # by project
+        self._filed: dict[str, dict[str, str] | Refusal] = {}
+        self._panel: dict[str, dict[str, str]] = {}
+        self._latest: dict[str, dict[str, str]] = {}
+        self._in_use: dict[object, set[str]] = {}  # credentials, by where they were found
+        self._learn("environment", credentials.among_settings(self._inherited))
+
+    def configure(self, projects: Mapping[str, ProjectConfig]) -> None:
+        """Raises `Refusal` for a bad secrets file, which is better heard of now, and then changes nothing."""
+        files = {name: Path(each.secrets_file) for name, each in projects.items() if each.secrets_file}
+        for path in files.values():
+            read_secrets(path)
+        self._projects = projects
+        self._secrets_files = {name: WatchedFile(path) for name, path in files.items()}
+        self._filed, self._latest = {}, {}
+        self._read_login_files(login_files(self._home, None, self._inherited).items())
+        for name in projects:
+            self.open(name, self._panel.get(name, {}))
+
+    def open(self, project: str, panel: dict[str, str]) -> tuple[dict[str, str], Mask]:
+        """The project's secrets as they are now, and the mask. It has replaced values too, since a session
+        may remember them."""
+        for name, file in self._secrets_files.items():
+            if file.has_changed():
+                self._read_secrets_file(name, file.path)
+        if self._panel.get(project) != panel:
+            self._panel[project] = panel
+            self._learn(("panel", project), credentials.among_secrets(panel))
+        if isinstance(filed := self._filed.get(project, {}), Refusal):
+            raise filed.with_traceback(None)
+        if self._latest.get(project) != (secrets := filed | panel):
+            self._latest[project] = secrets
+            # A secret such as CLAUDE_CONFIG_DIR moves the engine's login.
+            found = login_files(self._home, self._projects[project], self._inherited | secrets)
+            self._login_files[project] = {path: (WatchedFile(path), find) for path, find in found.items()}
+        files = self._login_files[project].values()
+        if changed := [(file.path, find) for file, find in files if file.has_changed()]:
+            self._read_login_files(changed)
+        return secrets, self._mask
 
     def latest(self, project: str) -> dict[str, str]:
         return self._latest.get(project, {})
 
-    def _read(self, path: Path) -> dict[str, str]:
-        text, known = read_text(path), self._parsed.get(path)
-        if not known or known[0] != text:
-            known = self._parsed[path] = (text, _parse(path, text))
-        return known[1]
+    def _read_secrets_file(self, project: str, path: Path) -> None:
+        try:
+            self._filed[project] = secrets = read_secrets(path)
+        except Refusal as refusal:  # it fails this project's turns only, and its good lines are still masked
+            self._filed[project] = refusal
+            self._learn(path, _found_in(path, lambda path: credentials.among_secrets(variables_in(path))))
+        else:
+            self._learn(path, credentials.among_secrets(secrets))
+
+    def _read_login_files(self, files: Iterable[tuple[Path, Finder]]) -> None:
+        for path, find in files:
+            self._learn(("login", path), _found_in(path, find))
+
+    def _learn(self, source: object, values: set[str]) -> None:
+        if self._in_use.get(source) == values:
+            return
+        self._in_use[source] = values
+        known = self._memory.add(set().union(*self._in_use.values()))
+        if not self._mask.values.issuperset(known):
+            self._mask = Mask(spelling for value in known for spelling in credentials.spellings(value))
+
+
+class Memory:
+    """Every credential that the runner has known, kept across restarts.
+
+    The file is sealed, so that a search of the disk, or a copy of the file without its key, shows nothing.
+    """
+
+    def __init__(self, home: Home) -> None:
+        from nacl.exceptions import CryptoError
+        from nacl.secret import SecretBox
+
+        self._file = home.runner_state / "masked-values"
+        self._key_file = home.runner_state / "masked-values.key"
+        self._values: list[str] = []  # the oldest first
+        self._unsaved = False
+        if not self._file.exists():
+            write_private(self._key_file, os.urandom(SecretBox.KEY_SIZE))
+        try:
+            self._box = SecretBox(self._key_file.read_bytes())
+            if self._file.exists():
+                sealed = self._file.read_bytes()
+                self._values = self._box.decrypt(sealed).decode(errors="surrogateescape").split("\0")
+        except (OSError, CryptoError) as error:
+            raise Refusal(
+                f"cannot open {self._file} with its key ({error}): delete it, and give a fresh start to the "
+                "members that have seen a secret which was replaced since"
+            ) from error
+
+    def add(self, in_use: set[str]) -> list[str]:
+        """Returns all that must be masked."""
+        if self._unsaved or not in_use.issubset(self._values):
+            replaced = [value for value in self._values if value not in in_use]
+            self._values = [*replaced[-MAX_REMEMBERED:], *in_use]
+            self._save()
+        return self._values
+
+    def _save(self) -> None:
+        try:
+            data = "\0".join(self._values).encode(errors="surrogateescape")
+            write_private(self._file, self._box.encrypt(data))
+            self._unsaved = False
+        except (OSError, UnicodeError) as error:  # a full disk must not cost the turn, which is masked anyway
+            log.error("cannot write %s: %s", self._file, error)
+            self._unsaved = True
+
+
+def _found_in(path: Path, find: Callable[[Path], set[str]]) -> set[str]:
+    """A file that cannot be read or understood tells the runner no credential."""
+    try:
+        return find(path)
+    except (Refusal, OSError, msgspec.DecodeError, RecursionError):
+        return set()

@@ -1,5 +1,6 @@
 """What the runner adds to a session's `Launch`: everything that comes from this machine."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,6 +18,15 @@ USER_FOLDERS = {
 }
 
 
+def user_home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("HOME") or Path.home())
+
+
+def user_folder(env: Mapping[str, str], name: str) -> Path:
+    variable, below, usual = USER_FOLDERS[name]
+    return Path(env[variable], below) if env.get(variable) else user_home(env) / usual
+
+
 class Site(Struct, frozen=True):
     command: list[str]  # from runner.toml; the engine appends its flags
     folder: Path
@@ -30,11 +40,10 @@ class Site(Struct, frozen=True):
 
     @property
     def user_home(self) -> Path:
-        return Path(self.env.get("HOME") or Path.home())
+        return user_home(self.env)
 
     def user_folder(self, name: str) -> Path:
-        variable, below, usual = USER_FOLDERS[name]
-        return Path(self.env[variable], below) if self.env.get(variable) else self.user_home / usual
+        return user_folder(self.env, name)
 
     def boundary(self) -> Boundary:
         hidden = [*self.hidden, self.scratch, *map(self.user_folder, USER_FOLDERS), Path("/proc")]

@@ -9,7 +9,7 @@ from actors.session.reply import CUT, MAX_LINE, Reply, brief_line
 from protocol.frames import MAX_REPLY
 from tests.fuzz.strategies import fuzz
 
-pytestmark = pytest.mark.rule("project-secrets")
+pytestmark = pytest.mark.rule("masking")
 
 LETTERS = "abپ😀"  # few, so that secrets overlap each other and themselves; none is in HIDDEN
 secrets = st.lists(st.text(LETTERS, min_size=SHORTEST, max_size=14), min_size=1, max_size=3)
