@@ -13,14 +13,14 @@ from coordinator.backup import MEND, check_database
 from coordinator.keys import keys_file, load_keys
 from otagh.client import Client, path
 from otagh.inspection import PATIENCE, of_daemon
-from otagh.setup import SCRIPTED
 from protocol.enrolment import connected
 from protocol.errors import Refusal
 from protocol.home import Home
 from protocol.identity import Identity
 from protocol.lock import holder
 from runner.config import ProjectConfig, RunnerConfig, load_config
-from runner.engines import ABILITIES, ENGINES, preflight
+from runner.engines import ABILITIES, ENGINES, SCRIPTED, preflight
+from runner.fence.ways import NoFence, any_needs_fence, find_way
 from runner.secrets import read_secrets
 
 LITTLE, TOO_LITTLE = 1 << 30, 100 << 20  # free bytes
@@ -152,6 +152,7 @@ def _runner(home: Home, coordinates: bool) -> Iterator[Finding]:
         yield from _check("runner.toml", lambda: _runner_config(config))
         for name, project in config.projects.items():
             yield from _check(f"project {name}", partial(_project, project))
+        yield from _check("fence", lambda: _fence(config))
         for engine, command in config.engines_in_use():
             yield from _check(f"engine {engine}", partial(_engine, engine, command))
         for engine in sorted({project.engine for project in config.projects.values()}):
@@ -186,6 +187,21 @@ def _project(project: ProjectConfig) -> Verdicts:
         yield "ok", project.path
     else:
         yield "warn", f"this user cannot write in {project.path}, so no turn can: give it access"
+
+
+def _fence(config: RunnerConfig) -> Verdicts:
+    for name, project in config.projects.items():
+        if not project.fence:
+            yield "warn", f"project {name} has `fence = false`, so its turns can read Otagh's keys and data"
+    if not any_needs_fence(config):
+        return
+    way = find_way()
+    if not isinstance(way, NoFence):
+        yield "ok", f"engines run behind the fence, which is built by {way}"
+    elif config.allow_unfenced:
+        yield "warn", way.unfenced
+    else:
+        raise way
 
 
 def _engine(engine: str, command: list[str]) -> Verdicts:

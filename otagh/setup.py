@@ -19,10 +19,10 @@ from protocol.config import edit_config, read_config
 from protocol.errors import Conflict, NotFound, Refusal
 from protocol.home import Home
 from runner.config import ProjectConfig, RunnerConfig, load_config
-from runner.engines import ENGINES, preflight
+from runner.engines import ENGINES, SCRIPTED, preflight
+from runner.fence.ways import NoFence, any_needs_fence, find_way
 
 WRAPPER = "room-claude.sh"
-SCRIPTED = "runner.engines.scripted"
 
 _SAMPLES = {
     "api": {"README.md": "# api\n\nA sample service.\n", "orders.py": "ORDERS: list[dict] = []\n"},
@@ -66,7 +66,7 @@ def choose_engines(wanted: list[Spec], choices: list[str]) -> list[Spec]:
     return specs
 
 
-def check_engines(home: Home, wanted: list[Spec], demo: bool) -> None:
+def check_engines(home: Home, wanted: list[Spec], demo: bool, allow_unfenced: bool) -> None:
     """Say now what would keep a project's turns from running."""
     first = [SCRIPTED if demo else str(deploy.FOLDER / WRAPPER)]
     config = load_config(home) if home.runner_config.exists() else RunnerConfig(first)
@@ -80,6 +80,10 @@ def check_engines(home: Home, wanted: list[Spec], demo: bool) -> None:
     projects |= {project.path: project for project in config.projects.values()}
     # With no project yet, the first is most likely for Claude Code.
     _examine(replace(config, chat_command=None, projects=projects or {"": ProjectConfig("")}))
+    may_run_unfenced = allow_unfenced or config.allow_unfenced  # then the runner warns of it
+    needed = not may_run_unfenced and any_needs_fence(replace(config, projects=projects))
+    if needed and isinstance(refusal := find_way(), NoFence):
+        raise refusal
 
 
 def check_agent(spec: Spec) -> None:

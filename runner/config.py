@@ -24,6 +24,8 @@ class ProjectConfig(Struct, frozen=True, omit_defaults=True):
     secrets_file: Word | None = None
     engine: str = "claude"
     command: Command | None = None  # its agent, in place of the engine's usual command
+    fence: bool = True
+    writable: list[Word] = []  # paths that the fence would otherwise make read-only for authorised work
 
 
 class RunnerConfig(Struct, frozen=True):
@@ -32,6 +34,8 @@ class RunnerConfig(Struct, frozen=True):
     room_idle_seconds: Annotated[float, Meta(gt=0, le=365 * 86400)] = 900.0
     max_room_sessions: Annotated[int, Meta(ge=1)] = 6
     secret_patterns: list[Word] = []
+    allow_unfenced: bool = False  # on a machine that refuses the fence
+    engine_state: list[Word] = []  # further paths that an engine or its wrapper must write in both modes
     projects: dict[str, ProjectConfig] = {}
 
     @property
@@ -79,12 +83,14 @@ def load_config(home: Home) -> RunnerConfig:
         written,
         room_command=command(written.room_command),
         chat_command=command(written.chat_command),
+        engine_state=[str(place(path)) for path in written.engine_state],
         projects={
             name: replace(
                 project,
                 path=os.path.realpath(place(project.path)),
                 secrets_file=project.secrets_file and str(place(project.secrets_file)),
                 command=command(project.command),
+                writable=[str(place(path)) for path in project.writable],
             )
             for name, project in written.projects.items()
         },
@@ -94,9 +100,17 @@ def load_config(home: Home) -> RunnerConfig:
     return config
 
 
+def _missing_paths(key: str, paths: list[str]) -> Iterator[str]:
+    for path in paths:
+        if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises where it may not look)
+            yield f"{key}: there is no {path} (create it, or correct the path)"
+
+
 def _mistakes(config: RunnerConfig) -> Iterator[str]:
     spelt: dict[str, str] = {}
+    yield from _missing_paths("engine_state", config.engine_state)
     for name, project in config.projects.items():
+        yield from _missing_paths(f"projects.{name}.writable", project.writable)
         try:
             check_name(name, "a project's name")
         except Refusal as refusal:

@@ -4,7 +4,10 @@
 
 FD is a socket to the runner. The keeper writes `pid N` or `errno N` to it, and later `exit N`. When the
 socket closes, on purpose or because the runner died, the engine is ended. As a subreaper the keeper inherits
-every orphan, however it detached. The calls that only Linux has are all in this file.
+every orphan, however it detached.
+
+If OTAGH_FENCE names a plan, the engine runs behind that fence. Where the fence cannot be built, the keeper
+says why on stderr and starts nothing. The calls that only Linux has are in this file and in fence/kernel.py.
 """
 
 import ctypes
@@ -13,6 +16,11 @@ import select
 import signal
 import sys
 import time
+
+# The keeper starts without `site`, to be quick, so Otagh's packages are not on its path yet.
+sys.path.append(os.path.dirname(os.path.dirname(__file__)))
+
+from runner.fence import plan
 
 ASK_SECONDS = 0.5  # for the engine to notice that its stdin has closed
 TERM_SECONDS = 1.5
@@ -23,6 +31,7 @@ PR_SET_CHILD_SUBREAPER = 36
 class Keeper:
     def __init__(self, runner: int) -> None:
         self.runner = runner
+        self.child = 0  # the engine itself, or the `bwrap` that waits for it and passes on its exit code
         self.engine = 0
         self.code: int | None = None
         self.signals, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -30,11 +39,12 @@ class Keeper:
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             signal.signal(number, lambda *_: None)
 
-    def keep(self, command: list[str]) -> None:
+    def keep(self, command: list[str], bwrap: list[str]) -> None:
         try:
-            self.engine = os.posix_spawnp(
-                command[0], command, os.environ, setpgroup=0, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ)
-            )
+            if bwrap:
+                self.start_through(bwrap, command)
+            else:
+                self.child = self.engine = spawn(command)
         except OSError as error:
             self.report(f"errno {error.errno}")
             return
@@ -45,10 +55,22 @@ class Keeper:
             pass
         self.allow(ASK_SECONDS)
         if self.code is None:
-            os.killpg(self.engine, signal.SIGTERM)
+            try:  # noqa: SIM105 (importing contextlib would slow every launch)
+                os.killpg(self.engine, signal.SIGTERM)
+            except ProcessLookupError:  # under `bwrap`, the engine may be gone before its end is heard of
+                pass
             self.allow(TERM_SECONDS)
         self.kill_all()
         self.report(f"exit {-signal.SIGKILL if self.code is None else self.code}")
+
+    def start_through(self, bwrap: list[str], command: list[str]) -> None:
+        reader, writer = os.pipe()
+        os.set_inheritable(writer, True)
+        self.child = spawn([*bwrap, "--info-fd", str(writer), "--", *command])
+        os.close(writer)
+        with open(reader, "rb") as info:  # JSON with the engine's id, or nothing if `bwrap` failed
+            after_key = info.read().partition(b'"child-pid":')[2].replace(b",", b" ").split()
+        self.engine = int(after_key[0]) if after_key else self.child
 
     def wait(self, others: list[int], seconds: float | None) -> bool:
         """Until a child ends. True if, instead, the keeper is told to end."""
@@ -69,7 +91,7 @@ class Keeper:
         """True while any child is left."""
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if ended[0] == self.engine:
+                if ended[0] == self.child:
                     self.code = os.waitstatus_to_exitcode(ended[1])
         except ChildProcessError:
             return False
@@ -93,11 +115,35 @@ class Keeper:
             return  # the runner is dead
 
 
+def spawn(command: list[str]) -> int:
+    ignored_by_python = (signal.SIGPIPE, signal.SIGXFSZ)
+    return os.posix_spawnp(command[0], command, os.environ, setpgroup=0, setsigdef=ignored_by_python)
+
+
+def build_fence(plan_file: str) -> list[str]:
+    """Enter the fence and return nothing, or return the `bwrap` command that will build it."""
+    try:
+        with open(plan_file, "rb") as file:
+            way, mounts = plan.decode(file.read())
+        if way == plan.BY_SYSTEM_CALLS:
+            from runner.fence import kernel
+
+            kernel.enter(mounts)
+            return []
+        from runner.fence import bubblewrap
+
+        return [way, *bubblewrap.arguments(mounts)]
+    except OSError as error:
+        cause = ": ".join(filter(None, [error.filename, error.strerror])) or error
+        print(f"cannot build the fence: {cause}", file=sys.stderr)
+        sys.exit(plan.FAILED)
+
+
 def children() -> list[int]:
     found = []
-    for name in filter(str.isdigit, os.listdir("/proc")):  # noqa: PTH208
+    for name in filter(str.isdigit, os.listdir("/proc")):
         try:
-            with open(f"/proc/{name}/stat", "rb") as stat:  # noqa: PTH123
+            with open(f"/proc/{name}/stat", "rb") as stat:
                 fields = stat.read().rpartition(b")")[2].split()
         except OSError:
             continue
@@ -110,5 +156,6 @@ if __name__ == "__main__":
     os.set_inheritable(int(sys.argv[1]), False)
     if ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         sys.exit("the kernel refused to make the keeper a subreaper")
-    Keeper(int(sys.argv[1])).keep(sys.argv[2:])
+    bwrap = build_fence(os.environ.pop(plan.VARIABLE)) if plan.VARIABLE in os.environ else []
+    Keeper(int(sys.argv[1])).keep(sys.argv[2:], bwrap)
     os._exit(0)

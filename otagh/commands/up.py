@@ -33,8 +33,18 @@ RESTARTS = 5  # of each half, after it was killed
     metavar="[HANDLE=]ENGINE",
     help="For one new PATH, or for all: claude (the default), opencode or gemini.",
 )
+@click.option(
+    "--allow-unfenced",
+    is_flag=True,
+    help="Remembered. If this machine refuses the fence, run engines without it.",
+)
 def up(
-    paths: tuple[str, ...], port: int | None, no_browser: bool, demo: bool, engines: tuple[str, ...]
+    paths: tuple[str, ...],
+    port: int | None,
+    no_browser: bool,
+    demo: bool,
+    engines: tuple[str, ...],
+    allow_unfenced: bool,
 ) -> None:
     """Start Otagh on this machine, with a terminal for each PATH in the room `main`."""
     from coordinator.local import sign_in_link
@@ -49,7 +59,7 @@ def up(
         for role in ("coordinator", "runner"):
             if pid := holder(home, role):
                 raise Conflict(f"`otagh {role}` is already running on {home.root} (pid {pid}): stop it first")
-        members = _configure(home, list(paths), list(engines), port, demo)
+        members = _configure(home, list(paths), list(engines), port, demo, allow_unfenced)
         before = _signed_in_at(home)
         coordinator = stack.enter_context(_Half(home, "coordinator"))
         # It writes the credentials once it has its port. Until then another program may answer there.
@@ -79,7 +89,7 @@ def _leave(number: int, frame: object) -> None:
 
 
 def _configure(
-    home: Home, specs: list[str], engines: list[str], port: int | None, demo: bool
+    home: Home, specs: list[str], engines: list[str], port: int | None, demo: bool, allow_unfenced: bool
 ) -> list[tuple[str, str]]:
     """Returns the handle and project of each member that `main` is to have if it is new."""
     from coordinator.config import load_config as load_coordinator_config
@@ -90,12 +100,15 @@ def _configure(
     # All that can be refused comes before anything is written.
     load_coordinator_config(home)
     wanted = setup.choose_engines([setup.parse_spec(spec) for spec in specs], engines)
-    setup.check_engines(home, wanted, demo)
+    setup.check_engines(home, wanted, demo, allow_unfenced)
     setup.follow_python(home)
     if demo and not home.runner_config.exists():
         wanted = wanted or setup.write_samples(home)
         port = 0 if port is None and not home.coordinator_config.exists() else port  # a real one may be up
     members = setup.add_projects(home, wanted, demo)
+    if allow_unfenced:
+        with edit_config(home.runner_config) as document:
+            document["allow_unfenced"] = True
     if port is not None:
         with edit_config(home.coordinator_config) as document:
             document.update({"port": port} if port else {"port": 0, "link_port": 0})

@@ -12,6 +12,8 @@ if TYPE_CHECKING:  # the scripted engine lives in this package, and must start f
     from actors.engine import Engine, Event, Launch
     from runner.engines.site import Site
 
+SCRIPTED = "runner.engines.scripted"  # the module that stands in for Claude Code in the demo
+
 # What an engine may be able to do, beyond an authorised turn with streaming, Stop and the room's tools.
 ABILITIES = {
     "consult": "Takes consultative turns",
