@@ -58,7 +58,7 @@ def fence_for(home: Home, config: RunnerConfig, name: str, consultative: bool) -
 def mounts_for(fence: Fence, site: Site) -> list[Mount]:
     """The mounts for one launch. Of two rules the one for the deeper path wins, and else the later one."""
     rules: dict[Path, str] = {}
-    hidden = [_real(path) for path in (*_private_paths(fence.homes), *fence.secrets_files)]
+    hidden = [_real(path) for path in [*_private_paths(fence.homes), *map(Path, fence.secrets_files)]]
     if site.folder in hidden:
         raise Refusal(
             f"the fence hides {site.folder}, which holds Otagh's data: give the project another folder"
