@@ -1,7 +1,7 @@
 """The port through which a session drives a coding agent, whichever it is.
 
-No method blocks. The engine answers with events, in order, from its own threads. Each run that was sent or
-began gets one `Finished`, unless `Exited` comes first; `Exited` always comes, once, and last.
+No method blocks. The engine answers with events, in order, on the event loop. Each run that was sent or
+began gets one `Finished`, unless `Exited` comes first. `Exited` always comes, once, and last.
 """
 
 from typing import Protocol
@@ -10,6 +10,8 @@ from msgspec import Struct
 
 from protocol.frames import Kind, Mode, Outcome, Usage
 from protocol.rules import Rule
+
+NO_USAGE = Usage()
 
 
 class Launch(Struct, frozen=True):
@@ -80,7 +82,7 @@ class Finished(Struct, frozen=True):
     run: str
     outcome: Outcome
     reason: str = ""
-    usage: Usage = Usage()
+    usage: Usage = NO_USAGE
 
 
 class Background(Struct, frozen=True):

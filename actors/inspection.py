@@ -16,6 +16,7 @@ import msgspec
 from actors.rules.names import fold
 from actors.supervisor import Cell, Supervisor
 from protocol.frames import ActorInfo
+from protocol.sockets import private_socket
 
 
 def inspect(supervisor: Supervisor, name: str | None = None) -> list[ActorInfo]:
@@ -65,12 +66,7 @@ class InspectionSocket:
     def __init__(self, path: Path, look: Callable[[str | None], list[dict[str, Any]]]) -> None:
         """`look` is given the name that was asked for, if any."""
         self._path, self._look = path, look
-        self._listener = socket.socket(socket.AF_UNIX)
-        path.unlink(missing_ok=True)
-        with contextlib.chdir(path.parent):  # a socket's address holds only 108 bytes
-            self._listener.bind(path.name)
-        path.chmod(0o600)
-        self._listener.listen()
+        self._listener = private_socket(path)
         self._open = True
         threading.Thread(target=self._serve, name="inspection", daemon=True).start()
 

@@ -128,11 +128,13 @@ class Stop(SessionFrame, frozen=True):
 class Check(SessionFrame, frozen=True):
     """Sent for each open run after a `Welcome`, in place of its `Start`, whose authority may be stale by now.
 
-    A run that is open goes on. One that never reached the engine is refused with the rule once, and is
-    never run afterwards, so the room can judge the turn again.
+    A run that is open goes on. If the runner does not know the run, and is the very process that was sent
+    it, the run is refused with the rule once, so that the room can judge the turn again. Any other process
+    fails the run, because its journal may be an older copy.
     """
 
     run: str
+    process: str | None = None  # from the `Hello` of the runner that the `Start` was sent to
 
 
 class Tune(SessionFrame, frozen=True):

@@ -5,10 +5,11 @@ import os
 import re
 import shutil
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from actors.actor import Actor, Address, World
+from actors.actor import Actor, Address, Later, World
 from actors.session.ports import Landed, Reconnected
 from protocol.errors import Refusal
 from protocol.frames import CHUNK, SYNC, Chunk, Fetch, File
@@ -18,14 +19,15 @@ FILES = Address("files", "downloads")
 WINDOW = 4 * CHUNK  # bytes asked for ahead; a Stop may have to wait behind them on the link
 AT_ONCE = 2  # files
 PATIENCE = 10.0  # seconds without a chunk, before asking again
-PAUSE = (
-    30.0  # seconds for which an unwanted draft is kept: after a lost link its turn comes back as a new run
-)
+# Seconds for which an unwanted draft is kept, because after a lost link its turn comes back as a new run.
+PAUSE = 30.0
+
+_NAME = re.compile(r"[^\x00-\x20./\\][^\x00-\x20/\\]*")
 
 
 def is_name(text: str) -> bool:
     """Whether an id from the wire is safe as one part of a path."""
-    return len(text.encode()) <= 255 and re.fullmatch(r"[^\x00-\x20./\\][^\x00-\x20/\\]*", text) is not None
+    return len(text.encode()) <= 255 and _NAME.fullmatch(text) is not None
 
 
 def drafts_of(root: Path) -> Path:
@@ -57,17 +59,49 @@ class FilesPort(NamedTuple):
         self.world.tell(FILES, Cancel(run))
 
 
+class Stored(NamedTuple):
+    """What became of a chunk in each download that took it: whether the file has landed, or the error."""
+
+    results: dict[Path, bool | OSError | Refusal]
+
+
 class Download:
     def __init__(self, room: str, file: File, draft: Path) -> None:
-        import hashlib  # it loads OpenSSL, which an idle runner can do without
-
         self.room = room
         self.file = file
         self.draft = draft
-        self.digest = hashlib.sha256()
         self.have = 0
         self.asked = 0
         self.touched = 0.0
+        self._digest: Any = None
+
+    def store(self, chunk: Chunk, path: Path) -> bool:
+        """Add a chunk to the draft, and return whether the file has landed. This runs off the loop."""
+        import hashlib  # it loads OpenSSL, which an idle runner can do without
+
+        file = self.file
+        self.have += len(chunk.data)
+        if chunk.error:
+            raise Refusal(chunk.error)
+        if self.have > file.size or (not chunk.data and self.have < file.size):
+            raise Refusal(f"it is not {file.size} bytes long, as was announced")
+        self._digest = self._digest or hashlib.sha256()
+        self._digest.update(chunk.data)
+        whole = self.have == file.size
+        if whole and self._digest.hexdigest() != file.sha256:
+            raise Refusal("its checksum is wrong")
+        if len(chunk.data) < CHUNK:
+            self.asked = self.have  # what was asked for beyond a short chunk no longer lines up
+        self.draft.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with self.draft.open("ab") as draft:
+            draft.write(chunk.data)
+            if whole or self.have % SYNC < len(chunk.data):
+                draft.flush()
+                os.fsync(draft.fileno())
+        if whole:
+            path.parent.mkdir(mode=0o700, exist_ok=True)
+            self.draft.replace(path)
+        return whole
 
 
 class Downloads(Actor):
@@ -100,23 +134,22 @@ class Downloads(Actor):
         files = {path.name: f"{d.have} of {d.file.size}" for path, d in self._downloads.copy().items()}
         return "fetching" if self._wants else "paused", files
 
-    def on_receive(self, message: object) -> None:
+    def on_receive(self, message: object) -> object:
         self._in_hand = message
-        super().on_receive(message)
+        return super().on_receive(message)
 
-    def handle(self, message: object) -> None:
+    def handle(self, message: object) -> Later | None:
         match message:
             case Want():
                 self._want(message)
             case Cancel():
                 self._wants.pop(message.run, None)
                 self._lost.pop(message.run, None)
-            case Chunk():
-                for path, download in list(self._downloads.items()):
-                    if download.file.id == message.file and (
-                        message.error or download.have == message.offset
-                    ):
-                        self._take(path, download, message)
+            case Chunk() if takers := self._downloads_that_take(message):
+                return Later(partial(_store, message, takers))
+            case Stored():
+                for path, result in message.results.items():
+                    self._hear_stored(path, result)
             case Reconnected():
                 for download in self._downloads.values():
                     download.asked = download.have
@@ -125,6 +158,7 @@ class Downloads(Actor):
                 self._answer(want, [str(path) for path in paths])
         self._ask()
         self._in_hand = None
+        return None
 
     def _want(self, want: Want) -> None:
         names = [f"{file.seq}-{file.id}{file.suffix}" for file in want.files]
@@ -137,47 +171,30 @@ class Downloads(Actor):
         for file, path in zip(want.files, paths, strict=True):
             if want.run in self._wants and path not in self._downloads and not _is_there(path, file):
                 draft = drafts_of(self._root) / self.world.new_id()
-                self._downloads[path] = download = Download(want.room, file, draft)
-                if file.size <= 0:
-                    self._take(path, download, Chunk(file.id, 0, b""))
+                self._downloads[path] = Download(want.room, file, draft)
+                if file.size <= 0:  # there is nothing to fetch
+                    self.world.tell(self.address, Chunk(file.id, 0, b""))
 
-    def _take(self, path: Path, download: Download, chunk: Chunk) -> None:
-        try:
-            if self._write(download, chunk):
-                path.parent.mkdir(mode=0o700, exist_ok=True)
-                download.draft.replace(path)
-                del self._downloads[path]
-        except OSError as error:
-            self._drop(path, f"the file of #{download.file.seq} could not be stored: {error}")
-        except Refusal as refusal:
+    def _downloads_that_take(self, chunk: Chunk) -> dict[Path, Download]:
+        return {
+            path: download
+            for path, download in self._downloads.items()
+            if download.file.id == chunk.file and (chunk.error or download.have == chunk.offset)
+        }
+
+    def _hear_stored(self, path: Path, result: bool | OSError | Refusal) -> None:
+        download = self._downloads[path]
+        download.touched = self.world.now()
+        if isinstance(result, OSError):
+            self._drop(path, f"the file of #{download.file.seq} could not be stored: {result}")
+        elif isinstance(result, Refusal):
             # No later try would mend it, and every later turn of the member has this file in its context.
             for want, paths in self._wants.values():
                 if path in paths:
-                    self._lost.setdefault(want.run, {})[download.file.id] = str(refusal)
+                    self._lost.setdefault(want.run, {})[download.file.id] = str(result)
             self._drop(path)
-
-    def _write(self, download: Download, chunk: Chunk) -> bool:
-        """True once the draft is whole, and on disk."""
-        file = download.file
-        download.have += len(chunk.data)
-        if chunk.error:
-            raise Refusal(chunk.error)
-        if download.have > file.size or (not chunk.data and download.have < file.size):
-            raise Refusal(f"it is not {file.size} bytes long, as was announced")
-        download.digest.update(chunk.data)
-        download.touched = self.world.now()
-        whole = download.have == file.size
-        if whole and download.digest.hexdigest() != file.sha256:
-            raise Refusal("its checksum is wrong")
-        if len(chunk.data) < CHUNK:
-            download.asked = download.have  # what was asked for beyond it no longer lines up
-        download.draft.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with download.draft.open("ab") as draft:
-            draft.write(chunk.data)
-            if whole or download.have % SYNC < len(chunk.data):
-                draft.flush()
-                os.fsync(draft.fileno())
-        return whole
+        elif result:
+            del self._downloads[path]
 
     def _ask(self) -> None:
         now, times = self.world.now(), []
@@ -201,8 +218,7 @@ class Downloads(Actor):
         self.world.alarm(self.address, min(times, default=None))
 
     def _drop(self, path: Path, error: str | None = None) -> None:
-        with contextlib.suppress(OSError):
-            self._downloads.pop(path).draft.unlink()
+        self.world.off_loop(self.address, partial(_remove, self._downloads.pop(path).draft))
         for want, paths in list(self._wants.values()):
             if error and path in paths:
                 self._answer(want, error=error)
@@ -210,6 +226,21 @@ class Downloads(Actor):
     def _answer(self, want: Want, paths: list[str] | None = None, error: str | None = None) -> None:
         self._wants.pop(want.run, None)
         self.world.tell(want.to, Landed(want.run, paths or [], error, self._lost.pop(want.run, {})))
+
+
+def _store(chunk: Chunk, downloads: dict[Path, Download]) -> Stored:
+    stored = Stored({})
+    for path, download in downloads.items():
+        try:
+            stored.results[path] = download.store(chunk, path)
+        except (OSError, Refusal) as error:
+            stored.results[path] = error
+    return stored
+
+
+def _remove(draft: Path) -> None:
+    with contextlib.suppress(OSError):
+        draft.unlink()
 
 
 def _is_there(path: Path, file: File) -> bool:

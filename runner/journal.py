@@ -4,7 +4,6 @@ import contextlib
 import logging
 import os
 import sqlite3
-import threading
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -17,6 +16,7 @@ log = logging.getLogger(__name__)
 
 VERSION = 1
 KEEP = 7 * 86400  # seconds for which an acknowledged run, or a session's epoch, is remembered
+PRUNED_AT_ONCE = 500  # runs; few enough that a Stop does not wait for their removal
 
 SCHEMA = """
 CREATE TABLE journal (id TEXT NOT NULL);
@@ -33,20 +33,36 @@ CREATE TABLE epochs (room TEXT, session TEXT, epoch INTEGER NOT NULL, at REAL NO
     PRIMARY KEY (room, session)) WITHOUT ROWID;
 """
 
+_BEGIN_RUN = "INSERT INTO runs (id, began) VALUES (?, ?)"
+_END_RUN = "INSERT INTO runs (id, ended) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET began = NULL, ended = ?2"
+_NOTE = "INSERT INTO progress VALUES (?, ?)"
+_ACKNOWLEDGE = "UPDATE runs SET acknowledged = ? WHERE id = ?"
+
+Statement = tuple[str, tuple[object, ...]]
+
 
 class Journal:
-    """Only `reach` waits for the disk. The other writes survive a kill, though perhaps not a power cut."""
+    """Writes gather in memory until `commit`, which the supervisor calls once for each round.
+
+    A commit waits for the disk only if a run has begun. Whatever else it writes survives a kill of the
+    runner, though perhaps not a power cut.
+    """
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._lock = threading.Lock()
         self._open: dict[str, Began] = {}
-        self._unacknowledged: dict[str, tuple[float, Ended]] = {}
+        self._unacknowledged: dict[str, tuple[float, Ended]] = {}  # each with the time at which it ended
+        self._runs_with_progress: set[str] = set()
+        self._beginnings: dict[str, Statement] = {}  # by run; these three wait for the next commit
+        self._writes: list[Statement] = []
+        self._acknowledgements: dict[str, tuple[float, Ended]] = {}
+        self._epochs: dict[tuple[str, str], int] = {}  # those that are not known to be written
+        self._unrecorded: dict[str, str] = {}  # the runs that the last commit failed to begin, and why
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not path.exists():
             path.touch(mode=0o600)
         try:
-            self._db = sqlite3.connect(path, check_same_thread=False)
+            self._db = sqlite3.connect(path)
             self.id = self._load()
         except (sqlite3.Error, BadFrame) as error:
             raise Refusal(f"cannot open {path} ({error}): if it is damaged, move it away") from error
@@ -66,105 +82,141 @@ class Journal:
         db.execute("PRAGMA synchronous = NORMAL")
         for run, began, ended in db.execute("SELECT id, began, ended FROM runs WHERE acknowledged IS NULL"):
             if ended:
-                self._unacknowledged[run] = (0.0, decode(ended, Ended))
+                self._unacknowledged[run] = (float("-inf"), decode(ended, Ended))
             else:
                 self._open[run] = decode(began, Began)
+                self._runs_with_progress.add(run)
         return str(db.execute("SELECT id FROM journal").fetchone()[0])
 
     def close(self) -> None:
-        with self._lock:
-            self._db.close()
-            os.close(self._wal)
+        self.flush()
+        self._db.close()
+        os.close(self._wal)
 
-    def reach(self, began: Began) -> None:
-        try:
-            with self._lock, self._db as db:
-                db.execute("INSERT INTO runs (id, began) VALUES (?, ?)", (began.run, encode(began)))
-            # What synchronous=FULL does, but outside the lock, so that no other session waits for it.
-            os.fdatasync(self._wal)
-        except (sqlite3.Error, OSError) as error:
-            raise Refusal(f"the runner cannot write {self._path}: {error}") from error
+    # Writing
+
+    def begin(self, began: Began) -> None:
         self._open[began.run] = began
+        self._beginnings[began.run] = (_BEGIN_RUN, (began.run, encode(began)))
 
     def note(self, progress: Progress) -> None:
-        with self._writing() as db:
-            db.execute("INSERT INTO progress VALUES (?, ?)", (progress.run, encode(progress)))
+        self._runs_with_progress.add(progress.run)
+        self._writes.append((_NOTE, (progress.run, encode(progress))))
 
     def end(self, ended: Ended) -> None:
         self._unacknowledged[ended.run] = (time.monotonic(), ended)
         self._open.pop(ended.run, None)
-        with self._writing() as db:
-            db.execute("INSERT OR REPLACE INTO runs (id, ended) VALUES (?, ?)", (ended.run, encode(ended)))
-            db.execute("DELETE FROM progress WHERE run = ?", [ended.run])
+        self._writes.append((_END_RUN, (ended.run, encode(ended))))
+        if ended.run in self._runs_with_progress:
+            self._runs_with_progress.remove(ended.run)
+            self._writes.append(("DELETE FROM progress WHERE run = ?", (ended.run,)))
 
     def acknowledge(self, run: str) -> None:
-        if run in self._unacknowledged:
-            with self._writing() as db:
-                db.execute("UPDATE runs SET acknowledged = ? WHERE id = ?", (time.time(), run))
-            del self._unacknowledged[run]
+        """This waits for a commit that has other work. If it is lost, the outcome is only sent once more."""
+        if entry := self._unacknowledged.pop(run, None):
+            self._acknowledgements[run] = (time.time(), entry[1])
+
+    def set_epoch(self, room: str, session: str, epoch: int) -> None:
+        self._epochs[room, session] = epoch
+        self._writes.append(("REPLACE INTO epochs VALUES (?, ?, ?, ?)", (room, session, epoch, time.time())))
+
+    def commit(self) -> None:
+        """This never raises: on a full disk a reply must still get out, and a Stop must still act."""
+        if self._beginnings or self._writes:
+            self.flush()
+
+    def flush(self) -> None:
+        """Commit, even if only acknowledgements are waiting."""
+        beginnings, writes = self._beginnings, self._writes
+        writes += [(_ACKNOWLEDGE, (at, run)) for run, (at, _) in self._acknowledgements.items()]
+        self._beginnings, self._writes, self._acknowledgements = {}, [], {}
+        failure = self._write([*beginnings.values(), *writes], sync=bool(beginnings))
+        if not failure:
+            self._epochs.clear()
+        elif beginnings and writes:  # a long reply may be all that did not fit
+            failure = self._write(list(beginnings.values()), sync=True)
+        self._unrecorded = dict.fromkeys(beginnings, failure) if failure else {}
+
+    def prune(self, now: float) -> bool:
+        """Remove some of what is too old to matter. Returns whether more of that is left."""
+        before = self._db.total_changes
+        old_runs = f"SELECT rowid FROM runs WHERE acknowledged < ? LIMIT {PRUNED_AT_ONCE}"
+        self.flush()
+        failure = self._write(
+            [
+                (f"DELETE FROM runs WHERE rowid IN ({old_runs})", (now - KEEP,)),
+                ("DELETE FROM progress WHERE run NOT IN (SELECT id FROM runs)", ()),  # left by a full disk
+                ("DELETE FROM epochs WHERE at < ?", (now - KEEP,)),
+            ]
+        )
+        return not failure and self._db.total_changes - before >= PRUNED_AT_ONCE
+
+    def _write(self, statements: list[Statement], sync: bool = False) -> str | None:
+        """Write all of them or none, and return the reason if it was none."""
+        try:
+            for statement, values in statements:
+                self._db.execute(statement, values)
+            self._db.commit()
+            if sync:  # `synchronous=FULL` would do this for every commit
+                os.fdatasync(self._wal)
+        except (sqlite3.Error, OSError) as error:
+            with contextlib.suppress(sqlite3.Error):
+                self._db.rollback()
+            log.error("cannot write %s: %s", self._path, error)
+            return f"the runner cannot write {self._path}: {error}"
+        return None
+
+    # Reading
+
+    def why_unrecorded(self, run: str) -> str | None:
+        if run in self._beginnings:
+            return "the runner has not committed its journal"
+        return self._unrecorded.get(run)
 
     def unacknowledged(self, older_than: float = 0) -> list[Ended]:
         latest = time.monotonic() - older_than
-        return [ended for at, ended in self._unacknowledged.copy().values() if at <= latest]
+        return [ended for at, ended in self._unacknowledged.values() if at <= latest]
 
     def outcome(self, run: str) -> Ended | None:
-        if entry := self._unacknowledged.get(run):
+        if entry := self._unacknowledged.get(run) or self._acknowledgements.get(run):
             return entry[1]
-        rows = self._read("SELECT ended FROM runs WHERE id = ? AND ended IS NOT NULL", run)
+        rows = self._db.execute("SELECT ended FROM runs WHERE id = ? AND ended NOTNULL", (run,)).fetchall()
         return decode(rows[0][0], Ended) if rows else None
+
+    def epoch(self, room: str, session: str) -> int:
+        if (room, session) in self._epochs:
+            return self._epochs[room, session]
+        query = "SELECT coalesce(max(epoch), 0) FROM epochs WHERE room = ? AND session = ?"
+        return int(self._db.execute(query, (room, session)).fetchall()[0][0])
 
     def fail_open(self, reason: str, session: tuple[str, str] | None = None) -> list[Ended]:
         failed = []
-        for began in self._open.copy().values():
-            if session in (None, (began.room, began.session)):
-                rows = self._read("SELECT frame FROM progress WHERE run = ? ORDER BY rowid", began.run)
-                noted = list(_unbroken(decode(frame, Progress) for (frame,) in rows))
-                ended = Ended(
-                    began.room,
-                    began.session,
-                    began.run,
-                    "failed",
-                    reached=True,
-                    text="".join(progress.text for progress in noted),
-                    activity=[line for progress in noted for line in progress.activity],
-                    rule=Rule.NO_RERUN,
-                    reason=reason,
-                    own=began.own,
-                )
-                self.end(ended)
-                failed.append(ended)
+        for began in [each for each in self._open.values() if session in (None, (each.room, each.session))]:
+            rows = self._db.execute("SELECT frame FROM progress WHERE run = ? ORDER BY rowid", (began.run,))
+            frames = [frame for (frame,) in rows]
+            frames += [
+                values[1] for write, values in self._writes if write == _NOTE and values[0] == began.run
+            ]
+            noted = list(_up_to_first_gap(decode(frame, Progress) for frame in frames))
+            ended = Ended(
+                began.room,
+                began.session,
+                began.run,
+                "failed",
+                reached=True,
+                text="".join(progress.text for progress in noted),
+                activity=[line for progress in noted for line in progress.activity],
+                rule=Rule.NO_RERUN,
+                reason=reason,
+                own=began.own,
+            )
+            self.end(ended)
+            failed.append(ended)
         return failed
 
-    def epoch(self, room: str, session: str) -> int:
-        rows = self._read("SELECT epoch FROM epochs WHERE room = ? AND session = ?", room, session)
-        return int(rows[0][0]) if rows else 0
 
-    def set_epoch(self, room: str, session: str, epoch: int) -> None:
-        with self._writing() as db:
-            db.execute("REPLACE INTO epochs VALUES (?, ?, ?, ?)", (room, session, epoch, time.time()))
-
-    def prune(self, now: float) -> None:
-        with self._writing() as db:
-            db.execute("DELETE FROM runs WHERE acknowledged < ?", [now - KEEP])
-            db.execute("DELETE FROM progress WHERE run NOT IN (SELECT id FROM runs)")  # left by a full disk
-            db.execute("DELETE FROM epochs WHERE at < ?", [now - KEEP])
-
-    def _read(self, query: str, *values: str) -> list[sqlite3.Row]:
-        with self._lock:
-            return self._db.execute(query, values).fetchall()
-
-    @contextlib.contextmanager
-    def _writing(self) -> Iterator[sqlite3.Connection]:
-        """On a full disk, a reply must still get out and a Stop must still act."""
-        try:
-            with self._lock, self._db as db:
-                yield db
-        except sqlite3.OperationalError as error:
-            log.error("cannot write %s: %s", self._path, error)
-
-
-def _unbroken(noted: Iterable[Progress]) -> Iterator[Progress]:
-    """Up to the first portion that a full disk left out: joined across a gap, text says something else."""
+def _up_to_first_gap(noted: Iterable[Progress]) -> Iterator[Progress]:
+    """A full disk may have left a portion out, and text that is joined across a gap says something else."""
     length = 0
     for progress in noted:
         if progress.offset != length:

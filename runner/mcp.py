@@ -1,6 +1,6 @@
 """The little of the Model Context Protocol that the room's tools need: one request in, one reply out."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import msgspec
@@ -17,7 +17,7 @@ PARSE_ERROR, INVALID_REQUEST, NO_METHOD, INVALID_PARAMS = -32700, -32600, -32601
 
 Json = dict[str, Any]
 Answer = tuple[str | dict[str, str], bool]  # text or an image, and whether it is an error
-Use = Callable[[str, Json], Answer]
+Use = Callable[[str, Json], Awaitable[Answer]]
 Tools = dict[str, type[msgspec.Struct]]
 
 
@@ -37,14 +37,14 @@ class Fault(Exception):
         self.error = {"code": code, "message": message}
 
 
-def reply_to(line: bytes, use: Use, tools: Tools = TOOLS) -> bytes:
+async def reply_to(line: bytes, use: Use, tools: Tools = TOOLS) -> bytes:
     """Empty for a notification."""
     id = None
     try:
         request = _parse(line)
         if (id := request.id) is None:
             return b""
-        body = {"result": _result(request.method, request.params or {}, use, tools)}
+        body = {"result": await _result(request.method, request.params or {}, use, tools)}
     except Fault as fault:
         body = {"error": fault.error}
     return msgspec.json.encode({"jsonrpc": "2.0", "id": id, **body}) + b"\n"
@@ -61,7 +61,7 @@ def _parse(line: bytes) -> Request:
         raise Fault(PARSE_ERROR, str(error)) from error
 
 
-def _result(method: str, params: Json, use: Use, tools: Tools) -> Json:
+async def _result(method: str, params: Json, use: Use, tools: Tools) -> Json:
     match method:
         case "initialize":
             asked = params.get("protocolVersion")
@@ -75,13 +75,13 @@ def _result(method: str, params: Json, use: Use, tools: Tools) -> Json:
         case "tools/list":
             return {"tools": _listing(tools)}
         case "tools/call":
-            said, error = _call(params, use, tools)
+            said, error = await _call(params, use, tools)
             content = {"type": "text", "text": said} if isinstance(said, str) else said
             return {"content": [content], "isError": error}
     raise Fault(NO_METHOD, f"unknown method {method[:100]}")
 
 
-def _call(params: Json, use: Use, tools: Tools) -> Answer:
+async def _call(params: Json, use: Use, tools: Tools) -> Answer:
     try:
         call = msgspec.convert(params, Call)
     except msgspec.ValidationError as error:
@@ -93,7 +93,7 @@ def _call(params: Json, use: Use, tools: Tools) -> Answer:
         arguments = msgspec.to_builtins(msgspec.convert(call.arguments or {}, tools[call.name]))
     except msgspec.ValidationError as error:
         return f"Bad arguments: {error}", True
-    return use(call.name, arguments)
+    return await use(call.name, arguments)
 
 
 def _listing(shapes: Tools) -> list[Json]:

@@ -4,10 +4,10 @@ import asyncio
 import contextlib
 import logging
 import signal
-import threading
 import time
+from functools import partial
 
-from actors.actor import Address, Alarm
+from actors.actor import Alarm
 from actors.inspection import stuck
 from actors.session.actor import Session
 from actors.session.places import Places
@@ -28,6 +28,7 @@ from runner.files import FILES, Downloads, FilesPort, clear_drafts, is_name
 from runner.inspector import Inspector
 from runner.journal import Journal
 from runner.launcher import Launcher
+from runner.orphans import MARKS
 from runner.tools import ToolServer
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,7 @@ def run(home: Home) -> None:
     """Serve until SIGTERM or SIGINT. Only on the main thread."""
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     with only_one(home, "runner"):
+        MARKS.take_over(home.root)  # before dialling, or a Stop could be confirmed while an orphan lives
         run_daemon(_serve(home, load_config(home), _identity(home)))
 
 
@@ -56,22 +58,12 @@ async def _serve(home: Home, config: RunnerConfig, identity: Identity) -> None:
         # Not on connecting: a machine must finish booting while its coordinator is down.
         systemd.notify("READY=1")
         while not runner.ending.is_set():
-            runner.journal.prune(time.time())
+            more_to_prune = runner.journal.prune(time.time())
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(runner.ending.wait(), PRUNE)
+                await asyncio.wait_for(runner.ending.wait(), 0.1 if more_to_prune else PRUNE)
         systemd.notify("STOPPING=1")
     if runner.rejection:
         raise Refusal(runner.rejection)
-
-
-class _Actors(Supervisor):
-    """Engines and the room's tools are read on threads of their own, which post through the loop."""
-
-    def tell(self, to: Address, message: object) -> None:
-        if threading.get_ident() == self.thread:
-            super().tell(to, message)
-        else:
-            self._loop.call_soon_threadsafe(super().tell, to, message)
 
 
 def _identity(home: Home) -> Identity:
@@ -95,7 +87,6 @@ class Runner:
     ) -> None:
         self.rejection: str | None = None
         self.ending = asyncio.Event()
-        self._loop = asyncio.get_running_loop()
         self._home = home
         self._process = new_id()
         self._closing = False
@@ -104,23 +95,27 @@ class Runner:
         self.journal = Journal(home.runner_state / "journal.db")
         stack.callback(self.journal.close)
         self.journal.fail_open("the runner died during this turn")
+        self.journal.commit()
         clear_drafts(home.room_files)
         self._link = Dialer(self, identity)
         stack.push_async_callback(self._link.close)
-        self._actors = _Actors(
+        self._actors = Supervisor(
             {
                 "session": lambda world, address: Session(world, address, self._ports),
                 "files": lambda world, address: Downloads(world, address, home.room_files, self._link.send),
             },
-            lambda: None,
-            self._loop,
+            self.journal.commit,
+            asyncio.get_running_loop(),
+            time.monotonic,  # so that a jump of the wall clock moves no session's timer
         )
         stack.callback(self._actors.close)
         tools = ToolServer(home.runner_state / "tools.sock", self._actors)
-        stack.callback(tools.close)
-        self._launcher = Launcher(home, config, tools, self._send_from_thread)
+        stack.push_async_callback(tools.close)
+        self._launcher = Launcher(home, config, tools, self._link.send)
         places = Places(config.max_room_sessions)
-        self._ports = Ports(self, self.journal, self._launcher, FilesPort(self._actors), places)
+        self._ports = Ports(
+            self, self.journal, self._launcher, FilesPort(self._actors), places, self._process
+        )
         self._inspector = Inspector(
             home.inspector,
             identity.name,
@@ -142,16 +137,20 @@ class Runner:
     def stuck(self, seconds: float) -> list[str]:
         return stuck(self._actors, seconds)
 
-    def send(self, frame: frames.ToCoordinator) -> None:
-        """The sessions' link. It logs each run's beginning and end, and none of its text."""
+    def send(self, frame: frames.ToRoom) -> None:
+        """The sessions' link."""
+        self._actors.after_commit(partial(self._send_now, frame))
+
+    def _send_now(self, frame: frames.ToRoom) -> None:
+        """The log gets each run's beginning and end, and none of its text."""
         self._link.send(frame)
-        if isinstance(frame, frames.Began | frames.Ended):
-            if isinstance(frame, frames.Ended):
-                state, chain = str(frame.outcome), self._chains.pop(frame.run, None)
-            else:
-                state, chain = "running", self._chains.get(frame.run)
-            turn = frame.run.partition(".")[0]
-            log.info(_LINE, frame.room, chain or "-", turn, frame.session, state)
+        if type(frame) is frames.Ended:
+            state, chain = str(frame.outcome), self._chains.pop(frame.run, None)
+        elif type(frame) is frames.Began:
+            state, chain = "running", self._chains.get(frame.run)
+        else:
+            return
+        log.info(_LINE, frame.room, chain or "-", frame.run.partition(".")[0], frame.session, state)
 
     def hello(self) -> frames.Hello:
         return frames.Hello(frames.VERSION, self._process, self.journal.id, self._launcher.config.offer)
@@ -169,7 +168,7 @@ class Runner:
             case frames.Welcome():
                 self._welcomed(frame)
             case frames.Inspect():
-                threading.Thread(target=self._inspect, args=[frame], name="inspection", daemon=True).start()
+                self._inspect(frame)
             case frames.Rejected():
                 self.rejection = frame.reason
                 self.ending.set()
@@ -178,14 +177,14 @@ class Runner:
         log.info("lost the coordinator; running turns go on")
 
     def tick(self) -> None:
+        self.journal.flush()
         for ended in self.journal.unacknowledged(older_than=BEAT):
             self._link.send(ended)
 
     def _inspect(self, asked: frames.Inspect) -> None:
-        self._send_from_thread(frames.Inspection(asked.id, self._inspector.inspect(asked.name)))
-
-    def _send_from_thread(self, frame: frames.ToCoordinator) -> None:
-        self._loop.call_soon_threadsafe(self._link.send, frame)
+        """It looks at every process of the machine, which is too slow for the loop."""
+        looking = asyncio.get_running_loop().run_in_executor(None, self._inspector.inspect, asked.name)
+        looking.add_done_callback(lambda done: self._link.send(frames.Inspection(asked.id, done.result())))
 
     def _route(self, frame: frames.SessionFrame) -> None:
         if not (is_name(frame.room) and is_name(frame.session)):
@@ -195,10 +194,15 @@ class Runner:
             self._link.send(
                 frames.Ended(frame.room, frame.session, frame.run, "failed", False, reason=reason)
             )
-        elif not (self._closing and isinstance(frame, frames.Start | frames.Check)):
-            if isinstance(frame, frames.Start):
-                self._chains[frame.run] = frame.chain
-            self._actors.tell(address_of(frame.room, frame.session), frame)
+            return
+        session = address_of(frame.room, frame.session)
+        if self._closing and isinstance(frame, frames.Start | frames.Check):
+            if isinstance(frame, frames.Start) or frame.process == self._process:
+                self._actors.tell(session, Shutdown(frame.run))
+            return
+        if isinstance(frame, frames.Start):
+            self._chains[frame.run] = frame.chain
+        self._actors.tell(session, frame)
 
     def _welcomed(self, welcome: frames.Welcome) -> None:
         log.info("connected to the coordinator")
@@ -223,5 +227,5 @@ class Runner:
         self._closing = True
         deadline = time.monotonic() + DRAIN
         while self._actors.running("session") and time.monotonic() < deadline:
-            self._tell_sessions(Shutdown())  # each time, for a `Start` that was already on its way
+            self._tell_sessions(Shutdown())  # again, for a session that has failed meanwhile
             await asyncio.sleep(0.02)

@@ -1,122 +1,129 @@
 """The private socket behind `otagh mcp`. A credential stands for one process of one session."""
 
+import asyncio
+import base64
 import contextlib
-import errno
-import functools
-import logging
+import io
 import os
-import socket
-import threading
-import time
-from collections.abc import Iterator
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from queue import Empty, SimpleQueue
-from typing import BinaryIO
 
 from actors.actor import Address, World
 from actors.session.ports import UseTool
+from protocol.sockets import private_socket
 from protocol.tools import TOOLS
 from runner import bridge, mcp
 from runner.boundary import Boundary
 
-log = logging.getLogger(__name__)
-
 AT_ONCE = 8  # requests of one connection; further ones wait to be read
-PATIENCE = 10.0  # seconds for a connection to show its credential, and between looks at whether it is good
+READERS = 8  # threads for consultative reads, apart from the loop's, so that a slow search delays no launch
+CREDENTIAL_SECONDS = 10.0  # for a connection to show its credential
 ENDED = ("This session has ended.", True)
+
+
+@dataclass
+class Grant:
+    session: Address
+    boundary: Boundary | None  # with one, the credential can also read within it
+    is_revoked: bool = False
+    unanswered: set[asyncio.Future[mcp.Answer]] = field(default_factory=set)
 
 
 class ToolServer:
     def __init__(self, path: Path, world: World) -> None:
         self._path = path
         self._world = world
-        self._sessions: dict[str, tuple[Address, Boundary | None]] = {}
-        self._listener = socket.socket(socket.AF_UNIX)
-        path.unlink(missing_ok=True)
-        with contextlib.chdir(path.parent):  # a socket's address holds only 108 bytes
-            self._listener.bind(path.name)
-        path.chmod(0o600)
-        self._listener.listen()
-        self._thread = threading.Thread(target=self._accept, name="tools", daemon=True)
-        self._thread.start()
+        self._grants: dict[str, Grant] = {}  # by credential
+        self._readers = ThreadPoolExecutor(READERS, "reading")
+        self._listener = private_socket(path)
+        self._connections: set[asyncio.Task[None]] = set()
+        self._server = asyncio.create_task(asyncio.start_unix_server(self._accept, sock=self._listener))
 
-    def close(self) -> None:
-        self._listener.shutdown(socket.SHUT_RDWR)
-        self._thread.join()
-        self._listener.close()
+    async def close(self) -> None:
+        (await self._server).close()
+        for connection in self._connections:
+            connection.cancel()
+        await asyncio.gather(*self._connections, return_exceptions=True)
+        self._readers.shutdown(wait=False, cancel_futures=True)
         self._path.unlink(missing_ok=True)
 
     def grant(self, session: Address, boundary: Boundary | None = None) -> dict[str, str]:
-        """The bridge's environment, with a new credential. With a boundary, it can also read within that."""
-        credential = os.urandom(24).hex()
-        self._sessions[credential] = session, boundary
+        """Returns the bridge's environment, with a new credential."""
+        # It has the shape of Otagh's other tokens, which is masked in all that leaves the runner.
+        credential = "otagh_" + base64.urlsafe_b64encode(os.urandom(32)).decode().rstrip("=")
+        self._grants[credential] = Grant(session, boundary)
         return {bridge.SOCKET: str(self._path), bridge.CREDENTIAL: credential}
 
     def revoke(self, env: dict[str, str]) -> None:
-        self._sessions.pop(env.get(bridge.CREDENTIAL, ""), None)
+        if grant := self._grants.pop(env.get(bridge.CREDENTIAL, ""), None):
+            grant.is_revoked = True
+            for answer in grant.unanswered:  # a session that failed may have left some
+                _settle(answer, *ENDED)
 
-    def _accept(self) -> None:
-        while True:
-            try:
-                connection, _ = self._listener.accept()
-            except OSError as error:
-                if error.errno == errno.EINVAL:  # shut down
-                    return
-                log.error("cannot accept a connection for the room's tools: %s", error)
-                time.sleep(1)
-            else:
-                threading.Thread(target=self._serve, args=[connection], name="tools", daemon=True).start()
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._connections.add(connection := asyncio.create_task(self._serve(reader, writer)))
+        connection.add_done_callback(self._connections.discard)
 
-    def _serve(self, connection: socket.socket) -> None:
-        with contextlib.suppress(OSError), connection, connection.makefile("rb") as stream:
-            connection.settimeout(PATIENCE)
-            credential = stream.readline(100).decode(errors="replace").strip()
-            if not (granted := self._sessions.get(credential)):
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        lines = lines_of(reader)
+        with contextlib.suppress(OSError), contextlib.closing(writer):
+            credential = await asyncio.wait_for(anext(lines, b""), CREDENTIAL_SECONDS)
+            if not (grant := self._grants.get(credential.decode(errors="replace").strip())):
                 return
-            connection.settimeout(None)
-            connection.sendall(b"+")
-            use, tools = functools.partial(self._use, credential), TOOLS
-            if granted[1]:
-                from runner import reading
+            writer.write(b"+")
+            free = asyncio.Semaphore(AT_ONCE)
+            # An engine that has said all may still be listening, so the group waits for the last answer.
+            async with asyncio.TaskGroup() as requests:
+                async for line in lines:
+                    await free.acquire()
+                    request = requests.create_task(self._answer(grant, line, writer))
+                    request.add_done_callback(lambda _: free.release())
 
-                tools = TOOLS | reading.TOOLS
-            writing, free = threading.Lock(), threading.Semaphore(AT_ONCE)
-
-            def answer(line: bytes) -> None:
-                try:
-                    reply = mcp.reply_to(line, use, tools)
-                    with writing, contextlib.suppress(OSError):
-                        connection.sendall(reply)
-                finally:
-                    free.release()
-
-            for line in _lines(stream):
-                free.acquire()
-                threading.Thread(target=answer, args=[line], name="tool", daemon=True).start()
-            for _ in range(AT_ONCE):  # the engine has said all, and may still be listening
-                free.acquire()
-
-    def _use(self, credential: str, name: str, arguments: mcp.Json) -> mcp.Answer:
-        if not (granted := self._sessions.get(credential)):
-            return ENDED
-        session, boundary = granted
-        if boundary and name not in TOOLS:
+    async def _answer(self, grant: Grant, line: bytes, writer: asyncio.StreamWriter) -> None:
+        tools = TOOLS
+        if grant.boundary:
             from runner import reading
 
-            return reading.use(boundary, name, arguments)
-        answers: SimpleQueue[tuple[str, bool]] = SimpleQueue()
-        self._world.tell(session, UseTool(name, arguments, lambda *answer: answers.put(answer)))
-        while credential in self._sessions:  # a session that fails may leave it unanswered
-            with contextlib.suppress(Empty):
-                return answers.get(timeout=PATIENCE)
-        return ENDED
+            tools = TOOLS | reading.TOOLS
+        reply = await mcp.reply_to(line, partial(self._use, grant), tools)
+        if not writer.is_closing():
+            with contextlib.suppress(OSError):
+                writer.write(reply)
+                await writer.drain()
+
+    async def _use(self, grant: Grant, name: str, arguments: mcp.Json) -> mcp.Answer:
+        loop = asyncio.get_running_loop()
+        if grant.is_revoked:
+            return ENDED
+        if grant.boundary and name not in TOOLS:
+            from runner import reading
+
+            return await loop.run_in_executor(self._readers, reading.use, grant.boundary, name, arguments)
+        answer: asyncio.Future[mcp.Answer] = loop.create_future()
+        grant.unanswered.add(answer)
+        answer.add_done_callback(grant.unanswered.discard)
+        self._world.tell(grant.session, UseTool(name, arguments, partial(_settle, answer)))
+        return await answer
 
 
-def _lines(stream: BinaryIO) -> Iterator[bytes]:
-    """Of a line that is too long, only enough is kept to tell that it is."""
-    while line := stream.readline(mcp.MAX_REQUEST + 1):
-        rest = line
-        while rest and not rest.endswith(b"\n"):
-            rest = stream.readline(65536)
-        if not line.isspace():
-            yield line
+def _settle(answer: asyncio.Future[mcp.Answer], text: str, is_error: bool) -> None:
+    if not answer.done():
+        answer.set_result((text, is_error))
+
+
+async def lines_of(reader: asyncio.StreamReader) -> AsyncIterator[bytes]:
+    """Of a line that is too long, only enough is kept to tell that it is. Blank lines are left out."""
+    line = bytearray()
+    with contextlib.suppress(OSError):
+        while data := await reader.read(1 << 16):
+            for piece in io.BytesIO(data):
+                line += piece[: mcp.MAX_REQUEST + 1 - len(line)]
+                if piece.endswith(b"\n"):
+                    if not line.isspace():
+                        yield bytes(line)
+                    line.clear()
+    if line.strip():
+        yield bytes(line)

@@ -1,13 +1,13 @@
-"""A session's phases. A step that is not in a phase's row changes nothing, as when an event comes late."""
+"""The phases of a session. A change that is not in a phase's row does nothing, as when an event is late."""
 
 from typing import Literal
 
 from protocol.frames import Phase
 
-Step = Literal["launch", "ready", "work", "rest", "interrupt", "close", "exit"]
+Change = Literal["launch", "ready", "work", "rest", "interrupt", "close", "exit"]
 
 # fmt: off
-LIFECYCLE: dict[Phase, dict[Step, Phase]] = {
+LIFECYCLE: dict[Phase, dict[Change, Phase]] = {
     "cold":         {"launch": "starting"},
     "starting":     {"ready": "idle",                             "close": "closing", "exit": "cold"},
     "idle":         {"work": "busy",                              "close": "closing", "exit": "cold"},

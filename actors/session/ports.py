@@ -9,10 +9,8 @@ from actors.actor import Address
 from actors.engine import Engine, Event, Launch
 from actors.session.mask import Mask
 from actors.session.places import Places
-from actors.session.process import Process
 from protocol.errors import Refusal
 from protocol.frames import Began, Ended, File, Progress, Start, ToRoom
-from protocol.rules import Rule
 
 
 def address_of(room: str, session: str) -> Address:
@@ -20,12 +18,17 @@ def address_of(room: str, session: str) -> Address:
 
 
 class Link(Protocol):
-    def send(self, frame: ToRoom) -> None: ...
+    def send(self, frame: ToRoom) -> None:
+        """The frame leaves after the journal's next commit."""
 
 
 class Journal(Protocol):
-    def reach(self, began: Began) -> None:
-        """Return only when the run is on disk; raise `Refusal` if it cannot be."""
+    """What is written here reaches the disk with the round's commit."""
+
+    def begin(self, began: Began) -> None: ...
+
+    def why_unrecorded(self, run: str) -> str | None:
+        """Asked right after the commit. None means that the run's beginning is on disk."""
 
     def note(self, progress: Progress) -> None: ...
 
@@ -71,15 +74,6 @@ class Files(Protocol):
     def cancel(self, run: str) -> None: ...
 
 
-class Remains(NamedTuple):
-    """What a failed session leaves for its successor to see to."""
-
-    process: Process | None
-    runs: list[str]  # those that may have neither reached the engine nor ended
-    stops: set[int]
-    refused: Rule | None
-
-
 @dataclass(frozen=True)
 class Ports:
     link: Link
@@ -87,7 +81,8 @@ class Ports:
     engines: Engines
     files: Files
     places: Places
-    remains: dict[Address, Remains] = field(default_factory=dict)
+    runner_process: str  # as in `Hello`
+    remains: dict[Address, Any] = field(default_factory=dict)  # from each failed session to its successor
 
 
 class Landed(NamedTuple):
@@ -107,5 +102,7 @@ class Reconnected:
     """The coordinator may have missed anything that was sent so far."""
 
 
-class Shutdown:
+class Shutdown(NamedTuple):
     """The runner is exiting."""
+
+    late_run: str | None = None  # one that was sent to this runner process, and came too late

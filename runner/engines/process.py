@@ -1,17 +1,27 @@
-"""An engine's process, whichever engine it is: lines in, lines out, under a keeper."""
+"""An engine's process under its keeper, whichever engine it is: lines in, and lines out.
 
+Everything here runs on the event loop, except for starting the keeper and waiting for its exit.
+"""
+
+import asyncio
 import contextlib
 import errno
+import logging
 import os
-import select
 import signal
 import socket
 import subprocess
 import sys
-import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import IO, NamedTuple, Protocol
+
+from protocol.errors import Refusal
+from protocol.rules import Rule
+from runner.orphans import MARKS, end_marked
+
+log = logging.getLogger(__name__)
 
 KEEPER = str(Path(__file__).parent.parent / "keeper.py")
 MAX_LINE = 32 << 20  # reading an image yields a line of about three times its size
@@ -20,13 +30,30 @@ FLOOD_LINES = 100_000
 FLOOD_BYTES = 128 << 20
 MAX_UNREAD = 64 << 20
 STDERR_TAIL = 4096
-TICK_SECONDS = 0.5
+READ_SIZE = 1 << 16  # of one read, after which the loop serves the other engines and the link
+LAST_READS = 16  # enough to empty the largest pipe that an engine can ask for
+RUNNER_FAULT = "the runner failed while it drove the engine: see the runner's log"
 
 
-class Ending(NamedTuple):
-    code: int | None  # negative for a signal; None if it never ran
+class Command(NamedTuple):
+    words: list[str]
+    folder: Path
+    env: dict[str, str]
+
+
+class CannotStart(Refusal):
+    """The engine never ran. The text says why, and what to do."""
+
+    def __init__(self, reason: str, rule: Rule | None = None) -> None:
+        super().__init__(reason)
+        self.rule = rule
+
+
+class ProcessEnd(NamedTuple):
+    code: int | None  # negative for a signal, and None if the engine never ran
     stderr: str
     fault: str  # what the process did wrong, or why it could not start; "" if neither
+    rule: Rule | None = None
 
     def describe(self) -> str:
         if self.fault:
@@ -39,216 +66,234 @@ class Ending(NamedTuple):
 
 
 class Listener(Protocol):
-    """Called from the process's own thread."""
+    def prepare(self) -> Command:
+        """Called in a worker thread, so it may read and write files. It may raise `CannotStart`."""
+
+    def on_start(self) -> None:
+        """The process can now be written to."""
 
     def on_lines(self, lines: list[bytes]) -> None: ...
 
-    def on_tick(self) -> None:
-        """About twice a second, for deadlines."""
+    def on_end(self, end: ProcessEnd) -> None:
+        """Called once, and last: the process and all that it started are gone."""
 
-    def on_end(self, ending: Ending) -> None:
-        """Once, and last: the process and all that it started are gone."""
+
+class Keeper(NamedTuple):
+    process: "subprocess.Popen[bytes]"
+    socket: socket.socket  # the keeper reports on it, and ends the engine when it is shut
+    mark: range
+    program: str
 
 
 class Process:
-    """No method blocks, and any thread may call them."""
-
     def __init__(self, listener: Listener) -> None:
         self.pid: int | None = None
+        self.closed = False
         self._listener = listener
-        self._lock = threading.Lock()
+        self._loop = asyncio.get_running_loop()
+        self._keeper: Keeper | None = None
         self._stdin: int | None = None
-        self._keeper: socket.socket | None = None
-        self._unsent = bytearray()
-        self._closed = False
+        self._readers: dict[int, Callable[[bytes], None]] = {}  # by descriptor, until each has ended
+        self._keeper_has_ended = asyncio.Event()
         self._fault = ""
-        self._partial = bytearray()
+        self._unsent = bytearray()
+        self._unfinished_line = bytearray()
         self._stderr = b""
         self._reports = b""
-        self._window = (0.0, 0, 0)  # when it began; lines and bytes since
+        self.reset_flood_count()
 
-    def start(self, command: list[str], folder: Path, env: dict[str, str]) -> None:
-        threading.Thread(target=self._run, args=(command, folder, env), name="engine", daemon=True).start()
+    def start(self) -> None:
+        self._task = self._loop.create_task(self._run())
 
     def write(self, data: bytes) -> None:
-        with self._lock:
-            if self._closed:
-                return
-            waiting = bool(self._unsent)
-            self._unsent += data
-            self._flush()
-            if self._unsent and not waiting and self._keeper:
-                os.write(self._wake, b".")
+        if self._stdin is None:
+            return
+        if not self._unsent and (data := data[self._write_some(data) :]):
+            self._loop.add_writer(self._stdin, self._write_unsent)
+        self._unsent += data
         if len(self._unsent) > MAX_UNREAD:
             self.close("the engine does not read its input")
 
-    def excuse(self) -> None:
-        """Start the count of a flood anew: what follows was asked for."""
-        self._window = (time.monotonic(), 0, 0)
+    def reset_flood_count(self) -> None:
+        """Output that was asked for is no flood."""
+        self._flood_count_ends = time.monotonic() + FLOOD_SECONDS
+        self._lines_counted = self._bytes_counted = 0
 
     def close(self, fault: str = "") -> None:
-        """The keeper waits a moment, sends TERM, then KILL. After a fault no line is read."""
-        with self._lock:
-            if not self._closed:
-                self._closed, self._fault = True, fault
+        """The keeper waits a moment, sends TERM, and then KILL. After a fault nothing more is read."""
+        if not self.closed:
+            self.closed, self._fault = True, fault
+            self._hang_up()
+
+    # The life of the process
+
+    async def _run(self) -> None:
+        try:
+            end = await self._keep(await asyncio.to_thread(_start_keeper, self._listener.prepare))
+        except CannotStart as refusal:
+            end = ProcessEnd(None, "", str(refusal), refusal.rule)
+        except Exception:
+            log.exception("failed to run an engine")
+            end = ProcessEnd(None, "", RUNNER_FAULT)
+        self.closed = True
+        self._listener.on_end(end)
+
+    async def _keep(self, keeper: Keeper) -> ProcessEnd:
+        with contextlib.ExitStack() as stack:
+            self._connect(keeper, stack)
+            if self.closed:
                 self._hang_up()
-
-    def _hang_up(self) -> None:
-        self._unsent.clear()
-        if self._stdin is not None:
-            os.close(self._stdin)
-            self._stdin = None
-        if self._keeper:
-            self._keeper.shutdown(socket.SHUT_WR)
-
-    def _flush(self) -> None:
-        if self._stdin is None:
-            return
-        try:
-            del self._unsent[: os.write(self._stdin, self._unsent)]
-        except BlockingIOError:
-            pass
-        except BrokenPipeError:
-            self._unsent.clear()
-
-    def _run(self, command: list[str], folder: Path, env: dict[str, str]) -> None:
-        ending = Ending(None, "", "the runner failed while it drove the engine: see the runner's log")
-        try:
-            with contextlib.ExitStack() as stack:
-                ending = self._live(stack, command, folder, env)
-        finally:
-            self._listener.on_end(ending)
-
-    def _live(
-        self, stack: contextlib.ExitStack, command: list[str], folder: Path, env: dict[str, str]
-    ) -> Ending:
-        if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises where it may not look)
-            return Ending(None, "", f"the folder {folder} is missing: restore it, or correct runner.toml")
-        try:
-            keeper, ours, woken = self._spawn(stack, command, folder, env)
-        except (OSError, ValueError) as error:
-            return Ending(None, "", f"cannot start {command[0]}: {error}")
-        assert keeper.stdout
-        assert keeper.stderr
-        self._pump(keeper.stdout.fileno(), keeper.stderr.fileno(), ours.fileno(), woken)
-        reports = self._reported()
+            else:
+                self._listener.on_start()
+            await self._keeper_has_ended.wait()
+            reports = self._reported()
+            if b"exit" not in reports and b"errno" not in reports:  # the keeper itself was killed
+                await asyncio.to_thread(end_marked, keeper.mark)
+            for _ in range(LAST_READS):
+                for descriptor in list(self._readers):
+                    self._read(descriptor)
+        keepers_code = await asyncio.to_thread(keeper.process.wait)
         if number := reports.get(b"errno"):
             advice = "install it" if number == errno.ENOENT else "make it executable"
-            fault = f"cannot run {command[0]} ({os.strerror(number)}): {advice}, or correct runner.toml"
-            return Ending(None, "", fault)
-        if b"exit" not in reports and self.pid:
-            _kill_tree(self.pid)
-        code = reports.get(b"exit", keeper.wait())
-        return Ending(code, self._stderr.decode(errors="replace"), self._fault)
-
-    def _spawn(
-        self, stack: contextlib.ExitStack, command: list[str], folder: Path, env: dict[str, str]
-    ) -> tuple["subprocess.Popen[bytes]", socket.socket, int]:
-        woken, self._wake = os.pipe()
-        stack.callback(os.close, woken)
-        stack.callback(os.close, self._wake)
-        ours, theirs = socket.socketpair()
-        stack.enter_context(ours)
-        with theirs:
-            keeper = subprocess.Popen(
-                [sys.executable, "-I", "-S", KEEPER, str(theirs.fileno()), *command],
-                cwd=folder,
-                env=env,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,  # Ctrl-C reaches the runner alone, which closes its sessions in order
+            raise CannotStart(
+                f"cannot run {keeper.program} ({os.strerror(number)}): {advice}, or correct runner.toml"
             )
-        stack.enter_context(keeper)
-        stack.callback(self._release)
-        assert keeper.stdin
-        with self._lock, keeper.stdin as stdin:
-            self._keeper, self._stdin = ours, os.dup(stdin.fileno())
-            os.set_blocking(self._stdin, False)
-            if self._closed:
-                self._hang_up()
-        return keeper, ours, woken
+        code = reports.get(b"exit", keepers_code)
+        return ProcessEnd(code, self._stderr.decode(errors="replace"), self._fault)
 
-    def _release(self) -> None:
-        self.close()
-        with self._lock:
-            self._keeper = None
+    def _connect(self, keeper: Keeper, stack: contextlib.ExitStack) -> None:
+        stdin, stdout, stderr = keeper.process.stdin, keeper.process.stdout, keeper.process.stderr
+        assert stdin
+        assert stdout
+        assert stderr
+        self._keeper, self._stdin = keeper, stdin.fileno()
+        os.set_blocking(self._stdin, False)
+        sources: dict[IO[bytes] | socket.socket, Callable[[bytes], None]] = {
+            stdout: self._take_output,
+            stderr: self._take_stderr,
+            keeper.socket: self._take_reports,
+        }
+        for source, reader in sources.items():
+            descriptor = source.fileno()
+            stack.callback(source.close)
+            stack.callback(self._stop_reading, descriptor)
+            os.set_blocking(descriptor, False)
+            self._readers[descriptor] = reader
+            self._loop.add_reader(descriptor, self._read, descriptor)
+        stack.callback(self._hang_up)
 
-    def _pump(self, stdout: int, stderr: int, keeper: int, woken: int) -> None:
-        """Until the keeper has gone, and what the engine wrote before that has been read."""
-        readers = {stdout: self._read_lines, stderr: self._read_stderr, keeper: self._read_reports}
-        tick = last = time.monotonic()
-        while True:
-            poll = select.poll()
-            for fd in (*readers, woken):
-                poll.register(fd, select.POLLIN)
-            if self._unsent and (stdin := self._stdin) is not None:
-                poll.register(stdin, select.POLLOUT)
-            ready = poll.poll(TICK_SECONDS * 1000 if keeper in readers else 0)
-            now = time.monotonic()
-            if keeper in readers:
-                last = now
-            elif not ready or now > last + 1:  # whatever still writes has escaped a killed keeper
-                return
-            for fd, _ in ready:
-                if fd == woken:
-                    os.read(woken, 4096)
-                elif fd not in readers:
-                    with self._lock:
-                        self._flush()
-                elif data := os.read(fd, 1 << 16):
-                    readers[fd](data)
-                else:
-                    del readers[fd]
-            if self._fault:
-                readers.pop(stdout, None)
-                readers.pop(stderr, None)
-            elif now - tick >= TICK_SECONDS and not self._closed:
-                tick = now
-                self._listener.on_tick()
+    def _hang_up(self) -> None:
+        if self._stdin is not None:
+            assert self._keeper
+            assert self._keeper.process.stdin
+            self._loop.remove_writer(self._stdin)
+            self._stdin = None
+            self._unsent.clear()
+            self._keeper.process.stdin.close()
+            self._keeper.socket.shutdown(socket.SHUT_WR)
 
-    def _read_lines(self, data: bytes) -> None:
+    # Writing
+
+    def _write_some(self, data: bytes | bytearray) -> int:
+        assert self._stdin is not None
+        try:
+            return os.write(self._stdin, data)
+        except BlockingIOError:
+            return 0
+        except BrokenPipeError:  # the engine has gone, which its keeper reports
+            return len(data)
+
+    def _write_unsent(self) -> None:
+        del self._unsent[: self._write_some(self._unsent)]
+        if not self._unsent and self._stdin is not None:
+            self._loop.remove_writer(self._stdin)
+
+    # Reading
+
+    def _read(self, descriptor: int) -> None:
+        assert self._keeper
+        try:
+            data = os.read(descriptor, READ_SIZE)
+        except BlockingIOError:
+            return
+        if data and not self._fault:
+            try:
+                self._readers[descriptor](data)
+            except Exception:
+                log.exception("failed to read what an engine wrote")
+                self.close(RUNNER_FAULT)
+        elif descriptor != self._keeper.socket.fileno():
+            self._stop_reading(descriptor)
+        elif data:
+            self._take_reports(data)
+        else:
+            self._stop_reading(descriptor)
+            self._keeper_has_ended.set()
+
+    def _stop_reading(self, descriptor: int) -> None:
+        if self._readers.pop(descriptor, None):
+            self._loop.remove_reader(descriptor)
+
+    def _take_output(self, data: bytes) -> None:
         *lines, rest = data.split(b"\n")
-        if lines and self._partial:
-            lines[0] = bytes(self._partial) + lines[0]
-            self._partial.clear()
-        self._partial += rest
-        if len(self._partial) > MAX_LINE:
-            self._partial.clear()
+        if lines and self._unfinished_line:
+            lines[0] = bytes(self._unfinished_line) + lines[0]
+            self._unfinished_line.clear()
+        self._unfinished_line += rest
+        if len(self._unfinished_line) > MAX_LINE:
+            self._unfinished_line.clear()
             self.close(f"the engine wrote a line of more than {MAX_LINE >> 20} MiB")
-        self._count(len(lines), len(data))
+        self._count_towards_flood(len(lines), len(data))
         if lines and not self._fault:
             self._listener.on_lines(lines)
 
-    def _read_stderr(self, data: bytes) -> None:
+    def _take_stderr(self, data: bytes) -> None:
         self._stderr = (self._stderr + data)[-STDERR_TAIL:]
-        self._count(0, len(data))
+        self._count_towards_flood(0, len(data))
 
-    def _read_reports(self, data: bytes) -> None:
+    def _take_reports(self, data: bytes) -> None:
         self._reports += data
         self.pid = self._reported().get(b"pid")
 
     def _reported(self) -> dict[bytes, int]:
         return {word: int(number) for word, number in map(bytes.split, self._reports.splitlines())}
 
-    def _count(self, lines: int, size: int) -> None:
-        if time.monotonic() - self._window[0] > FLOOD_SECONDS:
-            self.excuse()
-        began, all_lines, all_size = self._window
-        self._window = (began, all_lines + lines, all_size + size)
-        if all_lines + lines > FLOOD_LINES or all_size + size > FLOOD_BYTES:
+    def _count_towards_flood(self, lines: int, size: int) -> None:
+        if time.monotonic() > self._flood_count_ends:
+            self.reset_flood_count()
+        self._lines_counted += lines
+        self._bytes_counted += size
+        if self._lines_counted > FLOOD_LINES or self._bytes_counted > FLOOD_BYTES:
             self.close("the engine flooded the runner with output")
 
 
-def _kill_tree(pid: int) -> None:
-    """What can still be done when the keeper itself was killed."""
-    import psutil
-
-    with contextlib.suppress(psutil.Error):
-        engine = psutil.Process(pid)
-        for process in [engine, *engine.children(recursive=True)]:
-            with contextlib.suppress(psutil.Error):
-                process.kill()
-    with contextlib.suppress(OSError):
-        os.killpg(pid, signal.SIGKILL)
+def _start_keeper(prepare: Callable[[], Command]) -> Keeper:
+    try:
+        words, folder, env = prepare()
+    except CannotStart:
+        raise
+    except (OSError, Refusal) as error:
+        raise CannotStart(f"cannot prepare the session: {error}") from error
+    if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises where it may not look)
+        raise CannotStart(f"the folder {folder} is missing: restore it, or correct runner.toml")
+    try:
+        with contextlib.ExitStack() as unless_started:
+            ours, theirs = socket.socketpair()
+            unless_started.enter_context(ours)
+            with theirs, MARKS.new_mark() as mark:
+                process = subprocess.Popen(
+                    [sys.executable, "-I", "-S", KEEPER, str(theirs.fileno()), *words],
+                    cwd=folder,
+                    env=env,
+                    bufsize=0,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.PIPE,
+                    pass_fds=[theirs.fileno()],
+                    # Ctrl-C then reaches the runner alone, which closes its sessions in order.
+                    start_new_session=True,
+                )
+            unless_started.pop_all()
+    except (OSError, ValueError) as error:
+        raise CannotStart(f"cannot start {words[0]}: {error}") from error
+    return Keeper(process, ours, mark, words[0])

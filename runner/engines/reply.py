@@ -55,8 +55,3 @@ class Reply:
 def subject_of(arguments: dict[str, Any]) -> str:
     """What a tool works on. It is not cut, which could split a secret before masking."""
     return str(next((arguments[key] for key in SUBJECTS if key in arguments), ""))
-
-
-def whole_characters(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which nothing downstream can store."""
-    return text.encode(errors="replace").decode()

@@ -86,8 +86,8 @@ class AgentBench(Bench):
             kind
         ]
         self.change(command=[kind], env=self.site.env | settle_in(self.home, self.api, self.site.env["PATH"]))
-        self._tools = ToolServer(root / "tools.sock", world=None)
-        stack.callback(self._tools.close)
+        self._tools = self.loop.do(ToolServer, root / "tools.sock", None)
+        stack.callback(self.loop.do, self._tools.close)
         self.git("init", "-q")  # opencode files a session under its repository's first commit
         self.git("commit", "-q", "--allow-empty", "-m", "First")
 

@@ -1,8 +1,8 @@
 import pytest
 
 from actors.engine import Background, Exited, Finished, Ready, Troubled, Used, Woke, Wrote
-from actors.session.actor import GRACE, LULL, SETTLE
 from actors.session.ports import Landed, Reconnected, Shutdown, UseTool, address_of
+from actors.session.process import CLOSING_DELAY, INTERRUPT_SECONDS, WAKING_SECONDS
 from actors.session.reply import MAX_LINE
 from actors.session.runs import PACE, caller_of
 from protocol import frames
@@ -124,7 +124,7 @@ def test_background_work_blocks_the_other_mode_only(bench):
     assert bench.ended(run).background
     engine.says(Background([]))
     engine.says(Woke("own"))  # to report on the work, which a switch must not cut off
-    bench.world.advance(SETTLE)
+    bench.world.advance(WAKING_SECONDS)
     assert not bench.sent(Vacancy)
     engine.says(Finished("own", "done"))
     assert len(bench.sent(Vacancy)) == 1
@@ -147,7 +147,7 @@ def test_a_change_reaches_the_first_turn_that_finds_no_background_work(bench, ch
     run = bench.ask(**change)
     assert run in engine.prompts
     engine.says(Background([]), Finished(run, "done"))
-    bench.world.advance(SETTLE)
+    bench.world.advance(WAKING_SECONDS)
     assert not engine.closed
     run = bench.ask(**change)
     engine.says(Exited())
@@ -234,7 +234,7 @@ def test_stop_interrupts_then_closes_and_is_confirmed_when_all_is_dead(bench):
     bench.tell(Stop("main", "api", 1, [run, "never-came"]))
     assert engine.calls == ["send", "interrupt"]
     engine.says(Finished(run, "done"))
-    bench.world.advance(LULL)
+    bench.world.advance(CLOSING_DELAY)
     assert engine.closed
     bench.tell(Stop("main", "api", 1))
     assert not bench.sent(Stopped)
@@ -250,7 +250,7 @@ def test_stop_interrupts_then_closes_and_is_confirmed_when_all_is_dead(bench):
 def test_an_engine_that_ignores_the_interrupt_is_closed(bench):
     engine, run = bench.busy()
     bench.tell(Stop("main", "api", 1))
-    bench.world.advance(GRACE)
+    bench.world.advance(INTERRUPT_SECONDS)
     assert engine.closed
     engine.says(Wrote(run, "stubborn"), Exited("killed"))
     assert bench.outcome(run) == ("interrupted", "stop", True)
@@ -493,12 +493,14 @@ def test_shutdown_fails_what_ran_and_leaves_the_rest_for_later(bench):
     engine, running = bench.busy()
     starting = bench.ask(session="web")
     bench.tell(Shutdown())
-    bench.tell(Shutdown(), "web")
+    bench.tell(Shutdown("late"), "web")
     engine.says(Finished(running, "interrupted"), Exited())
     bench.engines[1].says(Exited())
     assert bench.outcome(running) == ("failed", "no-rerun", True)
     assert "shut down" in bench.ended(running).reason
-    assert bench.journal.outcome(starting) is None
+    # The room hears of these only from the next runner process, and then sends them again.
+    assert [bench.journal.outcome(run).rule for run in (starting, "late")] == ["once", "once"]
+    assert not bench.sent(Ended, session="web")
     assert not bench.world.actors
 
 

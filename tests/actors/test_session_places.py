@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from actors.engine import Background, Exited, Finished, Ready, Woke, Wrote
-from actors.session.places import KEPT
+from actors.session.places import KEPT_SECONDS
 from actors.session.ports import address_of
 from protocol.frames import Check, Ended, Stop, Stopped, Vacancy
 from tests.support.sessions import Bench, start_frame
@@ -57,10 +57,10 @@ def test_a_place_is_kept_for_the_best_waiter_and_then_passed_on(bench):
     a.says(Exited())
     assert vacancies(bench) == ["earlier"]
     assert bench.outcome(bench.ask(session="newcomer", place=(0, 4.0)))[1] == "session-cap"
-    bench.world.advance(KEPT)
+    bench.world.advance(KEPT_SECONDS)
     assert vacancies(bench) == ["earlier", "later"]
     bench.busy(session="later", place=(0, 3.0))
-    bench.world.advance(10 * KEPT)
+    bench.world.advance(10 * KEPT_SECONDS)
     assert vacancies(bench) == ["earlier", "later"]
 
 

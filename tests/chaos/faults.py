@@ -11,7 +11,7 @@ from tests.support.stack import until
 
 MESSAGES = {
     "coordinator": "Post Stop Ask Answer Release Join Leave Free Began Ended Stopped Vacancy ToolCall",
-    "runner": "Start Stop Stirred Alarm UseTool ToolResult Want Chunk Landed",
+    "runner": "Start Stop EngineSpoke Alarm UseTool ToolResult Want Chunk Stored Landed",
 }
 
 

@@ -9,7 +9,7 @@ from tests.support.world import VirtualWorld
 
 
 @pytest.mark.rule("files-land", "nothing-silent")
-@pytest.mark.parametrize("failing", ["load", "_want", "_ask", "_write", "_answer"])
+@pytest.mark.parametrize("failing", ["load", "_want", "_ask", "_hear_stored", "_answer"])
 def test_a_turn_that_waits_for_a_file_hears_once_of_a_failure(tmp_path, monkeypatch, failing):
     world = VirtualWorld({"files": lambda world, at: Downloads(world, at, tmp_path, lambda _: None)})
     session, file = Address("session", "main/api"), File("f", 1, "a", "", 1, hashlib.sha256(b"x").hexdigest())

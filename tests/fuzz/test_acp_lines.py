@@ -1,5 +1,6 @@
 """The same as test_engine_lines.py, for an agent that speaks the Agent Client Protocol."""
 
+import asyncio
 import tempfile
 from pathlib import Path
 
@@ -51,22 +52,24 @@ def drive():
     """The real driver and its real reader of lines, with no process behind them. Returns the events."""
     launch = Launch("main", "s", "room", "api", "api", "authorised", "brief", False, None, None)
 
-    def drive(start, turn):
+    async def drive(start, turn):
         with tempfile.TemporaryDirectory() as name:
             folder, events = Path(name), []
             site = Site(["agent"], folder, {}, folder / "scratch", folder, [], [], None, {})
             agent = Agent("acp", launch, site, events.append)
-            agent._process._read_lines(start)
+            agent.prepare()
+            agent.on_start()
+            agent.process._take_output(start)
             if Ready() in events:
                 agent.send("run", "go")
-            agent._process._read_lines(turn)
+            agent.process._take_output(turn)
             agent.on_tick()
-            agent.on_end(process.Ending(0, "", ""))
+            agent.on_end(process.ProcessEnd(0, "", ""))
         return events
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(process.Process, "start", lambda *_: None)
-        yield drive
+        yield lambda *data: asyncio.run(drive(*data))
 
 
 def test_the_lines_that_are_spoilt_below_make_a_whole_turn(drive):

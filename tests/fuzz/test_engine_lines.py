@@ -1,5 +1,6 @@
 """Whatever an engine writes, the driver gives well-formed events, or ends it with a reason."""
 
+import asyncio
 import json
 import math
 import typing
@@ -12,11 +13,11 @@ from hypothesis import strategies as st
 
 from actors.engine import Event, Exited, Finished, Launch, QuotaRead, Wrote
 from runner.engines import process
-from runner.engines.claude import driver
+from runner.engines.claude import driver, turns
 from runner.engines.site import Site
 from tests.fuzz.strategies import bent, damaged, fuzz, json_trees
 
-SENT = "00000000-0000-0000-0000-000000000001"
+SENT = "00000000-0000-0000-0000-000000000001"  # the uuid of the first prompt
 TOOL = {"type": "tool_use", "name": "ScheduleWakeup", "input": {"reason": "later"}}
 USAGE = {"inputTokens": 9, "outputTokens": 2, "costUSD": 0.01}
 
@@ -81,23 +82,23 @@ def drive(tmp_path_factory):
     site = Site(["claude"], folder, {"HOME": str(folder)}, folder / "scratch", folder, [], [], None, {})
     launch = Launch("main", "s", "room", "api", "api", "authorised", "brief", False, None, None)
 
-    def drive(start, *chunks):
+    async def drive(start, *chunks):
         events = []
         engine = driver.ClaudeCode(launch, site, events.append)
-        engine._process._read_lines(start)
+        engine.on_start()
+        engine.process._take_output(start)
         if events:
             engine.send("run", "go")
         for chunk in chunks:
-            engine._process._read_lines(chunk)
+            engine.process._take_output(chunk)
         engine.on_tick()
-        engine.on_end(process.Ending(0, "", ""))
+        engine.on_end(process.ProcessEnd(0, "", ""))
         return events
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(process.Process, "start", lambda *_: None)
-        patch.setattr(driver.command, "prepare", lambda *_: ([], {}))
-        patch.setattr(driver, "uuid", SimpleNamespace(uuid4=lambda: SENT))
-        yield drive
+        patch.setattr(turns, "uuid", SimpleNamespace(uuid4=lambda: SENT))
+        yield lambda *data: asyncio.run(drive(*data))
 
 
 def check(events):

@@ -1,6 +1,6 @@
 """Whatever a line holds, the room's server answers it in one line of JSON-RPC, or it was a notification."""
 
-import io
+import asyncio
 import json
 
 import msgspec
@@ -33,10 +33,22 @@ def line(message):
     return json.dumps(message).encode() + b"\n"
 
 
+async def lines_in(data):
+    reader = asyncio.StreamReader()
+    reader.feed_data(data)
+    reader.feed_eof()
+    return [each async for each in tools.lines_of(reader)]
+
+
 def reply_to(data):
     """The reply, and the calls that went on to the room."""
     used = []
-    reply = mcp.reply_to(data, lambda *call: used.append(call) or ("done", False))
+
+    async def use(*call):
+        used.append(call)
+        return "done", False
+
+    reply = asyncio.run(mcp.reply_to(data, use))
     assert reply.count(b"\n") == bool(reply)
     return reply and json.loads(reply), used
 
@@ -69,5 +81,5 @@ def test_a_spoilt_request_is_answered_and_only_sound_arguments_go_on(message, da
 def test_a_line_past_the_limit_costs_only_itself(excesses):
     ping = line(request("ping"))
     stream = b"".join(ping[:-1].ljust(mcp.MAX_REQUEST + excess - 1) + b"\n" + ping for excess in excesses)
-    answered = ["result" in reply_to(each)[0] for each in tools._lines(io.BytesIO(stream))]
+    answered = ["result" in reply_to(each)[0] for each in asyncio.run(lines_in(stream))]
     assert answered == [good for excess in excesses for good in (excess <= 0, True)]

@@ -23,7 +23,7 @@ def done(run):
 def test_what_is_open_or_unacknowledged_survives(path):
     own = Own("authorised", 2)
     with closing(Journal(path)) as first:
-        first.reach(Began("main", "api", "open", own))
+        first.begin(Began("main", "api", "open", own))
         first.note(Progress("main", "api", "open", 0, "one ", ["Read a"]))
         first.note(Progress("main", "api", "open", 4, "two"))
         first.end(done("sent"))
@@ -38,19 +38,27 @@ def test_what_is_open_or_unacknowledged_survives(path):
         assert second.unacknowledged() == [done("sent"), failed]
         assert second.unacknowledged(older_than=5) == [done("sent")]
         assert second.outcome("heard") == done("heard")
-        with pytest.raises(Refusal):
-            second.reach(Began("main", "api", "heard"))
+        second.begin(Began("main", "api", "heard"))
+        second.commit()
+        assert "cannot write" in second.why_unrecorded("heard")
     assert path.stat().st_mode & 0o077 == 0
 
 
 @pytest.mark.rule("no-rerun")
-def test_reaching_the_engine_waits_for_the_log_to_be_on_disk(path, monkeypatch):
+def test_one_sync_covers_every_run_that_a_round_began(path, monkeypatch):
     synced = []
     monkeypatch.setattr(os, "fdatasync", lambda fd: synced.append(os.pread(fd, 1 << 20, 0)))
     with closing(Journal(path)) as journal:
-        journal.reach(Began("main", "api", "this-very-run"))
-        journal.end(done("this-very-run"))
-    assert [b"this-very-run" in log for log in synced] == [True]
+        runs = ("the-first-run", "the-second-run")
+        for run in runs:
+            journal.begin(Began("main", run, run))
+        assert all(map(journal.why_unrecorded, runs))
+        journal.commit()
+        assert not any(map(journal.why_unrecorded, runs))
+        journal.end(done(runs[0]))
+        journal.commit()
+    (log,) = synced
+    assert all(run.encode() in log for run in runs)
 
 
 def test_only_old_acknowledged_runs_are_pruned(path):

@@ -19,19 +19,23 @@ setsid sleep 600 & echo $!
 echo $$
 """
 RUNNER = """
-import os, signal, sys, threading
+import asyncio, os, signal, sys
 from pathlib import Path
-from runner.engines.process import Process
+from runner.engines.process import Command, Process
 
 class Echo:
+    def prepare(self): return Command(["sh", "-c", sys.argv[1]], Path("/"), {"PATH": "/usr/bin:/bin"})
+    def on_start(self): pass
     def on_lines(self, lines): os.write(1, b"\\n".join(lines) + b"\\n")
-    def on_tick(self): pass
-    def on_end(self, ending): print(ending.describe(), flush=True)
+    def on_end(self, end): print(end.describe(), flush=True)
 
-process = Process(Echo())
-signal.signal(signal.SIGINT, lambda *_: process.write(b"still here\\n"))
-process.start(["sh", "-c", sys.argv[1]], Path("/"), {"PATH": "/usr/bin:/bin"})
-while not threading.Event().wait(0.05): pass
+async def main():
+    process = Process(Echo())
+    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, process.write, b"still here\\n")
+    process.start()
+    await asyncio.Event().wait()
+
+asyncio.run(main())
 """
 
 

@@ -11,6 +11,7 @@ from runner import reading
 from runner.boundary import Boundary
 from runner.launcher import BRIDGE
 from runner.tools import ToolServer
+from tests.support.loop import LoopThread
 
 rule = pytest.mark.rule
 
@@ -80,12 +81,14 @@ def test_nothing_can_hold_a_tool_up(project, use, monkeypatch):
 @rule("consultative", "room-tools")
 def test_only_a_credential_with_a_boundary_has_them(project, boundary):
     (project / "a").write_text("text")
-    server = ToolServer(project.parent / "tools.sock", world=None)
+    loop = LoopThread()
+    server = loop.do(ToolServer, project.parent / "tools.sock", None)
     asked = {"id": 1, "method": "tools/call", "params": {"name": "read", "arguments": {"path": "a"}}}
     without, within = (
         subprocess.check_output(BRIDGE, env=server.grant("session", each), input=json.dumps(asked), text=True)
         for each in (None, boundary)
     )
-    server.close()
+    loop.do(server.close)
+    loop.close()
     assert "unknown tool read" in without
     assert json.loads(within)["result"]["content"] == [{"type": "text", "text": "1: text"}]

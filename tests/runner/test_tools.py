@@ -38,6 +38,10 @@ def bridge(env, lines=b""):
     return subprocess.run(BRIDGE, env=env, input=lines, capture_output=True, timeout=PATIENCE)
 
 
+def answered(line):
+    return asyncio.run(reply_to(line, use=None))
+
+
 def request(method, **params):
     return json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).encode() + b"\n"
 
@@ -119,14 +123,14 @@ def test_outside_a_turn_the_bridge_says_what_it_is_for():
     ids=range(8),
 )
 def test_a_bad_request_gets_its_error(line, code):
-    assert json.loads(reply_to(line, use=None))["error"]["code"] == code
+    assert json.loads(answered(line))["error"]["code"] == code
 
 
 def test_bad_arguments_are_explained_to_the_model_and_a_notification_gets_no_reply():
-    reply = json.loads(reply_to(request("tools/call", name="history", arguments={"limit": 10**30}), use=None))
+    reply = json.loads(answered(request("tools/call", name="history", arguments={"limit": 10**30})))
     assert reply["result"]["isError"]
     assert "limit" in reply["result"]["content"][0]["text"]
-    assert reply_to(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}', use=None) == b""
+    assert answered(b'{"jsonrpc": "2.0", "method": "notifications/initialized"}') == b""
 
 
 @rule("room-tools", "files-land")

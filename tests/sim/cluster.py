@@ -183,9 +183,9 @@ class Connection:
 class FailingJournal(Journal):
     kernel = None
 
-    def reach(self, began):
+    def begin(self, began):
         self.kernel.trip()
-        super().reach(began)
+        super().begin(began)
 
     def note(self, progress):
         self.kernel.trip()
@@ -237,7 +237,12 @@ class Machine:
         dialer = SimpleNamespace(send=self.send, close=None, welcome=True)
         parts = dict.fromkeys(("Launcher", "FilesPort"), lambda *_: self)
         parts |= dict.fromkeys(("ToolServer", "Inspector", "clear_drafts"), _ABSENT)
-        parts |= {"Dialer": lambda *_: dialer, "_Actors": supervisor, "asyncio": _ABSENT, "Journal": journal}
+        parts |= {
+            "Dialer": lambda *_: dialer,
+            "Supervisor": supervisor,
+            "asyncio": _ABSENT,
+            "Journal": journal,
+        }
         with patch.multiple(service, new_id=self.kernel.new_id, **parts):
             self.runner = service.Runner(self.home, self.config, _ABSENT, Mock())
         self._dial()

@@ -75,8 +75,11 @@ class Bench:
         self.fetching = set()
         self.refusal = None
         self.mask = Mask()
-        self.ports = Ports(self, self.journal, self, self, Places(places))
-        self.world = VirtualWorld({"session": lambda world, address: Session(world, address, self.ports)})
+        self.ports = Ports(self, self.journal, self, self, Places(places), "this process")
+        self.world = VirtualWorld(
+            {"session": lambda world, address: Session(world, address, self.ports)},
+            commit=self.journal.commit,
+        )
         self._runs = (f"run{n}" for n in itertools.count(1))
 
     def send(self, frame):

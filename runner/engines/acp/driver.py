@@ -1,12 +1,8 @@
 """The `Engine` port, spoken to an agent over the Agent Client Protocol, version 1."""
 
-import json
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
-from actors.engine import Event, Exited, Launch, Ready, Troubled, Wrote
+from actors.engine import Event, Launch, Ready, Troubled, Wrote
 from protocol.errors import Refusal
 from protocol.rules import Rule
 from runner.engines.acp.gemini import Gemini
@@ -16,8 +12,8 @@ from runner.engines.acp.profile import Plan, Profile, Unproven
 from runner.engines.acp.rpc import LOGIN_NEEDED, AgentError, Json, Peer, Task
 from runner.engines.acp.run import Run
 from runner.engines.acp.tuning import Tuning
-from runner.engines.process import Ending, Process
-from runner.engines.reply import whole_characters
+from runner.engines.driver import WRONG_SHAPE, LineDriver
+from runner.engines.process import CannotStart, Command
 from runner.engines.site import Site
 
 PROFILES: dict[str, type[Profile]] = {"opencode": Opencode, "gemini": Gemini, "acp": Profile}
@@ -26,76 +22,70 @@ OPENING = "[Otagh]\n"  # an agent takes a prompt that opens with / or $ for a co
 HELLO = {"protocolVersion": 1, "clientCapabilities": {}, "clientInfo": {"name": "otagh", "version": "1"}}
 
 
-class Agent:
-    """One lock covers the port's methods and all that the process's thread does."""
+class Agent(LineDriver):
+    invalid_line = "the engine wrote a line that is not valid in the Agent Client Protocol"
 
-    _tuning: Tuning
+    _memory: Memory  # these two are set by `prepare`
+    _plan: Plan
+    _tuning: Tuning  # set when the session has opened
 
     def __init__(self, name: str, launch: Launch, site: Site, emit: Callable[[Event], None]) -> None:
-        self._launch, self._site, self._emit = launch, site, emit
+        super().__init__(launch, site, emit)
         self._profile = PROFILES[name](launch, site)
-        self._lock = threading.RLock()
-        self._process = Process(self)
-        self._peer = Peer(self._process.write, self._hear)
+        self._peer = Peer(self.write, self._hear)
         self._file = site.scratch / f"{name}.session"
         self._wanted = {"model": launch.model, "effort": launch.effort}
         self._brief = "" if self._profile.takes_brief else f"{launch.brief}\n\n"
         self._session = ""  # set once it is ready
         self._run: Run | None = None
-        self._text: list[str] = []
-        self._closed = False
-        self._verdict: Exited | None = None
-        self._deadline: float | None = time.monotonic() + ANSWER_SECONDS
-        try:
-            site.scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._memory = Memory.load(self._file)
-            plan = self._profile.plan()
-        except Unproven as doubt:
-            emit(Exited(str(doubt), Rule.FAILS_CLOSED))
-        except (OSError, Refusal) as error:
-            emit(Exited(f"cannot prepare the session: {error}"))
-        else:
-            self._peer.begin(self._start(plan))
-            self._process.start([*site.command, *plan.arguments], plan.folder, plan.env)
 
-    @property
-    def pid(self) -> int | None:
-        return self._process.pid
+    # The port
 
     def send(self, run: str, prompt: str) -> None:
-        with self._lock:
-            self._run = Run(run)
-            self._process.excuse()
-            with self._wary():  # a turn begins with what the agent said as it started
-                self._peer.begin(self._turn(self._run, prompt))
+        self._run = Run(run)
+        self.process.reset_flood_count()
+        try:
+            self._peer.begin(self._turn(self._run, prompt))
+        except WRONG_SHAPE:  # a turn begins by reading the settings that the agent gave as it started
+            self.condemn(self.invalid_line)
 
     def tune(self, model: str | None, effort: str | None) -> None:
         self._wanted = {"model": model, "effort": effort}  # the next turn begins by applying it
 
     def interrupt(self) -> None:
-        with self._lock:
-            if run := self._run:
-                run.interrupted = True
-                if run.prompted:
-                    self._peer.notify("session/cancel", {"sessionId": self._session})
+        if run := self._run:
+            run.interrupted = True
+            if run.prompted:
+                self._peer.notify("session/cancel", {"sessionId": self._session})
+                self.tick_soon()
 
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-            self.interrupt()
-            self._process.close()
+    # The process
 
-    def _condemn(self, reason: str, rule: Rule | None = None) -> None:
-        self._verdict = self._verdict or Exited(whole_characters(reason), rule)
-        self.interrupt()
-        self._process.close(reason)
-
-    @contextmanager
-    def _wary(self) -> Iterator[None]:
+    def prepare(self) -> Command:
+        self.site.scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._memory = Memory.load(self._file)
         try:
-            yield
-        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError):
-            self._condemn("the engine wrote a line that is not valid in the Agent Client Protocol")
+            self._plan = plan = self._profile.plan()
+        except Unproven as doubt:
+            raise CannotStart(str(doubt), Rule.FAILS_CLOSED) from doubt
+        return Command([*self.site.command, *plan.arguments], plan.folder, plan.env)
+
+    def on_start(self) -> None:
+        self._expect_answer()
+        self._peer.begin(self._start(self._plan))
+
+    def read(self, line: Json) -> None:
+        if not self._session:  # the replay of a long history is no flood, and the start has a deadline
+            self.process.reset_flood_count()
+        self._peer.read(line)
+
+    def on_tick(self) -> None:
+        if self._run and self._run.interrupted:
+            self.interrupt()  # the agent misses a cancellation that comes before it has begun on the prompt
+
+    def _expect_answer(self) -> None:
+        reason = f"the engine gave no answer in {ANSWER_SECONDS:g} s: try {self.site.command[0]} by hand"
+        self.set_deadline("answer", ANSWER_SECONDS, reason)
 
     # What we ask
 
@@ -109,23 +99,24 @@ class Agent:
                 profile.verify((hello.get("agentInfo") or {}).get("version", ""))
             session, opened = yield from self._open(plan, hello.get("agentCapabilities") or {})
             if session != self._memory.session:
-                if self._launch.resume:
-                    self._condemn("the engine no longer has this session", Rule.MEMORY_LOST)
+                if self.launch.resume:
+                    self.condemn("the engine no longer has this session", Rule.MEMORY_LOST)
                     return
                 self._memory = Memory()
             self._tuning = Tuning(session, opened, self._memory.usual)
             if plan.mode:
                 yield from self._enter(plan.mode)
         except Unproven as doubt:
-            self._condemn(str(doubt), Rule.FAILS_CLOSED)
+            self.condemn(str(doubt), Rule.FAILS_CLOSED)
         except (AgentError, Refusal, OSError) as error:
-            self._condemn(f"{profile.title} could not start: {self._explain(error)}")
+            self.condemn(f"{profile.title} could not start: {self._explain(error)}")
         else:
-            self._session, self._deadline = session, None
-            self._emit(Ready())
+            self._session = session
+            self.clear_deadline("answer")
+            self.tell(Ready())
 
     def _open(self, plan: Plan, can: Json) -> Task[tuple[str, Json]]:
-        site, servers = self._site, []
+        site, servers = self.site, []
         if site.tools:
             env = [{"name": name, "value": value} for name, value in site.tools_env.items()]
             servers.append({"name": "room", "command": site.tools[0], "args": site.tools[1:], "env": env})
@@ -156,10 +147,10 @@ class Agent:
             raise doubt
 
     def _turn(self, run: Run, prompt: str) -> Task[None]:
-        self._deadline = time.monotonic() + ANSWER_SECONDS
+        self._expect_answer()
         if notice := (yield from self._tuning.apply(self._wanted)):
-            self._tell(Troubled(run.id, whole_characters(notice)))
-        self._deadline = None
+            self.tell(Troubled(run.id, notice))
+        self.clear_deadline("answer")
         try:
             result = {"stopReason": "cancelled"}
             if not run.interrupted:
@@ -173,9 +164,8 @@ class Agent:
             end = run.finished(result)
         except (AgentError, OSError) as error:
             end = run.failed(self._explain(error))
-        self._flush_text()
         self._run = None
-        self._emit(end)
+        self.tell(end)
 
     def _explain(self, error: Exception) -> str:
         logged_out = isinstance(error, AgentError) and error.code in (LOGIN_NEEDED, 401)
@@ -194,7 +184,10 @@ class Agent:
 
     def _updated(self, run: Run, update: Json) -> None:
         for event in run.hear(update):
-            self._tell(event)
+            if isinstance(event, Wrote):
+                self.add_text(run.id, event.text)
+            else:
+                self.tell(event)
         match update:
             case {"sessionUpdate": "config_option_update"}:
                 self._tuning.learn(update)
@@ -209,7 +202,7 @@ class Agent:
                 title, kind = run.calls[key]
                 if kind != "other" or not self._profile.is_harmless(title):
                     reason = f"the engine gave a consultative turn more than it may have ({title})"
-                    self._condemn(f"{reason}: check its command", Rule.FAILS_CLOSED)
+                    self.condemn(f"{reason}: check its command", Rule.FAILS_CLOSED)
 
     def _permit(self, run: Run | None, asked: Json) -> Json:
         """Authority comes from the turn. A consultative turn's own tools never ask."""
@@ -225,41 +218,3 @@ class Agent:
                 run, asked["toolCall"] | {"sessionUpdate": "tool_call_update", "status": "in_progress"}
             )
         return {"outcome": "selected", "optionId": options[0]} if options else {"outcome": "cancelled"}
-
-    # What the process reports
-
-    def on_lines(self, lines: list[bytes]) -> None:
-        if not self._session:
-            self._process.excuse()  # a long history is no flood, and the start has a deadline
-        with self._lock:
-            for raw in lines:
-                if self._verdict or not raw.startswith(b"{"):  # a wrapper may print as it likes
-                    continue
-                with self._wary():
-                    self._peer.read(json.loads(raw.decode(errors="replace")))
-            self._flush_text()
-
-    def on_tick(self) -> None:
-        with self._lock:
-            if self._deadline and time.monotonic() > self._deadline:
-                by_hand = f"try {self._site.command[0]} by hand"
-                self._condemn(f"the engine gave no answer in {ANSWER_SECONDS:g} s: {by_hand}")
-            elif self._run and self._run.interrupted:
-                self.interrupt()  # one that comes before the agent has begun on the prompt is lost
-
-    def on_end(self, ending: Ending) -> None:
-        with self._lock:
-            self._emit(self._verdict or Exited("" if self._closed else ending.describe()))
-
-    def _tell(self, event: Event) -> None:
-        if isinstance(event, Wrote):
-            self._text.append(event.text)
-        else:
-            self._flush_text()
-            self._emit(event)
-
-    def _flush_text(self) -> None:
-        """All the text of one read is one event, so a fast engine cannot fill the session's mailbox."""
-        text, self._text = "".join(self._text), []
-        if text and self._run:
-            self._emit(Wrote(self._run.id, text))

@@ -1,7 +1,6 @@
 """JSON-RPC, one message on each line. A task is a generator: it yields a request, and is given the result."""
 
 import itertools
-import json
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar
 
@@ -23,7 +22,7 @@ class AgentError(Exception):
 
 
 class Peer:
-    def __init__(self, write: Callable[[bytes], None], hear: Callable[[str, Json], Json | None]) -> None:
+    def __init__(self, write: Callable[[Json], None], hear: Callable[[str, Json], Json | None]) -> None:
         """`hear` gets the agent's requests and notifications, and gives None for an unknown method."""
         self._write, self._hear = write, hear
         self._ids = itertools.count(1)
@@ -60,6 +59,4 @@ class Peer:
         self._send(id=id, method=method, params=params)
 
     def _send(self, **message: Any) -> None:
-        # Half of a surrogate pair would make the model's API refuse this session for ever.
-        line = json.dumps({"jsonrpc": "2.0", **message}, ensure_ascii=False)
-        self._write(line.encode(errors="replace") + b"\n")
+        self._write({"jsonrpc": "2.0", **message})

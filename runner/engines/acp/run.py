@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from actors.engine import Event, Finished, Troubled, Used, Wrote
 from protocol.frames import Usage
 from runner.engines.acp.rpc import Json
-from runner.engines.reply import Reply, subject_of, whole_characters
+from runner.engines.reply import Reply, subject_of
 
 RETRY = re.compile(r"\[Retry (\d+)/(\d+)\] (.*)\. Retrying in", re.DOTALL)  # Gemini CLI says it as a thought
 CUT_SHORT = {
@@ -37,12 +37,12 @@ class Run:
                 elif (update.get("_meta") or {}).get("reset"):
                     self._reply.begin()
                 if text := self._reply.add(text):
-                    yield Wrote(self.id, whole_characters(text))
+                    yield Wrote(self.id, text)
             case {"sessionUpdate": "agent_thought_chunk", "content": {"text": str(text)}}:
                 if retry := RETRY.match(text):
                     self._troubled = True
                     notice = f"the request to the model failed ({retry[3]}): attempt {retry[1]} of {retry[2]}"
-                    yield Troubled(self.id, whole_characters(notice))
+                    yield Troubled(self.id, notice)
             case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": str(key)}:
                 yield from self._recover()
                 title, _ = self.calls.setdefault(key, (update.get("title") or "tool", update.get("kind", "")))
@@ -52,7 +52,7 @@ class Run:
                     self._reply.end()
                     arguments = update.get("rawInput")
                     subject = subject_of(arguments) if isinstance(arguments, dict) else ""
-                    yield Used(self.id, whole_characters(title if subject in title else f"{title} {subject}"))
+                    yield Used(self.id, title if subject in title else f"{title} {subject}")
 
     def finished(self, result: Json) -> Finished:
         usage = _usage(result.get("usage") or {}, self.cost)
@@ -65,7 +65,7 @@ class Run:
     def failed(self, reason: str) -> Finished:
         if self.interrupted:  # some agents answer a cancelled prompt with an error
             return self.finished({"stopReason": "cancelled"})
-        return Finished(self.id, "failed", whole_characters(reason), Usage(cost=self.cost))
+        return Finished(self.id, "failed", reason, Usage(cost=self.cost))
 
     def _recover(self) -> Iterator[Event]:
         if self._troubled:

@@ -4,10 +4,10 @@ from typing import Any
 
 import msgspec
 
-from actors.engine import Finished
+from actors.engine import NO_USAGE, Finished
 from protocol.frames import Usage
 from runner.engines.claude.trouble import LOGGED_OUT
-from runner.engines.reply import subject_of, whole_characters
+from runner.engines.reply import subject_of
 
 
 def activity(block: dict[str, Any]) -> str:
@@ -34,23 +34,27 @@ class ModelUsage(msgspec.Struct, rename="camel"):
     cost: float = msgspec.field(default=0.0, name="costUSD")
 
 
-def finished(run: str, result: dict[str, Any]) -> Finished:
-    # `usage` leaves out subagents, and `total_cost_usd` counts the whole session.
-    models = msgspec.convert(
-        result.get("model_usage_since_last_result") or {}, dict[str, ModelUsage]
-    ).values()
-    usage = Usage(
+def usage_in(result: dict[str, Any]) -> Usage:
+    # The result's `usage` leaves out subagents, and its `total_cost_usd` counts the whole session.
+    if not (by_model := result.get("model_usage_since_last_result")):
+        return NO_USAGE
+    models = msgspec.convert(by_model, dict[str, ModelUsage]).values()
+    return Usage(
         input=sum(model.input_tokens for model in models),
         output=sum(model.output_tokens for model in models),
         cache_read=sum(model.cache_read_input_tokens for model in models),
         cache_write=sum(model.cache_creation_input_tokens for model in models),
         cost=sum((model.cost for model in models), 0.0),
     )
+
+
+def finished(run: str, result: dict[str, Any]) -> Finished:
+    usage = usage_in(result)
     if str(result.get("terminal_reason")).startswith("aborted"):
         return Finished(run, "interrupted", usage=usage)
     if result["subtype"] == "success" and not result.get("is_error"):
         return Finished(run, "done", usage=usage)
-    return Finished(run, "failed", whole_characters(failure(result)), usage)
+    return Finished(run, "failed", failure(result), usage)
 
 
 def failure(result: dict[str, Any]) -> str:

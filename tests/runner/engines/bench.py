@@ -3,6 +3,8 @@
 import queue
 import sys
 import uuid
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -11,16 +13,28 @@ from actors.engine import Exited, Finished, Launch, Ready, Wrote
 from runner.engines import start_engine
 from runner.engines.site import Site
 from tests.support.engines import ROOM_CLAUDE, clean_env, scripted_command, witnessed, write_script
+from tests.support.loop import LoopThread
 from tests.support.model_api import ModelApi
+
+
+class OnLoop:
+    """Stands for an object whose methods may be called only on its loop."""
+
+    def __init__(self, loop, real):
+        self._loop, self._real = loop, real
+
+    def __getattr__(self, name):
+        found = getattr(self._real, name)
+        return partial(self._loop.do, found) if callable(found) else found
 
 
 class Driven:
     """An engine, and every event that it has emitted."""
 
-    def __init__(self, name, launch, site):
+    def __init__(self, loop, name, launch, site):
         self.events = []
         self._queue = queue.SimpleQueue()
-        self.engine = start_engine(name, launch, site, self._queue.put)
+        self.engine = OnLoop(loop, loop.do(start_engine, name, launch, site, self._queue.put))
 
     def next(self, kind):
         while True:
@@ -65,6 +79,7 @@ class Bench:
 
     def __init__(self, root, kind, stack):
         self.root, self.kind, self._stack = root, kind, stack
+        self.loop = stack.enter_context(closing(LoopThread()))
         self.folder = root / "project"
         self.folder.mkdir()
         self.home = root / "home"
@@ -102,7 +117,7 @@ class Bench:
     def launch(self, mode="authorised", *, resume=False, model=None, effort=None, brief="Be brief."):
         brief = f"You are @api, a terminal. {brief}"
         launch = Launch("main", self.session, "room", "api", "api", mode, brief, resume, model, effort)
-        driven = Driven(self.engine, launch, self.site)
+        driven = Driven(self.loop, self.engine, launch, self.site)
         self._stack.callback(driven.close)
         return driven
 

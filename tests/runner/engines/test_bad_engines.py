@@ -7,7 +7,7 @@ from actors.engine import Exited, Ready, Wrote
 from protocol.frames import MAX_REPLY
 from protocol.rules import Rule
 from runner.engines import preflight
-from runner.engines.claude import driver
+from runner.engines.claude import startup, turns
 from tests.support.engines import wait_for
 
 pytestmark = pytest.mark.rule("nothing-silent")
@@ -37,7 +37,7 @@ def test_in_a_turn(scripted, how, reason):
 @pytest.mark.parametrize(("how", "reason"), [("hang", "did not start in"), ("crash", "scripted crash")])
 def test_at_the_start(scripted, monkeypatch, how, reason):
     if how == "hang":
-        monkeypatch.setattr(driver, "START_SECONDS", 0.1)
+        monkeypatch.setattr(startup, "START_SECONDS", 0.1)
     scripted.change(command=scripted.scripted(how))
     engine = scripted.launch()
     assert reason in engine.next(Exited).reason
@@ -47,7 +47,7 @@ def test_at_the_start(scripted, monkeypatch, how, reason):
 def test_one_that_never_reads_blocks_nobody(scripted, monkeypatch):
     scripted.change(command=scripted.scripted("deaf"))
     engine = scripted.start()
-    monkeypatch.setattr(driver, "ANSWER_SECONDS", 0.1)
+    monkeypatch.setattr(turns, "INPUT_SECONDS", 0.1)
     engine.send("far more than a pipe holds " * 100_000)
     assert "took no input" in engine.next(Exited).reason
 

@@ -1,0 +1,29 @@
+"""A run that a session has accepted, and that still needs a place, a process or its files."""
+
+import json
+from typing import Any
+
+from actors.session.ports import Landed
+from protocol.frames import Start
+
+
+class WaitingRun:
+    def __init__(self, start: Start) -> None:
+        self.start = start
+        self.setup: Any = None
+        self.prompt = None if start.files else start.prompt  # None until the files have landed
+        self.notes_on_lost_files: list[str] = []  # shown with the turn's activity
+
+    def attach(self, landed: Landed) -> None:
+        lines = []
+        for file, path in zip(self.start.files, landed.paths, strict=True):
+            named = f"File of #{file.seq}, named {_quoted(file.name)}"
+            if why := landed.lost.get(file.id):
+                self.notes_on_lost_files.append(f"{named}, is unavailable: {why}")
+            lines.append(f"[{self.notes_on_lost_files[-1]}]" if why else f"[{named}: {path}]")
+        self.prompt = "\n".join([self.start.prompt, *lines])
+
+
+def _quoted(name: str) -> str:
+    """On one line: JSON leaves Unicode's line separators as they are, and a header could follow one."""
+    return json.dumps(" ".join(name.splitlines()), ensure_ascii=False)
