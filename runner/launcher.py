@@ -18,11 +18,12 @@ from protocol.home import Home
 from runner.config import RunnerConfig
 from runner.engines import ENGINES, abilities, start_engine
 from runner.engines.site import Site
+from runner.environment import inherited_environment, locate_program
+from runner.fence.ways import Fences, Fencing
 from runner.secrets import Vault
 from runner.tools import ToolServer
 
 BRIDGE = [sys.executable, "-I", "-m", "otagh", "mcp"]
-WITHHELD = ("NOTIFY_SOCKET", "WATCHDOG_", "OTAGH_TOKEN")  # beginnings of names
 CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR")
 
 Account = tuple[str, frozenset[tuple[str, str]]]  # an engine, and the credentials that a project overrides
@@ -35,6 +36,7 @@ class Setup(NamedTuple):
     secrets: dict[str, str]
     hidden: list[str]
     patterns: list[str]
+    fencing: Fencing | None
 
 
 class Launcher:
@@ -49,6 +51,7 @@ class Launcher:
     def configure(self, config: RunnerConfig) -> None:
         """A live process keeps its setup until a turn finds it with no background work."""
         self._vault.configure(config.projects)
+        self._fences = Fences(self._home, config)
         self.config = config
 
     @property
@@ -64,22 +67,22 @@ class Launcher:
             raise Refusal(f"the runner has no {key}: add it to {file}")
         if start.mode == "consultative" and "consult" not in abilities(project.engine):
             raise Unconfined(f"the engine of {start.project} has no proven boundary")
+        fencing = self._fences.fencing_for(start.project, command, start.mode == "consultative")
         secrets, mask = self._vault.open(start.project, start.secrets)
         hidden = [other.secrets_file for other in config.projects.values() if other.secrets_file]
         given = secrets if start.mode == "authorised" else {}
         return Prepared(
-            mask, Setup(project.engine, command, project.path, given, hidden, config.secret_patterns)
+            mask, Setup(project.engine, command, project.path, given, hidden, config.secret_patterns, fencing)
         )
 
     def start(self, launch: Launch, setup: Setup, emit: Callable[[Event], None]) -> Engine:
         scratch = self._home.runner_state / "sessions" / launch.room / launch.session
         files = self._home.room_files / launch.room
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith(WITHHELD)}
         ours = {"OTAGH_HANDLE": launch.handle, "OTAGH_ROOM": launch.room, "OTAGH_TURN": "1"}
         site = Site(
-            command=setup.command,
+            command=locate_program(setup.command),
             folder=Path(setup.folder),
-            env=inherited | setup.secrets | ours,
+            env=inherited_environment() | setup.secrets | ours,
             scratch=scratch,
             files=files,
             hidden=[*map(Path, setup.hidden), self._home.root],
@@ -93,6 +96,12 @@ class Launcher:
                 address_of(launch.room, launch.session), site.boundary() if reads else None
             )
             site = replace(site, tools=BRIDGE, tools_env=granted)
+        if setup.fencing:
+            try:
+                site = setup.fencing.applied_to(site)
+            except Refusal:
+                self._tools.revoke(site.tools_env)
+                raise
         account = _account(setup.engine, setup.secrets)
 
         def hear(event: Event) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from protocol.errors import Refusal
 from runner.boundary import Boundary
 
 # Where engines keep a user's logins, settings and transcripts: a variable that moves each, the path below
@@ -52,6 +53,8 @@ class Site(Struct, frozen=True):
     def keep(self, name: str, text: str) -> str:
         """Write a private file for the engine, and return its path."""
         path = self.scratch.absolute() / name
+        if not path.resolve().is_relative_to(self.scratch.resolve()):
+            raise Refusal(f"{path} is a link that leads out of the session's folder: remove it")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch(mode=0o600)
         path.write_text(text, encoding="utf-8", errors="replace")

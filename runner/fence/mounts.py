@@ -49,7 +49,7 @@ def fence_for(home: Home, config: RunnerConfig, name: str, consultative: bool) -
     # The command line may be signed in on the usual home or on the demo's, whichever this runner uses.
     usual = platformdirs.user_data_path("otagh")
     homes = [str(root) for root in dict.fromkeys([home.root, _real(usual), _real(f"{usual}-demo")])]
-    others = [each.path for each in config.projects.values() if each.path != project.path]
+    others = sorted({each.path for each in config.projects.values()} - {project.path})
     return Fence(
         project.engine, consultative, homes, secrets_files, others, project.writable, config.engine_state
     )
