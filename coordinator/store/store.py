@@ -29,6 +29,8 @@ from protocol.frames import File, Usage
 R = TypeVar("R", bound=Record)
 
 END = (1 << 32) - 1  # above every message number
+_FROM_OTHERS = """FROM messages WHERE room = ? AND seq > ?
+    AND (kind = 'terminal' OR kind = 'human' AND author != ?)"""
 _LIVE = "state IN ('queued', 'held', 'running')"
 _EACH = "(SELECT value FROM json_each(?))"
 
