@@ -44,6 +44,7 @@ class Timeline(Struct):
     turns: list[views.TurnView]  # those of these messages' chains, and all that are open
     cards: list[views.CardView]
     read: int
+    first_unread: int | None
 
 
 class ShownTask(Struct):
@@ -96,6 +97,11 @@ def _timeline(visit: Visit, where: Where) -> Timeline:
     store, name = visit.core.store, visit.room.name
     # The cursor is read first, so the stream brings whatever changes while the rest is read.
     room = views.room_view(store, store.room(name) or visit.room)
+    read = store.mark(name, visit.person.name).read
+    # Somebody who has never read the room starts at its end, not at the beginning of its history.
+    first_unread = store.first_from_others(name, visit.person.name, read) if read else None
+    if where == Where() and first_unread:
+        where = Where(around=first_unread)
     messages = _messages(store, name, room.seq, where)
     chained = store.turns_of_chains({message.chain for message in messages if message.chain}, MAX_TURNS)
     turns = {turn.id: turn for turn in (*chained, *store.live_turns(name))}
@@ -106,13 +112,14 @@ def _timeline(visit: Visit, where: Where) -> Timeline:
         messages=show(store, name, [views.message_view(message) for message in messages]),
         turns=[views.turn_view(turn) for turn in (*unchained, *turns.values()) if turn],
         cards=[views.card_view(card) for card in cards if card],
-        read=store.mark(name, visit.person.name).read,
+        read=read,
+        first_unread=first_unread,
     )
 
 
 @route("GET", "/api/panel/rooms/{room}/timeline", Access.PERSON, panel_only=True)
 async def timeline(visit: Visit, query: Where) -> Timeline:
-    """Messages as HTML, with their turns and cards: the latest, or those before, after or around one."""
+    """Messages as HTML, with their turns and cards: before, after or around one, or where you left off."""
     return await off_loop(_timeline, visit, query)
 
 

@@ -10,6 +10,7 @@ NAMES = ("chromium", "chromium-browser", "google-chrome")
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 DESK = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 390, "height": 800}, "has_touch": True, "is_mobile": True}
+NARROW = PHONE | {"viewport": {"width": 375, "height": 667}}
 
 expect.set_options(timeout=20_000)
 

@@ -16,6 +16,7 @@ import { invitationView, signInView } from "./pages/signin.js";
 import { staffPage } from "./pages/staff.js";
 import { inboxPage, taskPage, tasksPage } from "./pages/tasks.js";
 import { usagePage } from "./pages/usage.js";
+import { forgetDrafts, guardDrafts } from "./room/draft.js";
 import { roomPage } from "./room/page.js";
 import { app, onOverview, refresh } from "./state.js";
 
@@ -85,11 +86,13 @@ ignoreSecondClicks();
 mount(document.getElementById("app"), () => [view(), overlays()], report);
 if (!invitation) {
 	shareStreams();
+	guardDrafts();
 	addEventListener("hashchange", route);
 	onOverview(() => {
 		if (app.me && location.pathname !== "/") history.replaceState(null, "", "/");
 		route();
 		if (app.me) notify();
+		else forgetDrafts();
 	});
 	refresh();
 }

@@ -1,7 +1,8 @@
 // Views are functions from state to `h` trees, and `redraw` changes only what differs.
 // Text is always set as text. The `html` property is for the coordinator's Markdown alone.
 
-const trusted = window.trustedTypes?.createPolicy("markdown", { createHTML: (html) => html });
+import { showHtml } from "./html.js";
+
 const NOT_ATTRIBUTES = ["key", "mounted", "painted"];
 
 let root;
@@ -86,7 +87,7 @@ function create(tag) {
 
 function set(node, name, value) {
 	if (name.startsWith("on")) node[name] = value ? (event) => handle(node, value, event) : null;
-	else if (name === "html") node.innerHTML = trusted?.createHTML(value ?? "") ?? value ?? "";
+	else if (name === "html") showHtml(node, value);
 	else if (name.startsWith("--")) node.style.setProperty(name, value);
 	else if (["value", "checked", "data"].includes(name)) {
 		if (node[name] !== value) node[name] = value ?? "";

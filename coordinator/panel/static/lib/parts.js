@@ -25,10 +25,11 @@ export const handle = (name) => h("bdi", `@${name}`);
 /** Somebody's plain text, in its own direction. */
 export const text = (selector, words) => words && h(selector, { dir: direction(words) }, words);
 
-export const prose = (html, key) => h("div.prose", { html, key, painted: offerCopies });
+/** `html` is the coordinator's Markdown, whole or as a list of pieces. */
+export const prose = (html) => h("div.prose", { html, painted: offerCopies });
 
 function offerCopies(node) {
-	for (const block of node.querySelectorAll(".code")) {
+	for (const block of node.querySelectorAll(".code:not(:has(.copy))")) {
 		const onclick = () => copy(block.firstChild.textContent.replace(/\n$/, ""), block.firstChild);
 		block.append(
 			Object.assign(document.createElement("button"), { className: "copy", textContent: t("Copy"), onclick }),

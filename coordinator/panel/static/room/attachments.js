@@ -15,12 +15,20 @@ export class Attachments {
 	#hovering = false;
 	#queue = Promise.resolve(); // one at a time, which leaves the browser a connection for Stop
 
-	constructor(talk, files, onChange) {
-		Object.assign(this, { talk, onChange, items: files.map((file) => ({ file })) });
+	constructor(room, files, onChange) {
+		Object.assign(this, { room, onChange, items: files.map((file) => ({ file })) });
 	}
 
 	get ready() {
 		return this.items.map((item) => item.file).filter((file) => file.id);
+	}
+
+	get unfinished() {
+		return this.items.some((item) => !item.file.id);
+	}
+
+	clear() {
+		for (const item of this.items.splice(0)) item.control?.abort();
 	}
 
 	add(files) {
@@ -33,6 +41,7 @@ export class Attachments {
 				this.#upload(this.items.at(-1));
 			}
 		}
+		this.onChange();
 	}
 
 	#upload(item) {
@@ -45,7 +54,7 @@ export class Attachments {
 			if (!this.items.includes(item)) return;
 			try {
 				item.file = await upload(
-					this.talk.path + at`/files?name=${item.file.name}`,
+					at`rooms/${this.room}/files?name=${item.file.name}`,
 					item.file,
 					item.control.signal,
 					progress,
@@ -106,7 +115,7 @@ export class Attachments {
 			const progress = h("progress", { value: item.share, "aria-label": t("Uploading") });
 			return h(
 				"li.file",
-				file.id && isImage(file) ? h("img", { src: fileLink(this.talk.name, file), alt: "" }) : icon("file"),
+				file.id && isImage(file) ? h("img", { src: fileLink(this.room, file), alt: "" }) : icon("file"),
 				h("bdi", file.name),
 				error ? h("small.bad", error.message) : file.id ? h("small", size(file.size)) : progress,
 				tool("close", t("Remove {name}", { name: file.name }), remove),

@@ -1,20 +1,17 @@
-// Writing a message: its draft, handle completion, and the line that says whom it will reach.
+// Writing a message: the box, handle completion, and the line that says whom it will reach.
 
 import { post } from "../lib/api.js";
 import { draw, h, redraw } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
-import { keep, recall } from "../lib/kept.js";
 import { avatar, handle, text, tool } from "../lib/parts.js";
 import { toast } from "../lib/toast.js";
 import { direction, fold, language, t } from "../lib/words.js";
-import { app } from "../state.js";
-import { Attachments } from "./attachments.js";
+import { draftOf } from "./draft.js";
 import { author } from "./message.js";
 import { enqueue, named, unknownHandles } from "./outbox.js";
 
 const PREVIEW_MS = 120;
 const MAX_TEXT = 200_000;
-const MAX_KEPT = 4 * MAX_TEXT; // a longer draft would crowd the outbox out of the browser's storage
 const touch = matchMedia("(pointer: coarse)");
 
 export class Composer {
@@ -22,40 +19,29 @@ export class Composer {
 	#chosen = 0;
 	#reach = null;
 	#timer;
+	#wasBlank;
 
 	constructor(talk, onSend) {
-		Object.assign(this, { talk, onSend, place: `mine.${app.me.name}.draft.${talk.name}` });
-		const draft = recall(this.place) ?? { text: "", reply: null, files: [] };
-		this.text = draft.text;
-		this.reply = draft.reply;
-		this.files = new Attachments(talk, draft.files, () => this.#changed());
-	}
-
-	get #draft() {
-		return { text: this.text, reply: this.reply, files: this.files.ready };
-	}
-
-	get #blank() {
-		return !this.text.trim() && !this.files.items.length;
+		Object.assign(this, { talk, onSend, draft: draftOf(talk.name) });
 	}
 
 	#changed() {
 		this.#preview();
-		redraw();
-		if (this.text.length <= MAX_KEPT) keep(this.place, this.#blank && !this.reply ? null : this.#draft);
+		this.draft.save();
 	}
 
 	#preview() {
 		clearTimeout(this.#timer);
-		if (this.#blank && !this.reply) {
+		if (this.draft.empty) {
 			this.#reach = null;
 			return;
 		}
 		const timer = setTimeout(async () => {
-			const reach = await post(`${this.talk.path}/preview`, { text: this.text, reply_to: this.reply?.seq }).catch(
-				(error) => (error.passing ? null : { refusal: error.message }),
-			);
-			if (timer === this.#timer && (!this.#blank || this.reply)) this.#reach = reach;
+			const reach = await post(`${this.talk.path}/preview`, {
+				text: this.draft.text,
+				reply_to: this.draft.reply?.seq,
+			}).catch((error) => (error.passing ? null : { refusal: error.message }));
+			if (timer === this.#timer && !this.draft.empty) this.#reach = reach;
 			redraw();
 		}, PREVIEW_MS);
 		this.#timer = timer;
@@ -63,13 +49,13 @@ export class Composer {
 
 	/** The members or the moderator may have changed, or the coordinator may be back. */
 	refresh() {
-		if (!this.talk.room || !this.talk.mayCommand) return;
+		if (!this.talk.mayCommand) return;
 		this.#preview();
-		this.files.resume();
+		this.draft.files.resume();
 	}
 
 	#write(words, caret = words.length) {
-		this.text = words;
+		this.draft.text = words;
 		this.#options = [];
 		this.#changed();
 		draw();
@@ -78,49 +64,50 @@ export class Composer {
 	}
 
 	mention(name) {
-		this.#write(`${this.text.replace(/\S$/, "$& ")}@${name} `);
+		this.#write(`${this.draft.text.replace(/\S$/, "$& ")}@${name} `);
 	}
 
 	replyTo({ seq, kind, author, text }) {
-		this.reply = { seq, kind, author, text: text.slice(0, 200) };
-		this.#write(this.text);
+		this.draft.reply = { seq, kind, author, text: text.slice(0, 200) };
+		this.#write(this.draft.text);
 	}
 
 	restore(item) {
-		this.reply = item.reply;
-		this.files.items.push(...item.files.map((file) => ({ file })));
-		this.#write([item.text, this.text].filter(Boolean).join("\n"));
+		this.draft.reply = item.reply;
+		this.draft.files.items.push(...item.files.map((file) => ({ file })));
+		this.#write([item.text, this.draft.text].filter(Boolean).join("\n"));
 	}
 
 	#unreply() {
-		this.reply = null;
+		if (!this.draft.reply) return;
+		this.draft.reply = null;
 		this.#changed();
 	}
 
 	#send() {
-		if (this.#blank) return;
-		if (this.text.length > MAX_TEXT) return toast(t("This is too long for a message. Attach it as a file."), "bad");
-		if (this.files.ready.length < this.files.items.length)
-			return toast(t("Wait until the files are uploaded, or remove them."));
+		if (this.draft.blank) return;
+		if (this.draft.text.length > MAX_TEXT)
+			return toast(t("This is too long for a message. Attach it as a file."), "bad");
+		if (this.draft.files.unfinished) return toast(t("Wait until the files are uploaded, or remove them."));
 		try {
-			enqueue(this.talk.name, this.#draft);
+			enqueue(this.talk.name, this.draft.message);
 		} catch {
 			return toast(t("This browser's storage is full, so the message was not sent."), "bad");
 		}
-		this.reply = null;
-		this.files.items = [];
+		this.draft.reply = null;
+		this.draft.files.clear();
 		this.#write("");
 		this.onSend();
 	}
 
 	#typedHandle() {
 		const end = this.node.selectionStart;
-		return this.text.slice(Math.max(0, end - 40), end).match(/(?<=(?:^|[\s(*،,])@)[^\s@]*$/)?.[0];
+		return this.draft.text.slice(Math.max(0, end - 40), end).match(/(?<=(?:^|[\s(*،,/])[@＠﹫])[^\s@＠﹫]*$/)?.[0];
 	}
 
 	#suggest() {
 		const typed = this.#typedHandle();
-		const { members, kind } = this.talk.room;
+		const { members = [], kind } = this.talk.outline;
 		const everyone = (language === "fa" ? ["همه", "all"] : ["all"]).map((name) => ({
 			handle: name,
 			role: t("Every member"),
@@ -135,8 +122,8 @@ export class Composer {
 
 	#complete(option) {
 		const end = this.node.selectionStart;
-		const before = `${this.text.slice(0, end - (this.#typedHandle()?.length ?? 0))}${option.handle} `;
-		this.#write(before + this.text.slice(end), before.length);
+		const before = `${this.draft.text.slice(0, end - (this.#typedHandle()?.length ?? 0))}${option.handle} `;
+		this.#write(before + this.draft.text.slice(end), before.length);
 	}
 
 	#key(event) {
@@ -157,7 +144,7 @@ export class Composer {
 	}
 
 	dropZone() {
-		return this.talk.mayCommand ? this.files.dropZone() : {};
+		return this.talk.mayCommand ? this.draft.files.dropZone() : {};
 	}
 
 	#completions() {
@@ -189,13 +176,17 @@ export class Composer {
 	}
 
 	view() {
-		const { reply, talk } = this;
+		const { talk } = this;
+		const { reply } = this.draft;
+		// A file changes the draft from outside, and may be all that there is to send.
+		if (this.#wasBlank !== this.draft.blank) this.#preview();
+		this.#wasBlank = this.draft.blank;
 		const box = h("textarea", {
 			id: "say",
 			rows: 1,
-			value: this.text,
-			dir: direction(this.text),
-			placeholder: talk.room.kind === "room" ? t("Write, or call a terminal with @") : t("Write a message"),
+			value: this.draft.text,
+			dir: direction(this.draft.text),
+			placeholder: talk.outline.kind === "room" ? t("Write, or call a terminal with @") : t("Write a message"),
 			"aria-label": t("Message"),
 			"aria-describedby": "reach",
 			"aria-autocomplete": "list",
@@ -203,12 +194,11 @@ export class Composer {
 			"aria-activedescendant": this.#options.length ? `handle-${this.#chosen}` : null,
 			mounted: (node) => {
 				this.node = node;
-				this.#preview();
 				if (!touch.matches) node.focus();
 			},
 			painted: fit,
 			oninput: ({ target }) => {
-				this.text = target.value;
+				this.draft.text = target.value;
 				this.#suggest();
 				this.#changed();
 			},
@@ -216,9 +206,9 @@ export class Composer {
 				this.#options = [];
 			},
 			onkeydown: (event) => this.#key(event),
-			onpaste: (event) => this.files.paste(event),
+			onpaste: (event) => this.draft.files.paste(event),
 		});
-		const send = tool("send", t("Send"), null, { type: "submit", class: this.#blank ? "send" : "send ready" });
+		const send = tool("send", t("Send"), null, { type: "submit", class: this.draft.blank ? "send" : "send ready" });
 		return h(
 			"form.composer",
 			{ onsubmit: () => this.#send() },
@@ -233,8 +223,8 @@ export class Composer {
 						text("span", reply.text),
 						tool("close", t("Cancel the reply"), () => this.#unreply()),
 					),
-				this.files.view(),
-				h("div.entry-line", this.files.picker(), box, send),
+				this.draft.files.view(),
+				h("div.entry-line", this.draft.files.picker(), box, send),
 			),
 			h("p.reach", { id: "reach", role: "status" }, this.#reachLine()),
 		);

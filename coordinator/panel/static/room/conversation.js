@@ -33,18 +33,25 @@ export class Conversation {
 		return (this.messages.at(-1)?.seq ?? 0) >= this.last;
 	}
 
+	/** The room, or until that has loaded, what the menu knows of it: enough to write while the coordinator is down. */
+	get outline() {
+		const unusedChat = app.projects.some(({ name }) => `chat.${name}` === this.name) ? { kind: "chat" } : null;
+		return this.room ?? app.rooms.find((room) => room.name === this.name) ?? unusedChat;
+	}
+
 	get mayCommand() {
-		return app.me.commands && !this.room.archived && this.room.kind !== "tasks";
+		const { outline } = this;
+		return app.me.commands && Boolean(outline) && !outline.archived && outline.kind !== "tasks";
 	}
 
 	get mayManage() {
 		return app.me.owner && !this.room.archived;
 	}
 
-	/** At the end, or around one message. */
-	async open(around) {
+	/** `where` is a query: by default the page holds the first unread message, or else the last one. */
+	async open(where = "") {
 		const mine = ++this.#opening;
-		const page = await get(`panel/${this.path}/timeline${around ? at`?around=${around}` : ""}`).catch((error) => ({
+		const page = await get(`panel/${this.path}/timeline${where}`).catch((error) => ({
 			error,
 		}));
 		if (mine !== this.#opening) return;
@@ -53,8 +60,7 @@ export class Conversation {
 		else if (!page.error) {
 			const { room, messages, read } = page;
 			Object.assign(this, { room, messages, last: room.seq, cursor: room.cursor, gone: false });
-			const unread = messages.find((each) => each.seq > read && each.kind !== "system" && !isMine(each));
-			this.firstUnread ??= (read && unread?.seq) ?? 0;
+			this.firstUnread ??= page.first_unread ?? 0;
 			this.read = read;
 			this.turns.clear();
 			this.cards.clear();
@@ -124,7 +130,7 @@ export class Conversation {
 		this.#trim(false);
 	}
 
-	draft({ turn, anew, settled, open, plain, activity, notice }) {
+	draft({ turn, anew, settled, open, plain, in_code: inCode, activity, notice }) {
 		let draft = this.drafts.get(turn);
 		if (anew) {
 			// A coordinator that has restarted gets the text again, but not the tools' lines.
@@ -134,7 +140,7 @@ export class Conversation {
 		if (!draft) return;
 		if (settled) draft.blocks.push(settled);
 		if (open === null) draft.plain += plain;
-		else Object.assign(draft, { open, plain: "" });
+		else Object.assign(draft, { open, plain: "", inCode });
 		draft.activity.push(...activity);
 		draft.notice = notice ?? draft.notice;
 	}

@@ -2,11 +2,20 @@
 
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
-import { avatar, badge, button, dot, handle, prose, text } from "../lib/parts.js";
+import { avatar, badge, button, dot, handle, prose } from "../lib/parts.js";
 import { t } from "../lib/words.js";
 import { turnFacts } from "./chain.js";
 import { activityView, stateOf, stopMember, why } from "./turns.js";
 
+/** A long block is drawn again only now and then. What has come since is shown plain, in its code box or below. */
+function piecesOf({ blocks, open, plain, inCode }) {
+	if (!plain) return [...blocks, open];
+	if (!inCode) return [...blocks, open, `<p class="written" dir="auto">${plain}</p>`];
+	const end = open.lastIndexOf("</code>");
+	return [...blocks, open.slice(0, end) + plain + open.slice(end)];
+}
+
+/** A running turn has the same elements as its reply will have, so that nothing is scrolled back when it ends. */
 export function liveTurn(talk, turn) {
 	const { member, id } = turn;
 	const stop =
@@ -24,13 +33,13 @@ export function liveTurn(talk, turn) {
 	const draft = talk.drafts.get(id);
 	const trouble = turn.rule === turn.mode_rule ? draft?.notice : why(turn);
 	return h(
-		"article.message.terminal.live",
-		{ key: id, tabindex: -1 },
+		"article.message",
+		{ key: id, "data-turn": id, class: "terminal live", tabindex: -1 },
 		avatar(member),
 		h(
 			"div.body",
 			h("header", h("strong", handle(member)), turnFacts(talk, turn)),
-			draft && h("div.draft", draft.blocks.map(prose), prose(draft.open, "open"), text("p.written", draft.plain)),
+			prose(draft ? piecesOf(draft) : ""),
 			activityView(draft?.activity, true),
 			h(
 				"p.note",

@@ -3,21 +3,25 @@
 import { call } from "../lib/api.js";
 import { draw, h, redraw } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
-import { button, empty } from "../lib/parts.js";
+import { button, empty, loaded } from "../lib/parts.js";
 import { day, t } from "../lib/words.js";
+import { followCode, scrollTo, stillFollows } from "./follow.js";
 import { liveTurn } from "./live.js";
 import { messageView, unsentView } from "./message.js";
+import { inScreenOrder } from "./order.js";
 import { unsent } from "./outbox.js";
 import { merged } from "./turns.js";
 
 const NEAR = 600; // px from an edge at which the next page is fetched
+const AFTER_ALL = 2 ** 32 - 1; // the highest number that a message can have
 const TOGETHER = 300; // seconds within which one person's messages share a heading
 
 const dateOf = (message) => new Date(message.at * 1000).toDateString();
 
 export class Log {
 	#drawn = new Map(); // by message: its view, and what that was made from
-	#top = 0;
+	#entries = []; // in the order of the screen
+	#frame = null;
 	#fetching = false;
 	#found = null;
 
@@ -26,11 +30,25 @@ export class Log {
 		talk.following = true;
 	}
 
+	/** Open the room at the first unread message, or else at its end. */
+	async start() {
+		const { talk } = this;
+		await talk.open();
+		if (!talk.firstUnread || !talk.room) return;
+		talk.following = false;
+		draw();
+		const divider = this.node?.querySelector(".divider.new");
+		if (divider) scrollTo(this.node, divider.offsetTop);
+		this.#settle();
+	}
+
 	async toEnd() {
 		this.talk.following = true;
 		this.#found = null;
-		if (!this.talk.current) await this.talk.open();
+		if (!this.talk.current) await this.talk.open(`?before=${AFTER_ALL}`);
 		draw();
+		if (this.node) scrollTo(this.node, this.node.scrollHeight);
+		this.talk.following = true;
 		this.#settle();
 	}
 
@@ -38,12 +56,12 @@ export class Log {
 		const { talk } = this;
 		talk.following = false;
 		this.#found = seq;
-		if (!talk.messages.some((message) => message.seq === seq)) await talk.open(seq);
+		if (!talk.messages.some((message) => message.seq === seq)) await talk.open(`?around=${seq}`);
 		draw();
 		const target = this.node?.querySelector(".found");
 		target?.scrollIntoView({ block: target.offsetHeight > this.node.clientHeight ? "start" : "center" });
 		target?.focus({ preventScroll: true });
-		this.#scrolled();
+		this.#settle();
 	}
 
 	markRead() {
@@ -60,20 +78,18 @@ export class Log {
 		}, 150);
 	}
 
+	/** After any scrolling or change of size: stay at the end if the reader is there, and fetch what comes next. */
 	#settle() {
-		if (this.talk.following && this.node) this.node.scrollTop = this.node.scrollHeight;
-		this.#scrolled();
-	}
-
-	#scrolled() {
 		const { node, talk } = this;
 		if (!node?.isConnected) return;
-		const below = node.scrollHeight - node.scrollTop - node.clientHeight;
-		// Only scrolling up lets go of the end: text that grows under the reader does not.
-		const following = talk.current && (below < 24 || (talk.following && node.scrollTop >= this.#top));
-		this.#top = node.scrollTop;
+		const following = stillFollows(node, talk.following) && talk.current;
 		if (following !== talk.following) redraw();
 		talk.following = following;
+		if (following) {
+			for (const box of node.querySelectorAll(".live .code pre")) followCode(box);
+			scrollTo(node, node.scrollHeight);
+		}
+		const below = node.scrollHeight - node.scrollTop - node.clientHeight;
 		this.markRead();
 		if (node.scrollTop < NEAR && talk.messages[0]?.seq > 1) this.#extend(true);
 		else if (below < NEAR && !talk.current) this.#extend(false);
@@ -87,7 +103,7 @@ export class Log {
 			const before = anchor.getBoundingClientRect().bottom;
 			change();
 			draw();
-			this.node.scrollTop += anchor.getBoundingClientRect().bottom - before;
+			scrollTo(this.node, this.node.scrollTop + anchor.getBoundingClientRect().bottom - before);
 		};
 		await this.talk.extend(back, keepingPlace).catch(() => new Promise((resolve) => setTimeout(resolve, 2000)));
 		this.#fetching = false;
@@ -103,6 +119,15 @@ export class Log {
 		items[from + step].focus();
 	}
 
+	/** A turn that ends loses its "Working…" line, which would pull up whatever is being read below it. */
+	#holdHeights() {
+		if (this.talk.following) return;
+		for (const node of this.node?.querySelectorAll(".live") ?? []) {
+			const ended = this.talk.turns.get(node.dataset.turn)?.state !== "running";
+			if (ended) node.style.minBlockSize = `${node.getBoundingClientRect().height}px`;
+		}
+	}
+
 	#messages() {
 		const { talk } = this;
 		const silent = new Map(); // by the message that called them, the turns that ended with nothing to show
@@ -113,18 +138,22 @@ export class Log {
 			silent.set(seq, [...(silent.get(seq) ?? []), turn]);
 		}
 		const drawn = new Map();
-		const views = talk.messages.map((message, index) => {
+		this.#holdHeights();
+		this.#entries = inScreenOrder(talk, this.#entries);
+		const views = this.#entries.map(({ message, turn }, index) => {
+			if (turn) return liveTurn(talk, turn);
 			const { seq, kind, author } = message;
-			const last = talk.messages[index - 1];
+			const above = this.#entries[index - 1]?.message;
+			const last = talk.messages[seq - talk.messages[0].seq - 1];
 			const newDay = !last || dateOf(last) !== dateOf(message);
 			const unread = seq === talk.firstUnread;
-			const sameVoice = !newDay && !unread && kind === "human" && last.kind === kind && last.author === author;
+			const sameVoice = !newDay && !unread && kind === "human" && above?.kind === kind && above.author === author;
 			const about = {
 				turn: talk.turns.get(message.turn),
 				card: talk.cards.get(message.card),
 				holds: holding.has(seq),
 				found: seq === this.#found,
-				joined: sameVoice && message.at - last.at < TOGETHER && !message.quote,
+				joined: sameVoice && message.at - above.at < TOGETHER && !message.quote,
 				may: talk.mayCommand,
 			};
 			const from = [message, ...Object.values(about), ...(silent.get(seq) ?? [])];
@@ -161,16 +190,18 @@ export class Log {
 		);
 	}
 
-	view() {
+	view(retry) {
 		const { talk } = this;
-		const waiting = unsent(talk.name, talk.last);
+		const waiting = unsent(talk.name, talk.last ?? 0).map((item) => unsentView(this.composer, item));
+		if (!talk.room) return h("div.unloaded", loaded({ error: talk.error, refresh: retry }), waiting);
 		const props = {
+			class: talk.following && "following",
 			tabindex: 0,
 			"aria-label": t("Messages"),
 			onkeydown: (event) => this.#step(event),
 			mounted: (node) => {
 				this.node = node;
-				node.addEventListener("scroll", () => this.#scrolled(), { passive: true });
+				node.addEventListener("scroll", () => this.#settle(), { passive: true });
 				const observer = new ResizeObserver(() => this.#settle());
 				for (const each of [node, node.firstChild]) observer.observe(each);
 				this.#settle();
@@ -178,18 +209,21 @@ export class Log {
 		};
 		const turns = talk
 			.openTurns()
-			.sort((a, b) => (a.started ?? Infinity) - (b.started ?? Infinity) || a.created - b.created);
+			.filter((turn) => turn.state !== "running")
+			.sort((a, b) => a.created - b.created);
 		const content = h(
 			"div.messages",
 			!talk.last && !waiting.length && this.#welcome(),
 			talk.messages[0]?.seq > 1 && h("div.loading"),
 			this.#messages(),
-			talk.current
-				? [turns.map((turn) => liveTurn(talk, turn)), waiting.map((item) => unsentView(this.composer, item))]
-				: h("div.loading"),
+			talk.current ? [turns.map((turn) => liveTurn(talk, turn)), waiting] : h("div.loading"),
 		);
 		const label = talk.last > talk.read ? t("New messages") : t("Latest messages");
-		this.markRead();
+		// A code box that is already at its full height grows unseen by the resize observer.
+		this.#frame ??= requestAnimationFrame(() => {
+			this.#frame = null;
+			this.#settle();
+		});
 		return h(
 			"div.viewport",
 			h("section.log", props, content),

@@ -6,6 +6,7 @@ import { clock, direction, moment, said, size, t } from "../lib/words.js";
 import { app, roomLink } from "../state.js";
 import { cardView } from "./cards.js";
 import { openChain, turnFacts } from "./chain.js";
+import { keyOf } from "./order.js";
 import { discard } from "./outbox.js";
 import { activityView, outcome, remedy } from "./turns.js";
 
@@ -101,7 +102,7 @@ export function messageView(log, message, about, silent) {
 	else content = (message.kind === "system" ? systemLine : speech)(log, message, about);
 	return h(
 		"article.message",
-		{ key: message.seq, "data-seq": message.seq, class: look, tabindex: -1 },
+		{ key: keyOf(message, about.turn), "data-seq": message.seq, class: look, tabindex: -1 },
 		content,
 		silent.map((turn) => outcome(turn, may)),
 	);

@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { keep } from "../lib/kept.js";
 import { clearOverlays, openDialog } from "../lib/overlays.js";
-import { button, empty, loaded, tool } from "../lib/parts.js";
+import { button, empty, tool } from "../lib/parts.js";
 import { list, t } from "../lib/words.js";
 import { bar } from "../menu.js";
 import { app, roomTitle } from "../state.js";
@@ -21,7 +21,7 @@ export function roomPage(name = "", seq = null) {
 	const talk = new Conversation(name);
 	const composer = new Composer(talk, () => log.toEnd());
 	const log = new Log(talk, composer);
-	const open = () => (Number(seq) ? log.jump(Number(seq)) : talk.open());
+	const open = () => (Number(seq) ? log.jump(Number(seq)) : log.start());
 	const search = () => openSearch(talk, (hit) => log.jump(hit));
 	const side = () => [memberList(talk), latestChain(talk)];
 	const listed = () => app.rooms.some((room) => room.name === name);
@@ -49,6 +49,7 @@ export function roomPage(name = "", seq = null) {
 
 	function foot() {
 		if (talk.mayCommand) return composer.view();
+		if (!talk.room) return null;
 		if (!talk.room.archived) return h("p.closed", icon("eye"), t("You can read this room, but not write in it."));
 		return h(
 			"p.closed",
@@ -64,23 +65,22 @@ export function roomPage(name = "", seq = null) {
 				empty("door", t("This room is not open to you"), t("It does not exist, or you no longer have access to it.")),
 			];
 		}
-		if (!talk.room) return [bar(roomTitle(name)), loaded({ error: talk.error, refresh: open })];
 		const { room } = talk;
-		const topic = room.kind === "chat" ? t("Direct chat, with all of the project's tools") : room.topic;
+		const topic = room?.kind === "chat" ? t("Direct chat, with all of the project's tools") : room?.topic;
 		const stopping =
-			room.stopping.length > 0 && t("Stopping: waiting for {runners} to confirm.", { runners: list(room.stopping) });
+			room?.stopping.length > 0 && t("Stopping: waiting for {runners} to confirm.", { runners: list(room.stopping) });
 		return [
-			bar(room.title || name, topic, tools()),
+			bar(room?.title || roomTitle(name), topic, room && tools()),
 			h(
 				"div.room",
 				h(
 					"div.talk",
 					composer.dropZone(),
 					h("div", { role: "status" }, stopping && h("p.banner", stopping)),
-					log.view(),
+					log.view(open),
 					foot(),
 				),
-				h("aside.side", { "aria-label": t("Members") }, side()),
+				h("aside.side", { "aria-label": t("Members") }, room && side()),
 			),
 		];
 	}

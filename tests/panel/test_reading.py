@@ -1,0 +1,123 @@
+"""What is on the screen stays there, while the real Claude Code streams a reply token by token."""
+
+import queue
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.panel.browser import go, message, send
+from tests.support.model_api import Handler, ModelApi
+from tests.support.stack import Stack, until
+
+TOP = "(node) => node.getBoundingClientRect().top"
+BELOW = "(box) => box.scrollHeight - box.scrollTop - box.clientHeight"
+# Records every place in which an element is about to be painted, and any code outside a code box.
+WATCH = """(node) => {
+    window.seen = { tops: new Set(), strays: 0 };
+    const look = () => {
+        seen.tops.add(Math.round(node.getBoundingClientRect().top));
+        seen.strays += document.querySelectorAll(".live .written").length;
+        requestAnimationFrame(look);
+    };
+    look();
+}"""
+
+
+class Dictated(Handler):
+    """Streams what the test dictates, a few characters at a time, until it dictates None."""
+
+    def respond(self):
+        self.add({"type": "text", "text": ""})
+        for text in iter(self.server.dictation[self.asked.handle].get, None):
+            for start in range(0, len(text), 7):
+                delta = {"type": "text_delta", "text": text[start : start + 7]}
+                self.event("content_block_delta", index=0, delta=delta)
+        self.finish_message()
+
+
+@pytest.fixture(scope="module")
+def live(tmp_path_factory):
+    with (
+        ModelApi(handler=Dictated) as model,
+        Stack(tmp_path_factory.mktemp("live"), model=model) as running,
+    ):
+        running.dictation = model.dictation = {"api": queue.Queue(), "web": queue.Queue()}
+        for number in range(20):
+            running.say(f"Earlier {number}.\n\nMore.")
+        yield running
+
+
+def write_code(page, dictation, first, last):
+    for start in range(first, last, 10):
+        dictation.put("".join(f"total_{n} = add(total, {n})  # <b>\n" for n in range(start, start + 10)))
+        expect(page.locator(".live pre")).to_contain_text(f"total_{start + 9} = ")
+
+
+def wheel_up(page, over, scroller, distance):
+    page.wait_for_function(f"(box) => ({BELOW})(box) < 2", arg=scroller.element_handle())
+    start, box = scroller.evaluate("(box) => box.scrollTop"), over.bounding_box()
+    page.mouse.move(box["x"] + 5, box["y"] + box["height"] / 2)
+    page.mouse.wheel(0, -distance)
+    expect(scroller).to_have_js_property("scrollTop", start - distance)
+    return start - distance
+
+
+def test_a_long_code_block_streams_and_ends_without_moving_what_is_being_read(live, visit):
+    page, dictation = visit(live), live.dictation["api"]
+    log, box = page.locator(".log"), page.locator("pre")
+    send(page, "@api write it")
+    dictation.put("Here it is:\n\n```python\n")
+    write_code(page, dictation, 0, 80)
+    place_in_box = wheel_up(page, box, box, 120)
+    write_code(page, dictation, 80, 100)
+    wheel_up(page, log, log, 150)
+    box.evaluate(WATCH)
+    write_code(page, dictation, 100, 200)
+    assert page.evaluate("seen.strays") == 0
+    live.say("meanwhile")
+    expect(message(page, "meanwhile")).to_be_attached()
+    dictation.put("```\n\nDone.")
+    expect(page.locator(".live")).to_contain_text("Done.")
+    expect(box).not_to_contain_text("Done.")
+    dictation.put(None)
+
+    expect(message(page, "Here it is").locator("pre")).to_have_js_property("scrollTop", place_in_box)
+    assert page.evaluate("seen.tops.size") == 1
+    assert box.inner_text().count("# <b>") == 200
+
+
+def test_of_two_streaming_replies_neither_changes_place(live, visit):
+    page = visit(live)
+    for handle in ("api", "web"):
+        send(page, f"@{handle} talk")
+        live.dictation[handle].put(f"Words of {handle}.\n\n" + "A line.\n\n" * 15)
+        expect(page.locator(".live", has_text=f"Words of {handle}.")).to_be_visible()
+    replies, log = page.locator("article .prose p", has_text="Words of"), page.locator(".log")
+    expect(page.locator(".live .prose p")).to_have_count(32)
+    wheel_up(page, log, log, 100)
+    top = replies.last.evaluate(TOP)
+    for handle in ("web", "api"):
+        live.dictation[handle].put(None)
+        expect(message(page, f"Words of {handle}.")).to_be_attached()
+        expect(replies).to_have_text(["Words of api.", "Words of web."])
+        assert replies.last.evaluate(TOP) == pytest.approx(top, abs=1)
+
+
+def test_a_room_opens_at_its_first_unread_message_and_is_read_only_at_its_end(live, visit):
+    live.room("busy", "api")
+    colleague = live.staff("colleague", rooms=["busy"])
+    colleague.post("/api/rooms/busy/messages", json={"text": "Seen."})
+    page = visit(live, "rooms/busy")
+    until(lambda: page.request.get(f"{live.url}/api/panel/rooms/busy/timeline").json()["read"])
+    go(page, "usage")
+    expect(page.locator(".log")).to_have_count(0)
+    for number in range(1, 71):
+        assert colleague.post("/api/rooms/busy/messages", json={"text": f"Unread {number}."}).is_success
+    entry = page.locator(".menu").get_by_role("link", name="busy")
+    entry.click()
+    expect(page.locator(".divider.new + article")).to_contain_text("Unread 1.")
+    expect(page.locator(".divider.new")).to_be_in_viewport()
+    expect(entry).to_contain_text("70 unread")
+    page.get_by_role("button", name="New messages").click()
+    expect(message(page, "Unread 70.")).to_be_in_viewport()
+    expect(entry).to_have_text("busy")
