@@ -37,6 +37,10 @@ class Mailbox:
         self.last_arrival, message = self._waiting.popleft()
         return message
 
+    def take_back_last(self) -> None:
+        if self._waiting:
+            self._waiting.pop()
+
     @property
     def first_arrival(self) -> float | None:
         return next((arrival for arrival, _ in self._waiting.copy()), None)

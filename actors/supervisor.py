@@ -70,6 +70,7 @@ class Supervisor:
         self.committing_since: float | None = None
         self.round_members: dict[Cell, None] = {}  # those that have had mail in this round, in order
         self._line: deque[Cell] = deque()
+        self._told: list[Cell] = []  # an entry for each message that has been sent in this round
         self._effects: list[Callable[[], object]] = []
         self._answers: list[tuple[asyncio.Future[Any], object]] = []
         self._alarms = Alarms(loop, clock, lambda address: self.tell(address, Alarm()))
@@ -84,6 +85,8 @@ class Supervisor:
         if not (cell := self.cells.get(to)):
             cell = self.cells[to] = Cell(to, self._wake)
         cell.mailbox.post(message)
+        if self.in_round:
+            self._told.append(cell)
 
     def ask(self, to: Address, message: object) -> asyncio.Future[Any]:
         """For an edge, which awaits the answer with a timeout. A message whose edge gave up is skipped."""
@@ -158,6 +161,8 @@ class Supervisor:
 
     def _hand_over(self, cell: Cell) -> None:
         """Have one actor handle its next message."""
+        if not len(cell.mailbox):  # a failed round has taken its mail back
+            return
         message = cell.mailbox.take()
         message, answer = message if type(message) is Asked else (message, None)
         if answer and answer.cancelled():
@@ -195,10 +200,13 @@ class Supervisor:
             failure = error
         self.committing_since, self.in_round = None, False
         members, effects, answers = self.round_members, self._effects, self._answers
-        self.round_members, self._effects, self._answers = {}, [], []
+        told = self._told
+        self.round_members, self._effects, self._answers, self._told = {}, [], [], []
         if failure:
-            # Whoever took part, or has been sent mail, may now believe something that is not on disk.
-            for cell in members | dict.fromkeys(self._line):
+            # What this round's actors believe, and what they have told others, may not be on disk.
+            for cell in told:
+                cell.mailbox.take_back_last()
+            for cell in members:
                 self._fail(cell, failure)
             for answer, _ in answers:
                 _settle(answer, failure)
@@ -242,7 +250,7 @@ class Supervisor:
                 actor.end_in_failure(error)
         except Exception:
             log.exception("%s %s could not give back what it held", *cell.address)
-        cell.mailbox.post(Alarm())
+        self.tell(cell.address, Alarm())
 
     def _end_rest(self, cell: Cell) -> None:
         cell.resting = False

@@ -105,6 +105,18 @@ async def test_a_failed_commit_releases_nothing_and_rebuilds_all_who_took_part(p
     assert set(process.events) == {"commit"}
 
 
+@pytest.mark.rule("durable")
+@on_a_loop
+async def test_a_failed_commit_takes_back_the_mail_that_its_round_has_sent(process):
+    heard = []
+    process.disk_is_full = True
+    process.supervisor._round_is_over = lambda _: True  # so that the mail is still waiting at the commit
+    with pytest.raises(sqlite3.OperationalError):
+        await process.ask(ONE, lambda actor: actor.world.tell(OTHER, heard.append))
+    await process.actor(OTHER)
+    assert heard == []
+
+
 @on_a_loop
 async def test_a_failed_actor_is_rebuilt_with_its_mail_and_no_other_is_harmed(process):
     other = await process.actor(OTHER)

@@ -198,7 +198,7 @@ class Host(Supervisor):
         self._really_commit()
 
     def _hand_over(self, cell):
-        self._envelope = cell.mailbox._waiting[0][1]
+        self._envelope = next((message for _, message in cell.mailbox._waiting), None)
         super()._hand_over(cell)
 
     def _handle(self, cell, message):
