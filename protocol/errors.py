@@ -2,7 +2,16 @@
 
 
 class Refusal(Exception):
-    """A request that cannot be met. The text names the cause and, where it can, what to do."""
+    """A request that cannot be met. The text names the cause and, where it can, what to do.
+
+    A refusal that can reach the API has a `code`, by which programs know it and the panel translates it. Its
+    text is then a template, which the facts fill in. The fact `field` names the input that is at fault.
+    """
+
+    def __init__(self, text: str, /, code: str | None = None, **facts: str | float) -> None:
+        super().__init__(text.format_map(facts) if facts else text)
+        self.code = code
+        self.facts = facts
 
 
 class NotFound(Refusal):

@@ -28,6 +28,7 @@ from coordinator.api import (  # noqa: F401
     turns,
 )
 from coordinator.api.guard import admit
+from coordinator.api.mistakes import plain_refusal
 from coordinator.api.routing import ROUTES, Route, Unauthenticated
 from coordinator.core import Core
 from coordinator.panel import pages  # noqa: F401
@@ -64,10 +65,13 @@ def _endpoint(core: Core, route: Route) -> Callable[[Request], Awaitable[Respons
             result = await _handle(core, route, request)
             response = result if isinstance(result, Response) else json_response(result)
         except errors.Refusal as refusal:
-            response = json_response({"error": str(refusal)}, _STATUS.get(type(refusal), 400))
+            response = _refuse(refusal, _STATUS.get(type(refusal), 400))
         except sqlite3.OperationalError as error:
             log.error("the database failed: %s", error)
-            response = json_response({"error": f"the coordinator's database failed: {error}"}, 503)
+            failure = errors.Refusal(
+                "the coordinator's database failed: {why}", code="database-failed", why=str(error)
+            )
+            response = _refuse(failure, 503)
         except ClientDisconnect:
             response = Response(status_code=400)
         for name, value in _HEADERS.items():
@@ -86,7 +90,7 @@ async def _handle(core: Core, route: Route, request: Request) -> object:
         if shape := route.shapes.get("body"):
             given["body"] = msgspec.json.decode(await _body(request) or b"{}", type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise errors.Refusal(f"bad request: {error}") from error
+        raise plain_refusal(error) from error
     return await route.handler(visit, **given)
 
 
@@ -95,7 +99,11 @@ async def _body(request: Request) -> bytearray:
     async for chunk in request.stream():
         body += chunk
         if len(body) > MAX_BODY:
-            raise errors.TooLarge(f"a request is at most {MAX_BODY >> 20} MiB: attach longer text as a file")
+            raise errors.TooLarge(
+                "a request is at most {limit} MiB: attach longer text as a file",
+                code="request-too-large",
+                limit=MAX_BODY >> 20,
+            )
     return body
 
 
@@ -103,8 +111,17 @@ def json_response(content: object, status: int = 200) -> Response:
     return Response(msgspec.json.encode(content), status, media_type="application/json")
 
 
+def _refuse(refusal: errors.Refusal, status: int) -> Response:
+    return json_response(openapi.Error(str(refusal), refusal.code, refusal.facts), status)
+
+
 def _no_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    return json_response(
-        {"error": f"{request.method} {request.url.path[:200]}: {error.detail}"}, error.status_code
-    )
+    method, path = request.method, request.url.path[:200]
+    if error.status_code == 405:
+        refusal = errors.Refusal(
+            "{path} takes no {method} request", code="wrong-method", path=path, method=method
+        )
+    else:
+        refusal = errors.NotFound("there is nothing at {path}", code="no-route", path=path)
+    return _refuse(refusal, error.status_code)

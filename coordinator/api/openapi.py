@@ -14,7 +14,9 @@ Json = dict[str, Any]
 
 
 class Error(msgspec.Struct):
-    error: str
+    error: str  # a sentence in English
+    code: str | None
+    facts: dict[str, str | float]  # what the sentence is about; `field` is the input that is at fault
 
 
 @route("GET", "/api/openapi.json", Access.ANYONE)

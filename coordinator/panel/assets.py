@@ -40,11 +40,12 @@ def _assets() -> _Assets:
     files = {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
     files["panel.css"] = b"".join(path.read_bytes() for path in sorted(root.glob("styles/*.css")))
     catalogues = {
-        "en": {"lines": LINES, "words": {}, "phrases": {}},
+        "en": {"lines": LINES, "words": {}, "phrases": {}, "refusals": {}},
         "fa": {
             "lines": LINES | persian("lines"),
             "words": persian("interface"),
             "phrases": persian("coordinator"),
+            "refusals": persian("refusals"),
         },
     }
     files |= {

@@ -183,12 +183,12 @@ def test_an_export_holds_every_message_and_no_text_can_pass_for_a_heading(stack,
     [
         (b"{", 400, "truncated"),
         (b'{"txt": "hi"}', 400, "txt"),
-        (b'{"text": 1}', 400, "$.text"),
+        (b'{"text": 1}', 400, "text has the wrong kind of value"),
         (b'{"text": "\xff"}', 400, "bad request"),
         (b'{"text": "\\ud800"}', 400, "bad request"),
         (b'{"text": "a", "reply_to": 99999999999999999999999}', 400, "reply_to"),
         (b'{"text": "a", "files": ["../keys.json"]}', 404, "no file"),
-        (b'{"text": %s}' % (b"[" * 100_000), 400, "bad request"),
+        (b'{"text": %s}' % (b"[" * 100_000), 400, "wrong kind"),
         (b'{"text": "%s"}' % (b"x" * (4 << 20)), 413, "at most"),
     ],
     ids=itertools.count(),
@@ -209,3 +209,18 @@ def test_a_chat_that_nothing_could_answer_is_refused(stack):
     stack.call("POST", "projects", name="sky")
     for project, cause in (("sky", "cloud project"), ("nope", "no project nope")):
         assert cause in stack.api.post(f"/api/rooms/chat.{project}/messages", json={"text": "hi"}).text
+
+
+def test_a_value_out_of_bounds_gets_a_plain_sentence_a_code_and_its_field(stack, room):
+    expected = {
+        "turn_cap": (0, "too-small", "turn_cap must be at least 1"),
+        "depth_cap": (1.5, "not-a-whole-number", "depth_cap must be a whole number"),
+        "concurrency_cap": (1001, "too-large", "concurrency_cap can be at most 1,000"),
+        "topic": ("two\nlines", "not-one-line", "topic must be one line"),
+        "rules": ("x" * 50_001, "too-long", "rules can have at most 50,000 characters"),
+        "colour": ("red", "field-unknown", "there is no field colour in this request"),
+    }
+    for field, (value, code, sentence) in expected.items():
+        refusal = stack.api.patch(f"/api/rooms/{room}", json={field: value}).json()
+        assert (refusal["error"], refusal["code"], refusal["facts"]["field"]) == (sentence, code, field)
+    assert stack.api.put("/api/me").json()["error"] == "/api/me takes no PUT request"

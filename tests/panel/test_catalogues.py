@@ -1,3 +1,4 @@
+import ast
 import gzip
 import json
 import re
@@ -29,6 +30,24 @@ def test_the_coordinators_own_words_are_still_its_words():
     )
     code = re.sub(r"\{[^{}\n]*\}", "{}", re.sub(r'"\n\s*f?"', "", code))
     assert [each for each in assets.persian("coordinator") if each not in code] == []
+
+
+def coded_refusals():
+    """Each refusal's code, with the facts that it is given and its English template."""
+    root = assets.HERE.parents[1]
+    files = [path for part in ("actors", "coordinator", "protocol") for path in (root / part).rglob("*.py")]
+    for call in (node for path in files for node in ast.walk(ast.parse(path.read_text()))):
+        given = {each.arg: each.value for each in getattr(call, "keywords", ())}
+        if isinstance(code := given.pop("code", None), ast.Constant) and isinstance(code.value, str):
+            yield code.value, set(given), ast.literal_eval(call.args[0])
+
+
+def test_every_code_has_one_english_sentence_and_persian_that_its_facts_can_fill():
+    persian, english = assets.persian("refusals"), {}
+    for code, facts, template in coded_refusals():
+        assert english.setdefault(code, template) == template
+        assert set(re.findall(r"\{(\w+)", template + persian.get(code, ""))) <= facts, code
+    assert persian.keys() == english.keys()
 
 
 def test_a_line_with_no_persian_yet_is_said_in_english(monkeypatch):

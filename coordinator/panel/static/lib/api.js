@@ -1,18 +1,19 @@
 import { redraw } from "./dom.js";
-import { t, translated } from "./words.js";
+import { refused, t } from "./words.js";
 
 const PATIENCE = 45_000;
 
 /** Its status is 0 when the coordinator could not be reached. */
 class Refusal extends Error {
 	constructor(status, body) {
-		let cause = t("The coordinator cannot be reached.");
+		let answer = {};
 		try {
-			cause = translated(JSON.parse(body).error ?? cause);
+			answer = JSON.parse(body) ?? {};
 		} catch {
 			// No answer, or a proxy's own page.
 		}
-		super(cause);
+		super(answer.error ? refused(answer) : t("The coordinator cannot be reached."));
+		this.field = answer.facts?.field;
 		this.status = status;
 	}
 

@@ -48,10 +48,14 @@ export function announce(words) {
 	spoken = [...spoken.slice(-4), { words, key: ++serial }];
 }
 
+/** A form shows a refusal beside the field that is at fault, or else above its buttons. */
 export function report(error, node) {
-	const place = node.matches("form") && node.isConnected && node.querySelector(".refusal");
+	const form = node.matches("form") && node.isConnected && node;
+	const control = form && error.field && form.querySelector(`.field [name="${CSS.escape(error.field)}"]`);
+	const place = control?.closest(".field").querySelector(".mistake") || form?.querySelector(".refusal");
 	if (place) place.textContent = error.message;
 	else toast(error.message, "bad");
+	if (control) control.focus();
 }
 
 function dialogView(dialog) {

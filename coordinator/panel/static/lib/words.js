@@ -6,7 +6,7 @@ const RTL = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 
 export const language = recall("language") ?? (navigator.language.startsWith("fa") ? "fa" : "en");
 const locale = navigator.language.startsWith(language) ? navigator.language : language;
-let catalogue = { words: {}, phrases: {} };
+let catalogue = { words: {}, phrases: {}, refusals: {} };
 
 export async function loadLanguage() {
 	Object.assign(document.documentElement, { lang: language, dir: language === "fa" ? "rtl" : "ltr" });
@@ -43,6 +43,12 @@ export function translated(english) {
 }
 
 const asNumber = (part) => (/^\d[\d,]*$/.test(part) ? Number(part.replaceAll(",", "")) : part);
+
+/** The sentence for a refusal of the coordinator's, found by its code. */
+export function refused({ error, code, facts }) {
+	const template = catalogue.refusals[code];
+	return template ? fill(template, facts) : translated(error);
+}
 
 /** Something that the coordinator says, by its key. */
 export function said({ key, args }) {
