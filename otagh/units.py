@@ -33,7 +33,11 @@ def system_unit(role: str, user: str | None, home: Path | None) -> str:
         if not (found.st_mode & stat.S_IXOTH or account.pw_uid in (0, found.st_uid)):
             warn(f"{user} may be unable to run this Otagh, since {place} is private: install it under /opt")
     home = (home or Path(account.pw_dir, ".local/share/otagh")).absolute()
-    return _set(_unit(role, home), User=user, ReadWritePaths=_quoted(home))
+    # The kernel lets root into a user namespace, and so behind the fence, only if it has this capability.
+    capabilities = "CAP_SETFCAP" if role == "runner" and account.pw_uid == 0 else ""
+    return _set(
+        _unit(role, home), User=user, ReadWritePaths=_quoted(home), CapabilityBoundingSet=capabilities
+    )
 
 
 def user_unit(role: str, home: Path | None) -> str:

@@ -67,7 +67,7 @@ def login(url: str, name: str | None, ca_file: Path | None, allow_plain_http: bo
     home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
     write_private(home.credentials, json.dumps(signed_in).encode())
     if home.identity.exists():
-        warn("this user runs a runner, whose authorised turns can read this token: `otagh logout` afterwards")
+        warn("this user runs a runner, whose unfenced turns could read this token: `otagh logout` afterwards")
     report({"url": url, "name": person["name"]}, as_json, f"Signed in to {url} as {person['name']}.")
 
 

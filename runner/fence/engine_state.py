@@ -1,6 +1,5 @@
 """Where each engine keeps its own sessions and logins. It can write there in both modes."""
 
-from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
@@ -8,18 +7,8 @@ from runner.engines import SCRIPTED
 from runner.engines.site import Site
 
 
-def state_folders(engine: str, site: Site, consultative: bool) -> list[Path]:
-    """Each is made if it is missing, which the engine could not do behind the fence."""
-    folders = _of_scripted_engine(site) if SCRIPTED in site.command else _of_user(engine, site)
-    if consultative and engine != "claude":
-        folders.append(site.scratch / engine)  # these agents then work in a folder of their own
-    for folder in folders:
-        with suppress(OSError):  # the engine will say so itself, if it needs the folder
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folders
-
-
-def _of_user(engine: str, site: Site) -> list[Path]:
+def user_folders(engine: str, site: Site) -> list[Path]:
+    """The folders that the engine also uses when the user starts it by hand."""
     match engine:
         case "claude":  # the transcripts are named too, since they may be a link to another disk
             return [site.user_folder("claude"), site.user_folder("claude") / "projects"]
@@ -34,7 +23,11 @@ def _of_user(engine: str, site: Site) -> list[Path]:
     return []
 
 
-def _of_scripted_engine(site: Site) -> list[Path]:
-    flags = dict(pairwise(site.command))
-    memory = site.folder / flags.get("--memory", site.scratch)
-    return [memory, (site.folder / flags["--witness"]).parent] if "--witness" in flags else [memory]
+def session_folders(engine: str, site: Site, consultative: bool) -> list[Path]:
+    """The folders that it uses only under Otagh."""
+    if SCRIPTED in site.command:
+        flags = dict(pairwise(site.command))
+        memory = site.folder / flags.get("--memory", site.scratch)
+        return [memory, (site.folder / flags["--witness"]).parent] if "--witness" in flags else [memory]
+    # For a consultative turn, each of the other agents works in a folder of its own.
+    return [site.scratch / engine] if consultative and engine != "claude" else []

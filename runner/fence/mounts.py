@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +14,7 @@ from protocol.home import Home
 from runner import bridge
 from runner.config import RunnerConfig
 from runner.engines.site import Site
-from runner.fence.engine_state import state_folders
+from runner.fence.engine_state import session_folders, user_folders
 from runner.fence.plan import HIDE, PIN, READ, TEMPORARY, WRITE, Mount
 from runner.fence.ssh import copy_ssh_config
 
@@ -58,7 +59,8 @@ def fence_for(home: Home, config: RunnerConfig, name: str, consultative: bool) -
 def mounts_for(fence: Fence, site: Site) -> list[Mount]:
     """The mounts for one launch. Of two rules the one for the deeper path wins, and else the later one."""
     rules: dict[Path, str] = {}
-    hidden = [_real(path) for path in [*_private_paths(fence.homes), *map(Path, fence.secrets_files)]]
+    private = [*_private_paths(fence.homes), *map(Path, fence.secrets_files)]
+    hidden = [_real(path) for path in private if os.path.exists(path)]
     if site.folder in hidden:
         raise Refusal(
             f"the fence hides {site.folder}, which holds Otagh's data: give the project another folder"
@@ -66,11 +68,15 @@ def mounts_for(fence: Fence, site: Site) -> list[Mount]:
 
     def add(effect: str, paths: Iterable[Path | str]) -> None:
         for path in map(Path, paths):
-            if os.path.exists(path):
-                rules[_real(path)] = effect
-                # A link in a hidden folder is hidden too, so what it leads to is put in its place.
-                if effect != HIDE and _lies_in(path, hidden):
-                    rules[path] = effect
+            if not os.path.exists(path):
+                continue
+            if _lies_in(path, hidden):
+                # A link in a hidden folder is hidden too, so what it leads to is also put in its place.
+                rules[_real(path)] = rules[path] = effect
+            elif not _lies_in(
+                target := _real(path), hidden
+            ):  # a turn may have planted a link to a hidden path
+                rules[target] = effect
 
     if fence.consultative:
         add(READ, [ROOT, *INSTALLATION, site.folder])
@@ -88,7 +94,13 @@ def mounts_for(fence: Fence, site: Site) -> list[Mount]:
     programs = [word for word in site.command if os.path.isabs(word) and os.path.isfile(word)]
     add(READ, (program for program in programs if _lies_in(Path(program), hidden)))
     add(READ, [site.scratch, site.files, *filter(None, [site.tools_env.get(bridge.SOCKET)])])
-    add(WRITE, [*state_folders(fence.engine, site, fence.consultative), *fence.engine_state])
+    # A turn can edit its project's secrets file, and so the variables that say where these folders are.
+    in_user_home = [folder for folder in user_folders(fence.engine, site) if not _lies_in(folder, hidden)]
+    state = [*in_user_home, *session_folders(fence.engine, site, fence.consultative)]
+    for folder in state:
+        with suppress(OSError):  # the engine will say so itself, if it needs the folder
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    add(WRITE, [*state, *fence.engine_state])
 
     mounts = list(_without_repeats(rules))
     if fence.consultative:

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import actors, costs, load, panel, sizes, turns, wide
+from tests.bench import actors, costs, fence, load, panel, sizes, turns, wide
 
 BENCHMARKS = {
     "latency": turns.latency,
@@ -15,6 +15,7 @@ BENCHMARKS = {
     "stop": load.stop,
     "capacity": load.capacity,
     "cold": turns.cold,
+    "fence": fence.fence,
     "history": sizes.history,
     "size": sizes.large_room,
     "restart": sizes.restart,

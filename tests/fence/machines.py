@@ -36,6 +36,7 @@ def ordinary_user(folder, user_home):
     """Root gives `folder` to a user who exists only in a mount namespace of the test's own.
 
     There, the system's ssh config includes a file of root's, as it does on Fedora and on recent Ubuntu.
+    As under the runner's systemd unit, /usr and /etc are read-only, and no privilege can be gained.
     """
     if os.geteuid() != 0:
         return []
@@ -47,6 +48,7 @@ def ordinary_user(folder, user_home):
         if not path.is_relative_to(system):
             os.lchown(path, ORDINARY_USER, ORDINARY_USER)
     prefix = ["bwrap", "--dev-bind", "/", "/", "--die-with-parent"]
+    prefix += ["--ro-bind", "/usr", "/usr", "--ro-bind", "/etc", "/etc"]
     prefix += ["--ro-bind", system / "passwd", "/etc/passwd"]
     prefix += ["--ro-bind", system / "ssh_config.d", "/etc/ssh/ssh_config.d"]
     needed = [Path(sys.base_prefix), Path(sys.prefix), CHECKOUT, folder]

@@ -146,6 +146,11 @@ def test_the_usual_home_and_linked_state_are_hidden_from_a_runner_on_another_hom
     )
 
 
+def test_a_link_that_one_turn_plants_does_not_open_otagh_home_to_the_next(machine):
+    machine.check(["api"], can=[f"rmdir ~/.claude/projects && ln -s {machine.home.state} ~/.claude/projects"])
+    machine.check(["api"], cannot=[TOKEN, "cat ~/.claude/projects/cli.json"])
+
+
 def test_a_consultative_turn_writes_only_the_engines_state(machine):
     machine.file(".aws/cache")
     machine.check(
