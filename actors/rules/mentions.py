@@ -11,13 +11,18 @@ from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from actors.rules.names import EVERYONE, MAX_NAME, fold, in_name
+from actors.rules.verbatim import verbatim_sign
 from protocol.errors import TooLarge
 
 MAX_STEPS = 100_000  # of the parser, for one text. It runs in the room, where a Stop may be waiting
 
 # Scripts written without spaces, in which a letter beside a handle is no part of it.
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
-_CONTINUES = re.compile(r"[/\\@]\S|\.[A-Za-z0-9]")  # a path, an address or a file name goes on
+_AT_SIGNS = "@＠﹫"  # Chinese and Japanese keyboards type the wide ones
+_AT_SIGN = re.compile(f"[{_AT_SIGNS}]")
+# A path, an address or a file name goes on. A slash before another mention only parts the two.
+_CONTINUES = re.compile(rf"[\\{_AT_SIGNS}]\S|/(?![*_]*[{_AT_SIGNS}])\S|\.[A-Za-z0-9]")
+_BETWEEN_MENTIONS = ("/", "+", "-")
 _LONGEST_URL = 2000
 
 
@@ -32,7 +37,10 @@ def markdown() -> MarkdownIt:
     parser = MarkdownIt("commonmark", {"html": False, "breaks": True})
     parser.enable(["table", "strikethrough"]).disable("reference")
     parser.block.ruler.before("paragraph", "unquoted", _unquoted, {"alt": ["blockquote"]})
+    parser.inline.ruler.after("text", "verbatim", verbatim_sign)
     parser.inline.ruler.push("mention", _mention)
+    for sign in _AT_SIGNS:
+        parser.inline.add_terminator_char(sign)
     return parser
 
 
@@ -47,13 +55,13 @@ def find_mentions(text: str, handles: Iterable[str]) -> Mentions:
 
 
 def _written(text: str, handles: Container[str]) -> Iterable[str]:
-    if "@" not in text:
+    if not _AT_SIGN.search(text):
         return
     quoted, env = 0, {"handles": handles, "steps": 0}
     for block in _BLOCKS.parse(text, env):
         quoted += {"blockquote_open": 1, "blockquote_close": -1}.get(block.type, 0)
         # Inline parsing is the slow part, so only paragraphs that may hold a mention get it.
-        if block.type == "inline" and not quoted and "@" in block.content:
+        if block.type == "inline" and not quoted and _AT_SIGN.search(block.content):
             tokens: list[Token] = []
             _BLOCKS.inline.parse(block.content, _BLOCKS, env, tokens)
             yield from (token.content for token in tokens if token.type == "mention")
@@ -75,7 +83,11 @@ def _count_step(state: StateBlock | StateInline, *_: object) -> bool:
 
 def _mention(state: StateInline, silent: bool) -> bool:
     source, at = state.src, state.pos
-    if source[at] != "@" or _joined(source[max(0, at - _LONGEST_URL) : at]):
+    if source[at] not in _AT_SIGNS:
+        return False
+    mention_ends = state.env.setdefault("mention_ends", set())
+    listed = (source, at - 1) in mention_ends and fold(source[at - 1]) in _BETWEEN_MENTIONS
+    if not listed and _joined(source[max(0, at - _LONGEST_URL) : at]):
         return False
     word = "".join(takewhile(in_name, source[at + 1 : min(state.posMax, at + 3 * MAX_NAME)]))
     name = _whole_handle(word, state.env.get("handles", ()))
@@ -84,6 +96,7 @@ def _mention(state: StateInline, silent: bool) -> bool:
         return False
     if not silent:
         state.push("mention", "", 0).content = name
+    mention_ends.add((source, end))
     state.pos = end
     return True
 
@@ -100,7 +113,7 @@ def _joined(before: str) -> bool:
 
 
 def _whole_handle(word: str, handles: Container[str]) -> str:
-    word = word.rstrip("-_")
+    word = word.rstrip("-_－＿\u2010\u2011\u2212")
     ends = [len(word), *(found.start() for found in reversed(list(_UNSPACED.finditer(word))))]
     return next((word[:end] for end in ends if fold(word[:end]) in handles), word)
 

@@ -9,7 +9,8 @@ from protocol.errors import NotFound, Refusal
 MAX_NAME = 32
 EVERYONE = ("all", "همه")
 
-_SAME = {"ي": "ی", "ى": "ی", "ك": "ک"} | {chr(zero + n): str(n) for zero in (0x660, 0x6F0) for n in range(10)}
+_SAME = {"ي": "ی", "ى": "ی", "ك": "ک", "\u2010": "-", "\u2212": "-"}  # the last two: a hyphen and a minus
+_SAME |= {chr(zero + n): str(n) for zero in (0x660, 0x6F0) for n in range(10)}
 # Half-space, direction marks, the stretching stroke and Arabic vowel signs.
 _SILENT = r"\u200c-\u200f\u202a-\u202e\u2066-\u2069\u061c\ufeff\u0640\u064b-\u0652"
 _VARIANT = re.compile(f"[{''.join(_SAME)}{_SILENT}]")
@@ -23,7 +24,7 @@ def fold(text: str) -> str:
 
 
 def in_name(char: str) -> bool:
-    return char in "-_" or unicodedata.category(char)[0] in "LMN" or not fold(char)
+    return unicodedata.category(char)[0] in "LMN" or fold(char) in ("-", "_", "")
 
 
 def check_name(name: str, what: str) -> str:

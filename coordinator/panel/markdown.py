@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from html import escape
+from itertools import chain, pairwise
 from typing import Any, TypeVar
 
 from markdown_it.rules_block import StateBlock
@@ -13,6 +14,7 @@ from markdown_it.token import Token
 
 from actors.rules.mentions import markdown
 from actors.rules.names import fold
+from actors.rules.verbatim import find_urls
 
 T = TypeVar("T")
 
@@ -22,7 +24,9 @@ MAX_LEVEL = 18  # likewise: the parser would silently drop what is nested much d
 MAX_CACHED = 4000  # characters
 RTL_SHARE = 0.4  # of a paragraph's words; Persian about code is full of Latin ones
 
-_URL = re.compile(r"""(https?://[^\s<>"،؛؟«»]*[^\s<>"،؛؟«».,:;!?')\]])""")
+# A run of ASCII with its paired brackets. A sign that touches a word in another script belongs to that word.
+_PLAIN = r"[!#-&*-;=?-Z\\^-~]"
+_LATIN_RUN = re.compile(rf"(?<!\w)(?![,:;!?])(?:{_PLAIN}|\({_PLAIN}*\)|\[{_PLAIN}*\]|<{_PLAIN}*>)+(?!\w)")
 _SAFE_LINK = re.compile(r"https?://|mailto:", re.IGNORECASE)
 _RTL = re.compile(r"[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 _LETTER = re.compile(r"[^\W\d_]")
@@ -97,6 +101,7 @@ def _annotate(tokens: list[Token], handles: frozenset[str]) -> None:
             for child in token.children:
                 links += child.nesting * (child.tag == "a")
                 child.meta["linked"] = links > 0
+                child.meta["beside_rtl"] = rtl > 0
                 child.meta["calls"] = (
                     child.type == "mention" and not quoted and fold(child.content) in handles
                 )
@@ -104,16 +109,36 @@ def _annotate(tokens: list[Token], handles: frozenset[str]) -> None:
 
 def _words(children: Iterable[Token]) -> list[str]:
     """Handles, code and URLs have no say in a paragraph's direction."""
-    texts = (_URL.sub("", child.content) for child in children if child.type == "text")
+    texts = (
+        part for child in children if child.type == "text" for part in _split_at_urls(child.content)[::2]
+    )
     return [word for text in texts for word in text.split() if _LETTER.search(word)]
 
 
+def _split_at_urls(text: str) -> list[str]:
+    """Every second part is a URL."""
+    edges = [0, *chain.from_iterable(find_urls(text)), len(text)]
+    return [text[start:end] for start, end in pairwise(edges)]
+
+
 def _text(token: Token) -> str:
-    parts = [token.content] if token.meta.get("linked") else _URL.split(token.content)
+    parts = [token.content] if token.meta.get("linked") else _split_at_urls(token.content)
+    draw_words = _among_rtl_words if token.meta.get("beside_rtl") else escape
     return "".join(
-        f'<a href="{part}" dir="ltr" {_AWAY}>{part}</a>' if index % 2 else part
-        for index, part in enumerate(map(escape, parts))
+        f'<a href="{escape(part)}" dir="ltr" {_AWAY}>{escape(part)}</a>' if index % 2 else draw_words(part)
+        for index, part in enumerate(parts)
     )
+
+
+def _among_rtl_words(text: str) -> str:
+    """A browser would move the signs at the edges of `--force` or `C++` to the other side of the word."""
+    parts, done = [], 0
+    for run in _LATIN_RUN.finditer(text):
+        word = run[0].rstrip(".,:;!?")  # those end the sentence, not the word
+        if _LETTER.search(word) and not (word[0].isalpha() and word[-1].isalnum()):
+            parts += [escape(text[done : run.start()]), f'<span class="latin">{escape(word)}</span>']
+            done = run.start() + len(word)
+    return "".join(parts) + escape(text[done:])
 
 
 def _mention(token: Token) -> str:

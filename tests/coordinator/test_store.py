@@ -2,10 +2,11 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import msgspec
 import pytest
 
 from actors.records import Message, Room
-from coordinator.store import database
+from coordinator.store import database, search
 from coordinator.store.database import Database
 from coordinator.store.store import Store
 from protocol.errors import Refusal
@@ -70,6 +71,27 @@ def test_search_sees_messages_that_were_not_indexed_before_a_restart(store):
     store.commit([Room(name="main")])
     store.commit([message(1)])
     assert [found.seq for found in Store(store.database).search("main", "word1", None, 10)] == [1]
+
+
+def test_an_index_of_the_first_format_is_made_again_in_portions(tmp_path):
+    path, texts = tmp_path / "otagh.db", ["نرم‌افزار " + "x" * 30_000] * 5
+    with closing(sqlite3.connect(path)) as old, old:
+        old.executescript(database.MIGRATIONS[0].read_text() + "PRAGMA user_version = 1;")
+        old.execute("INSERT INTO rooms VALUES (1, 'main', '{}')")
+        for seq, text in enumerate(texts, 1):
+            body = msgspec.json.encode(msgspec.structs.replace(message(seq), text=text)).decode()
+            old.execute(
+                "INSERT INTO messages VALUES (?1, 'main', ?1, NULL, 'human', 'owner', ?2)", (seq, body)
+            )
+            old.execute("INSERT INTO search (rowid, text) VALUES (?, 'نرمافزار')", [(1 << 32) + seq])
+        old.execute("UPDATE indexed SET upto = 5")
+    with closing(Database(path)) as opened:
+        store = Store(opened)
+        assert store.index_some()
+        assert opened.read("SELECT upto FROM indexed") == [(2,)]
+        assert len(store.search("main", "نرم افزار", None, 10)) == 5
+        opened.transact(lambda connection: search.forget(connection, "seq < ?", 5))
+        assert [found.seq for found in store.search("main", "نرم‌افزار", None, 10)] == [5]
 
 
 def test_a_later_migration_is_applied_once_and_a_broken_one_changes_nothing(tmp_path, monkeypatch):

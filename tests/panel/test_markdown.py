@@ -99,6 +99,46 @@ def test_a_bare_url_is_a_link_without_the_full_stop():
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "src/__init__.py and __main__.py",
+        'if __name__ == "__main__": obj.__dict__',
+        r"C:\temp\_x\.env and \\server\share\_a_ and app\.env",
+        "pages/_app_/index and _x_.py",
+        "src/**/*.py or src/*/a/*/b is 2*3*4",
+        "مسیر /api/v1/coupons با --force و (init()) و a<b>",
+    ],
+)
+def test_paths_and_names_from_code_are_shown_as_written(text):
+    assert Parsed(render(text)).text == text + "\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "html"),
+    [
+        ("_see src/a.py_ and **src/**.", "<em>see src/a.py</em> and <strong>src/</strong>."),
+        ("**src/__init__.py** __two words__", "<strong>src/__init__.py</strong> <strong>two words</strong>"),
+        (r"\*a\* my\_name", "*a* my_name"),
+    ],
+)
+def test_emphasis_and_escapes_still_work_beside_them(text, html):
+    assert render(text) == f'<p dir="ltr">{html}</p>\n'
+
+
+@pytest.mark.parametrize("form", ["{}", "(see {}).", "**{}**", "_{}_", "[{0}]({0})", "ببین {}، خوب"])
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://a.test/pkg/__init__.py",
+        "https://a.test/wiki/Actor_(model)",
+        "https://a.test/~a/*b*/c?d=_e_&f",
+    ],
+)
+def test_a_url_is_linked_whole(form, url):
+    assert [given["href"] for tag, given in Parsed(render(form.format(url))).tags if tag == "a"] == [url]
+
+
+@pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("@api فایل main.py را ببین!", ["rtl"]),

@@ -5,7 +5,7 @@ import queue
 import pytest
 from playwright.sync_api import expect
 
-from tests.panel.browser import go, message, send
+from tests.panel.browser import dialog, go, message, send
 from tests.support.model_api import Handler, ModelApi
 from tests.support.stack import Stack, until
 
@@ -20,6 +20,16 @@ WATCH = """(node) => {
         requestAnimationFrame(look);
     };
     look();
+}"""
+LEFT_TO_RIGHT = """(node) => {
+    const letters = [], texts = document.createTreeWalker(node, NodeFilter.SHOW_TEXT), range = new Range();
+    for (let text; (text = texts.nextNode()); )
+        for (let index = 0; index < text.length; index++) {
+            range.setStart(text, index);
+            range.setEnd(text, index + 1);
+            letters.push([range.getBoundingClientRect().left, text.data[index]]);
+        }
+    return letters.sort((a, b) => a[0] - b[0]).map(([, letter]) => letter).join("");
 }"""
 
 
@@ -121,3 +131,42 @@ def test_a_room_opens_at_its_first_unread_message_and_is_read_only_at_its_end(li
     page.get_by_role("button", name="New messages").click()
     expect(message(page, "Unread 70.")).to_be_in_viewport()
     expect(entry).to_have_text("busy")
+
+
+def test_search_finds_half_spaces_and_file_names_and_remembers_its_query(live, visit):
+    live.room("library", "api")
+    live.say("می‌خواهم این نرم‌افزار کتاب‌ها را بخواند", "library")
+    live.say("یک نرم افزار دیگر", "library")
+    file = live.api.post("/api/rooms/library/files?name=budget-2027.xlsx", content=b"cells").json()
+    live.say("attached", "library", files=[file["id"]])
+    counts = {
+        "نرم افزار": 2,
+        "نرم‌افزار": 2,
+        "می خواهم": 1,
+        "«میخواهم این»": 1,
+        "کتاب": 1,
+        "کتابها -": 1,
+        "＂": 0,
+    }
+    assert {query: len(live.get("rooms/library/search", q=query)) for query in counts} == counts
+
+    page = visit(live, "rooms/library")
+    page.keyboard.press("Control+k")
+    page.keyboard.type('"')
+    expect(dialog(page)).to_contain_text("No message holds all of those words.")
+    page.get_by_role("searchbox").fill("budget-2027.xlsx")
+    page.locator(".hit mark", has_text="budget-2027.xlsx").click()
+    expect(message(page, "attached")).to_be_focused()
+    page.keyboard.press("Control+k")
+    expect(page.get_by_role("searchbox")).to_have_value("budget-2027.xlsx")
+    expect(page.locator(".hit")).to_have_count(1)
+
+
+def test_paths_and_options_in_a_persian_paragraph_run_left_to_right(live, visit):
+    words = ["/api/v1/coupons", "--force", ".env", "init()", "C++", "git push --force -u"]
+    live.room("persian", "api")
+    live.say("\n\n".join(f"لطفاً این را با دقت {word} امتحان کن." for word in words), "persian")
+    paragraphs = visit(live, "rooms/persian").locator(".prose p[dir=rtl]")
+    expect(paragraphs).to_have_count(len(words))
+    for paragraph, word in zip(paragraphs.all(), words, strict=True):
+        assert word in paragraph.evaluate(LEFT_TO_RIGHT)

@@ -14,7 +14,7 @@ import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { Log } from "./log.js";
 import { memberList } from "./members.js";
-import { openSearch } from "./search.js";
+import { searchIn } from "./search.js";
 import { aboutRoom, roomSettings, setArchived } from "./settings.js";
 
 export function roomPage(name = "", seq = null) {
@@ -22,7 +22,7 @@ export function roomPage(name = "", seq = null) {
 	const composer = new Composer(talk, () => log.toEnd());
 	const log = new Log(talk, composer);
 	const open = () => (Number(seq) ? log.jump(Number(seq)) : log.start());
-	const search = () => openSearch(talk, (hit) => log.jump(hit));
+	const search = searchIn(talk, (hit) => log.jump(hit));
 	const side = () => [memberList(talk), latestChain(talk)];
 	const listed = () => app.rooms.some((room) => room.name === name);
 	const watching = new AbortController();

@@ -8,10 +8,12 @@ import { author } from "./message.js";
 const PAGE = 30;
 const TYPING_MS = 200;
 
+const wordsOf = ({ line, text, files }) => [line ? said(line) : text, ...files.map((file) => file.name)].join(" ");
+
 /** The text around the first word that was found, with that word marked. */
 function excerpt(words, query) {
 	const folded = fold(words);
-	const term = (fold(query).match(/[^\s"]+/g) ?? []).find((each) => folded.includes(each)) ?? "";
+	const term = (fold(query).match(/[^\s"“”«»\u200c]+/g) ?? []).find((each) => folded.includes(each)) ?? "";
 	const start = folded.indexOf(term);
 	const end = start + term.length;
 	const before = (start > 60 ? "…" : "") + words.slice(Math.max(0, start - 60), start);
@@ -24,16 +26,20 @@ function excerpt(words, query) {
 	);
 }
 
-export function openSearch(talk, jump) {
+/** What opens the search of a room. It remembers its query, so that one can jump to one hit after another. */
+export function searchIn(talk, jump) {
 	let query = "";
 	let hits = null;
 	let timer;
 	const find = (before) => get(talk.path + at`/search?limit=${PAGE}&q=${query}` + (before ? `&before=${before}` : ""));
+	const search = () => {
+		hits = resource(async () => (query ? find() : []));
+	};
 	const oninput = ({ target }) => {
 		clearTimeout(timer);
 		timer = setTimeout(() => {
 			query = target.value.trim();
-			hits = resource(async () => (query ? find() : []));
+			search();
 		}, TYPING_MS);
 	};
 	const view = (close) => {
@@ -47,11 +53,7 @@ export function openSearch(talk, jump) {
 				message.kind !== "system" && h("strong", author(message), " "),
 				h("small", moment(message.at)),
 			);
-			return h(
-				"li",
-				{ key: message.seq },
-				h("button.hit", { onclick }, heading, excerpt(message.line ? said(message.line) : message.text, query)),
-			);
+			return h("li", { key: message.seq }, h("button.hit", { onclick }, heading, excerpt(wordsOf(message), query)));
 		};
 		const results = (found) => [
 			found.length
@@ -61,7 +63,11 @@ export function openSearch(talk, jump) {
 				found.length % PAGE === 0 &&
 				button(t("Show older"), async () => found.push(...(await find(found.at(-1).seq)))),
 		];
-		const box = input("q", "", {
+		const box = input("q", null, {
+			mounted(node) {
+				node.value = query;
+				node.select();
+			},
 			type: "search",
 			autofocus: true,
 			oninput,
@@ -75,5 +81,8 @@ export function openSearch(talk, jump) {
 			query ? loaded(hits, results) : h("p.detail", t("Whole words are matched. Put a phrase in quotes.")),
 		);
 	};
-	openDialog(t("Search"), view, "wide top");
+	return () => {
+		search();
+		openDialog(t("Search"), view, "wide top");
+	};
 }
