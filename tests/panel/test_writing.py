@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.panel.browser import NARROW, button, go, message, send
+from tests.panel.browser import NARROW, button, dialog, go, labelled, message, send
 
 
 def attach(page, *names):
@@ -78,3 +78,15 @@ def test_another_room_can_be_written_in_while_the_coordinator_is_down(stack, vis
     expect(message(page, "written in the dark")).to_be_visible()
     expect(page.locator("#say")).to_be_focused()
     expect(page.locator("#say")).to_have_value("and still typing")
+
+
+def test_enter_saves_a_secret_and_adds_no_line_end_to_it(shared, visit):
+    page = visit(shared, "projects")
+    button(page, "Secrets").first.click()
+    for name, keys, value in (("ONE", ["a"], "a"), ("TWO", ["a", "Shift+Enter", "b"], "a\nb")):
+        labelled(page, "Name").fill(name)
+        with page.expect_request(f"**/secrets/{name}") as sent:
+            for key in (*keys, "Enter"):
+                page.get_by_role("textbox", name="Value").press(key)
+        assert sent.value.post_data_json == {"value": value}
+        expect(dialog(page).locator(".row code").last).to_have_text(name)

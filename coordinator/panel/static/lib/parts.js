@@ -22,8 +22,17 @@ export const count = (n, meaning) =>
 
 export const handle = (name) => h("bdi", `@${name}`);
 
+// A word of ASCII with a letter in it, less the punctuation that may end a sentence after it.
+const LATIN_WORD = /(?<!\S)(?=\S{0,3}[A-Za-z])([!#-'*-~](?:[!#-'*-~]|\(\))*(?<![.,:;!?]))(?=[.,:;!?،؛؟]*(?!\S))/;
+
+/** In right-to-left text, a browser would move the signs at the edges of `--force` or `C++` to the other side. */
+export const asWritten = (words) =>
+	direction(words) === "rtl"
+		? words.split(LATIN_WORD).map((part, index) => (index % 2 ? h("span.latin", part) : part))
+		: words;
+
 /** Somebody's plain text, in its own direction. */
-export const text = (selector, words) => words && h(selector, { dir: direction(words) }, words);
+export const text = (selector, words) => words && h(selector, { dir: direction(words) }, asWritten(words));
 
 /** `html` is the coordinator's Markdown, whole or as a list of pieces. */
 export const prose = (html) => h("div.prose", { html, painted: offerCopies });
@@ -55,7 +64,7 @@ export function avatar(name, person) {
 }
 
 export const field = (label, control, hint) =>
-	h("div.field", h("label", h("span", label), control), hint && h("small", hint));
+	h("div.field", h("label", h("span", label), control), h("p.mistake", { role: "alert" }), hint && h("small", hint));
 
 export const input = (name, value, props = {}) =>
 	h("input", { name, value: `${value ?? ""}`, dir: "auto", autocomplete: "off", ...props });
@@ -74,10 +83,10 @@ export const tick = (label, props, hint) =>
 
 export const group = (title, ...children) => h("fieldset", h("legend", title), children);
 
-/** `act` gets the fields. A refusal is shown in the form, above its buttons. */
+/** `act` gets the fields. A refusal is shown in the form. */
 export function form(act, fields, buttons, props = {}) {
 	const onsubmit = async ({ target, submitter }) => {
-		target.querySelector(".refusal").textContent = "";
+		for (const old of target.querySelectorAll(".refusal, .mistake")) old.textContent = "";
 		const data = new FormData(target, submitter);
 		await act(Object.fromEntries(data), data, target);
 	};

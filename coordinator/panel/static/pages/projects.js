@@ -41,6 +41,13 @@ function abilityList(abilities) {
 	return h("details.abilities", h("summary", summary), h("ul", all.map(line)));
 }
 
+/** The box has several lines for the sake of pasted keys, but a line end typed by habit would spoil the secret. */
+function saveOnEnter(event) {
+	if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+	event.preventDefault();
+	event.target.form.requestSubmit();
+}
+
 function secrets(project) {
 	const path = at`projects/${project}/secrets`;
 	const names = resource(() => get(path));
@@ -62,7 +69,15 @@ function secrets(project) {
 			field(t("Name"), input("name", "", { required: true, dir: "ltr", placeholder: "API_KEY", autofocus: true })),
 			field(
 				t("Value"),
-				area("value", "", { required: true, dir: "ltr", rows: 2, spellcheck: "false", autocomplete: "off" }),
+				area("value", "", {
+					required: true,
+					dir: "ltr",
+					rows: 2,
+					spellcheck: "false",
+					autocomplete: "off",
+					onkeydown: saveOnEnter,
+				}),
+				t("Enter saves. Shift+Enter starts a new line."),
 			),
 		);
 	openDialog(t("Secrets of {project}", { project }), () => form(set, fields(), submit(t("Save"))));

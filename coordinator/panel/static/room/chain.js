@@ -7,7 +7,11 @@ import { dot, handle } from "../lib/parts.js";
 import { clock, number, parted, said, t } from "../lib/words.js";
 import { merged, modeName, spent, stateOf, whyMode } from "./turns.js";
 
+const MAX_INDENT = 4; // levels; deeper calls stand one under another, or a long chain would not fit the side panel
+
 const leadCall = (turn) => turn.calls.findLast((call) => call.chain === turn.chain);
+
+const calledBy = (turn) => t("called by @{member}", { member: leadCall(turn).caller });
 
 function allowance(room, turns) {
 	const lap = Math.max(...turns.map((turn) => turn.lap));
@@ -35,20 +39,32 @@ function tree(talk, chain, chosen, choose) {
 		const parent = ids.has(leadCall(turn)?.parent) ? leadCall(turn).parent : null;
 		children.set(parent, [...(children.get(parent) ?? []), turn]);
 	}
-	const node = (turn) => {
+	const node = (turn, depth) => {
 		const [state, tone] = stateOf(turn.state);
 		const props = { onclick: () => choose(turn), "aria-current": turn.id === chosen };
 		return h(
 			"li",
 			{ key: turn.id },
-			h("button", props, dot(tone), handle(turn.member), h("small", state)),
-			branch(turn.id),
+			h(
+				"button",
+				props,
+				dot(tone),
+				handle(turn.member),
+				h("small", depth < MAX_INDENT ? state : parted(state, calledBy(turn))),
+			),
+			branch(turn.id, depth + 1),
 		);
 	};
-	const branch = (id) => children.has(id) && h("ul", children.get(id).map(node));
+	const branch = (id, depth) =>
+		children.has(id) &&
+		h(
+			"ul",
+			{ class: depth >= MAX_INDENT && "flat" },
+			children.get(id).map((turn) => node(turn, depth)),
+		);
 	const first = leadCall(turns[0]);
 	return [
-		h("div.tree", h("strong", h("bdi", first?.person ? first.caller : t("Background work"))), branch(null)),
+		h("div.tree", h("strong", h("bdi", first?.person ? first.caller : t("Background work"))), branch(null, 0)),
 		allowance(talk.room, turns),
 	];
 }

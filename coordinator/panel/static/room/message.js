@@ -1,7 +1,7 @@
 import { at, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
-import { avatar, badge, button, copy, handle, prose, text, tool } from "../lib/parts.js";
+import { asWritten, avatar, badge, button, copy, handle, prose, text, tool } from "../lib/parts.js";
 import { clock, direction, moment, said, size, t } from "../lib/words.js";
 import { app, roomLink } from "../state.js";
 import { cardView } from "./cards.js";
@@ -125,7 +125,7 @@ export function unsentView(composer, item) {
 			h(
 				"p.written",
 				{ dir: direction(item.text) },
-				item.text.split(/(?<!\S)(@\S+)/).map((part, index) => (index % 2 ? h("bdi", part) : part)),
+				item.text.split(/(?<!\S)(@\S+)/).map((part, index) => (index % 2 ? h("bdi", part) : asWritten(part))),
 			),
 			item.files.map((file) => h("p.note", icon("file"), h("bdi", file.name))),
 			(refusal || stuck) &&
