@@ -15,8 +15,8 @@ from msgspec.structs import replace
 import deploy
 from actors.rules.names import EVERYONE, MAX_NAME, check_name, fold, in_name
 from otagh.output import warn
-from protocol.config import edit_config, read_config
-from protocol.errors import Conflict, NotFound, Refusal
+from protocol.config import edit_config
+from protocol.errors import Conflict, Refusal
 from protocol.home import Home
 from runner.config import ProjectConfig, RunnerConfig, load_config
 from runner.engines import ENGINES, SCRIPTED, preflight
@@ -157,19 +157,6 @@ def add_projects(home: Home, wanted: list[Spec], demo: bool = False) -> list[tup
             tables = document.setdefault("projects", tomlkit.table(is_super_table=True))
             tables.update({name: to_builtins(projects[name]) for name in new})
     return members
-
-
-def remove_project(home: Home, name: str) -> str:
-    """Returns the name as the file spells it. The config is not loaded, since the folder may be gone."""
-    names = list(read_config(home.runner_config, RunnerConfig).projects)
-    found = name if name in names else next((each for each in names if fold(each) == fold(name)), None)
-    if found is None:
-        raise NotFound(
-            f"this machine's runner has no project {name} (there is: {', '.join(names) or 'none'})"
-        )
-    with edit_config(home.runner_config) as document:
-        del document["projects"][found]
-    return found
 
 
 def parse_spec(spec: str) -> Spec:

@@ -57,6 +57,10 @@ class File(Value, frozen=True):
     size: int
     sha256: str
 
+    @property
+    def landed_name(self) -> str:
+        return f"{self.seq}-{self.id}{self.suffix}"
+
 
 def check_file_size(size: int) -> None:
     if size > MAX_FILE:
@@ -70,6 +74,21 @@ class Offered(Value, frozen=True):
     path: str
     engine: str
     abilities: list[str] | None = None  # short keys, such as "consult"; None if the runner does not say
+
+
+class Erase(Value, frozen=True):
+    """A session with its engine's transcript, or a project's entry in runner.toml."""
+
+    kind: Literal["session", "project"]
+    name: str
+
+
+class Held(Value, frozen=True):
+    """Things of one room on a runner's disk, by the names that they have there."""
+
+    room: str
+    sessions: list[str]
+    files: list[str]
 
 
 class ActorInfo(Value, frozen=True):
@@ -115,6 +134,7 @@ class Start(SessionFrame, frozen=True):
     effort: str | None = None
     files: list[File] = []
     secrets: dict[str, str] = {}  # the panel's: masked in both modes, given only to authorised work
+    secrets_for: str | None = None  # the folder that they belong to; a project in another does not get them
     chain: str | None = None  # only for the runner's log
 
 
@@ -161,6 +181,19 @@ class Chunk(Frame, frozen=True):
     error: str | None = None
 
 
+class Sweep(Frame, frozen=True):
+    """Erase these, and the text of every reply that is acknowledged. Answered by `Holdings`."""
+
+    erase: list[Erase] = []
+
+
+class Discard(Frame, frozen=True):
+    """The part of a runner's `Holdings` that is no longer wanted."""
+
+    gone: list[Held]
+    archived: list[str]  # sessions that may be resumed one day, and need only their memory until then
+
+
 class Welcome(Frame, frozen=True):
     stops: list[Stop] = []  # no turn is sent until each is confirmed
     restored: float = 0.0  # when the coordinator last came from a backup; a change closes every session
@@ -170,6 +203,7 @@ class Rejected(Frame, frozen=True):
     """Final: the runner says why, and exits."""
 
     reason: str
+    deleted: Sweep | None = None  # the runner was deleted, so it erases this and all else that it holds
 
 
 class Unknown(Frame, frozen=True):
@@ -293,6 +327,13 @@ class Fetch(Frame, frozen=True):
     offset: int
 
 
+class Holdings(Frame, frozen=True):
+    """All that rooms have on this runner's disk. Answered by `Discard`."""
+
+    rooms: list[Held]
+    erased: list[Erase] = []
+
+
 class Inspection(Frame, frozen=True):
     id: str
     actors: list[ActorInfo]
@@ -312,10 +353,23 @@ class Enrolled(Frame, frozen=True):
 
 
 ToRunner = (
-    Start | Stop | Check | Tune | Ack | ToolResult | Chunk | Welcome | Rejected | Unknown | Ping | Inspect
+    Start
+    | Stop
+    | Check
+    | Tune
+    | Ack
+    | ToolResult
+    | Chunk
+    | Sweep
+    | Discard
+    | Welcome
+    | Rejected
+    | Unknown
+    | Ping
+    | Inspect
 )
 ToRoom = Began | Progress | Ended | Stopped | Vacancy | Status | ToolCall
-ToCoordinator = ToRoom | Hello | Offer | Beat | Quota | Fetch | Inspection | Enrol
+ToCoordinator = ToRoom | Hello | Offer | Beat | Quota | Fetch | Holdings | Inspection | Enrol
 
 
 class BadFrame(ValueError):

@@ -17,6 +17,7 @@ class Home:
         self.runner_state = self.state / "runner"  # identity and journal
         self.identity = self.runner_state / "identity.json"
         self.inspector = self.runner_state / "inspect.sock"
+        self.sessions = self.runner_state / "sessions"  # a scratch folder for each, as ROOM/SESSION
         self.room_files = self.state / "room-files"
 
     @classmethod

@@ -9,8 +9,8 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from actors.rules.names import check_name, fold
-from protocol.config import read_config
-from protocol.errors import Refusal
+from protocol.config import edit_config, read_config
+from protocol.errors import NotFound, Refusal
 from protocol.frames import Offer, Offered
 from protocol.home import Home
 from runner.engines import ENGINES, abilities
@@ -104,6 +104,19 @@ def _missing_paths(key: str, paths: list[str]) -> Iterator[str]:
     for path in paths:
         if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises where it may not look)
             yield f"{key}: there is no {path} (create it, or correct the path)"
+
+
+def remove_project(home: Home, name: str) -> str:
+    """Returns the name as the file spells it. The config is not loaded, since the folder may be gone."""
+    names = list(read_config(home.runner_config, RunnerConfig).projects)
+    found = name if name in names else next((each for each in names if fold(each) == fold(name)), None)
+    if found is None:
+        raise NotFound(
+            f"this machine's runner has no project {name} (there is: {', '.join(names) or 'none'})"
+        )
+    with edit_config(home.runner_config) as document:
+        del document["projects"][found]
+    return found
 
 
 def _mistakes(config: RunnerConfig) -> Iterator[str]:

@@ -161,7 +161,7 @@ class Downloads(Actor):
         return None
 
     def _want(self, want: Want) -> None:
-        names = [f"{file.seq}-{file.id}{file.suffix}" for file in want.files]
+        names = [file.landed_name for file in want.files]
         for file, name in zip(want.files, names, strict=True):
             if not (is_name(want.room) and is_name(name) and re.fullmatch(r"(\.\w+)*", file.suffix)):
                 self._answer(want, error=f"the file of #{file.seq} has an id that cannot be a file's name")

@@ -151,6 +151,20 @@ class Journal:
         )
         return not failure and self._db.total_changes - before >= PRUNED_AT_ONCE
 
+    def scrub(self) -> None:
+        """Take the words of every acknowledged run out of the file's bytes. The outcomes stay."""
+        self.flush()
+        rewrites: list[Statement] = []
+        for run, stored in self._db.execute(
+            "SELECT id, ended FROM runs WHERE acknowledged AND ended NOTNULL"
+        ):
+            ended = decode(stored, Ended)
+            wordless = Ended(ended.room, ended.session, run, ended.outcome, ended.reached, rule=ended.rule)
+            if ended != wordless:
+                rewrites.append(("UPDATE runs SET ended = ? WHERE id = ?", (encode(wordless), run)))
+        self._write(rewrites)
+        self._write([("VACUUM", ()), ("PRAGMA wal_checkpoint(TRUNCATE)", ())])
+
     def _write(self, statements: list[Statement], sync: bool = False) -> str | None:
         """Write all of them or none, and return the reason if it was none."""
         try:

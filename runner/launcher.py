@@ -18,6 +18,7 @@ from protocol.home import Home
 from runner.config import RunnerConfig
 from runner.engines import ENGINES, abilities, start_engine
 from runner.engines.site import Site
+from runner.engines.transcripts import Transcripts
 from runner.environment import inherited_environment, locate_program
 from runner.fence.ways import Fences, Fencing
 from runner.secrets import Vault
@@ -45,6 +46,7 @@ class Launcher:
         self._tools = tools
         self._send = send
         self._vault = Vault(home, os.environ)
+        self.transcripts = Transcripts(home, inherited_environment())
         self._readings: dict[Account, QuotaRead] = {}
         self.configure(config)
 
@@ -68,7 +70,9 @@ class Launcher:
         if start.mode == "consultative" and "consult" not in abilities(project.engine):
             raise Unconfined(f"the engine of {start.project} has no proven boundary")
         fencing = self._fences.fencing_for(start.project, command, start.mode == "consultative")
-        secrets, mask = self._vault.open(start.project, start.secrets)
+        # After a reload, the coordinator may not have heard yet that the project has another folder.
+        from_panel = start.secrets if start.secrets_for in (None, project.path) else {}
+        secrets, mask = self._vault.open(start.project, from_panel)
         hidden = [other.secrets_file for other in config.projects.values() if other.secrets_file]
         given = secrets if start.mode == "authorised" else {}
         return Prepared(
@@ -76,7 +80,7 @@ class Launcher:
         )
 
     def start(self, launch: Launch, setup: Setup, emit: Callable[[Event], None]) -> Engine:
-        scratch = self._home.runner_state / "sessions" / launch.room / launch.session
+        scratch = self._home.sessions / launch.room / launch.session
         files = self._home.room_files / launch.room
         ours = {"OTAGH_HANDLE": launch.handle, "OTAGH_ROOM": launch.room, "OTAGH_TURN": "1"}
         site = Site(
@@ -90,6 +94,7 @@ class Launcher:
             tools=None,
             tools_env={},
         )
+        self.transcripts.note(site.env)
         if launch.kind != "tasks":
             reads = launch.mode == "consultative" and ENGINES[setup.engine].borrows_readers
             granted = self._tools.grant(

@@ -23,12 +23,14 @@ from protocol.ids import new_id
 from protocol.link import BEAT
 from protocol.lock import holder, only_one
 from protocol.loop import run_daemon
-from runner.config import RunnerConfig, load_config
+from runner.config import RunnerConfig, load_config, remove_project
 from runner.files import FILES, Downloads, FilesPort, clear_drafts, is_name
 from runner.inspector import Inspector
 from runner.journal import Journal
 from runner.launcher import Launcher
+from runner.leftovers import Leftovers
 from runner.orphans import MARKS
+from runner.sweeper import SWEEPER, Sweeper, SweeperPorts
 from runner.tools import ToolServer
 
 log = logging.getLogger(__name__)
@@ -63,7 +65,9 @@ async def _serve(home: Home, config: RunnerConfig, identity: Identity) -> None:
                 await asyncio.wait_for(runner.ending.wait(), 0.1 if more_to_prune else PRUNE)
         systemd.notify("STOPPING=1")
     if runner.rejection:
-        raise Refusal(runner.rejection)
+        if runner.rejection.deleted:
+            runner.leftovers.erase_everything(runner.rejection.deleted.erase)
+        raise Refusal(runner.rejection.reason)
 
 
 def _identity(home: Home) -> Identity:
@@ -85,7 +89,7 @@ class Runner:
     def __init__(
         self, home: Home, config: RunnerConfig, identity: Identity, stack: contextlib.AsyncExitStack
     ) -> None:
-        self.rejection: str | None = None
+        self.rejection: frames.Rejected | None = None
         self.ending = asyncio.Event()
         self._home = home
         self._process = new_id()
@@ -103,6 +107,7 @@ class Runner:
             {
                 "session": lambda world, address: Session(world, address, self._ports),
                 "files": lambda world, address: Downloads(world, address, home.room_files, self._link.send),
+                "sweeper": lambda world, address: Sweeper(world, address, sweeper_ports),
             },
             self.journal.commit,
             asyncio.get_running_loop(),
@@ -112,6 +117,8 @@ class Runner:
         tools = ToolServer(home.runner_state / "tools.sock", self._actors)
         stack.push_async_callback(tools.close)
         self._launcher = Launcher(home, config, tools, self._link.send)
+        self.leftovers = Leftovers(home, self._launcher.transcripts)
+        sweeper_ports = SweeperPorts(self.leftovers, self.journal, self._drop_project, self._link.send)
         places = Places(config.max_room_sessions)
         self._ports = Ports(
             self, self.journal, self._launcher, FilesPort(self._actors), places, self._process
@@ -133,6 +140,15 @@ class Runner:
             self._ports.places.resize(self._actors, config.max_room_sessions)
             self._tell_sessions(Alarm())  # their idle time may have changed
             self._link.send(config.offer)
+
+    def _drop_project(self, name: str) -> None:
+        """If this fails, the coordinator goes on ignoring the project for as long as it is offered."""
+        if name in self._launcher.config.projects:
+            try:
+                remove_project(self._home, name)
+            except (Refusal, OSError) as error:
+                log.error("project %s was deleted, but is still in runner.toml: %s", name, error)
+            self.reload()
 
     def stuck(self, seconds: float) -> list[str]:
         return stuck(self._actors, seconds)
@@ -165,12 +181,14 @@ class Runner:
                 self._actors.tell(caller_of(frame), frame)
             case frames.Chunk():
                 self._actors.tell(FILES, frame)
+            case frames.Sweep() | frames.Discard():
+                self._actors.tell(SWEEPER, frame)
             case frames.Welcome():
                 self._welcomed(frame)
             case frames.Inspect():
                 self._inspect(frame)
             case frames.Rejected():
-                self.rejection = frame.reason
+                self.rejection = frame
                 self.ending.set()
 
     def dropped(self) -> None:

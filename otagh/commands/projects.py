@@ -89,8 +89,7 @@ def add(
 @json_option
 def remove(name: str, as_json: bool) -> None:
     """Take a project off this machine's runner. Its folder and its history stay."""
-    from otagh.setup import remove_project
-    from runner.config import load_config
+    from runner.config import load_config, remove_project
 
     home = personal_home()
     removed = remove_project(home, name)

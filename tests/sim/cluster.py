@@ -214,6 +214,7 @@ class Machine:
             (None, None, None, "ops")
         )  # its engine takes no consultative turn
         self.memory = set()  # the sessions that the engine can resume
+        self.transcripts = SimpleNamespace(erase=lambda session, _: self.memory.discard(session))
         self.engines = []
         self.runner = self.connection = None
         self.welcome = False
@@ -226,7 +227,7 @@ class Machine:
 
     def boot(self):
         def supervisor(factories, commit, *_):
-            self.host = Host(self.kernel, {"session": factories["session"]}, commit)
+            self.host = Host(self.kernel, {kind: factories[kind] for kind in ("session", "sweeper")}, commit)
             return self.host
 
         def journal(path):
