@@ -34,7 +34,7 @@ class NoFence(Refusal):
         )
         super().__init__(
             f"no engine runs, because this machine refuses the fence ({cause}). Install bubblewrap and allow "
-            "it user namespaces (docs/deployment.md, The fence). Or, to run engines with no fence, give "
+            "it user namespaces (see docs/fence.md). Or, to run engines with no fence, give "
             "`otagh up --allow-unfenced` once, or set `allow_unfenced = true` in runner.toml. "
             "Then start the runner again"
         )

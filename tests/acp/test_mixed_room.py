@@ -7,7 +7,7 @@ from tests.acp.model import AgentApi
 from tests.support.stack import OPEN, Stack, until
 
 
-@pytest.mark.rule("terminal-calls", "consultative", "room-tools", "secret-files")
+@pytest.mark.rule("terminal-calls", "consultative", "room-tools", "secret-files", "fence")
 def test_a_chain_crosses_two_engines(tmp_path, agent):
     with AgentApi(tmp_path / "script.json") as model:
         stack = Stack(tmp_path, model=model)
@@ -31,13 +31,20 @@ def test_a_chain_crosses_two_engines(tmp_path, agent):
             until(lambda: all(turn["state"] not in OPEN for turn in stack.turns()), 100)
             turns = [(turn["member"], turn["mode"], turn["state"]) for turn in stack.turns()]
             said = [message["text"] for message in stack.messages(kind="terminal")]
+            last = [request for request in model.requests if request.agent == agent][-1]
+
+            # Behind the fence, the same session goes on in the other mode.
+            stack.script()
+            stack.say("@web thank you")
+            until(lambda: all(turn["state"] not in OPEN for turn in stack.turns()), 100)
+            assert (stack.turns()[-1]["state"], stack.messages(kind="system")) == ("done", [])
+            assert "which port" in model.requests[-1].prompts[0]
     assert turns == [
         ("api", "authorised", "done"),
         ("web", "consultative", "done"),
         ("api", "consultative", "done"),
     ]
     assert said == ["@web which port?", "@api it is:\n\nport.txt:1: 8044", "Thanks."]
-    last = [request for request in model.requests if request.agent == agent][-1]
     assert set(last.tools) == AgentBench.readers
     assert "@api" in last.results[0]
     assert not model.was_sent("hunter2")

@@ -1,5 +1,6 @@
 """How projects, homes and links may lie in one another, tried with a shell behind the real fence."""
 
+import os
 import shutil
 import socket
 import subprocess
@@ -143,6 +144,19 @@ def test_the_usual_home_and_linked_state_are_hidden_from_a_runner_on_another_hom
         ["api"],
         can=["cat ~/runner-home/state/room-files/main/shared"],
         cannot=[TOKEN, "cat ~/disk/state/cli.json", "cat ~/runner-home/state/cli.json"],
+    )
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it is about root")
+@pytest.mark.parametrize("machine", [plan.BY_SYSTEM_CALLS], indirect=True)
+def test_root_can_work_in_another_users_project_but_cannot_undo_the_fence(machine):
+    machine.file("api/theirs")
+    shutil.chown(machine.user / "api/theirs", "nobody")
+    uncover = f"umount -l {machine.home.root}; {TOKEN}"
+    machine.check(
+        ["api"],
+        can=["echo more >> theirs", "unshare -Urm true"],
+        cannot=[uncover, f"unshare -Urm sh -c '{uncover}'"],
     )
 
 
