@@ -3,9 +3,11 @@
 from typing import Any
 
 from actors.actor import Address, World
-from actors.grants import Ask, Grantor, Release, Reset
+from actors.grants import WORKSPACE, Grantor, Release, Reset
+from actors.ids import RunId, room_of_chain
 from actors.ports import Store
 from actors.rules.brakes import chain_brake
+from actors.run import GrantRequest
 
 
 class Quiet:
@@ -15,52 +17,51 @@ class Quiet:
 class Chain(Grantor):
     def __init__(self, world: World, address: Address, store: Store) -> None:
         super().__init__(world, address, store)
-        self.places: set[str] = set()
-        self.lap = 0
-        self.counted: set[str] = set()  # the runs that have drawn on this lap's allowance
+        self.places: set[RunId] = set()
+        self.allowance_number = 0  # each Continue begins a new allowance of turns, with a higher number
+        self.counted_runs: set[RunId] = set()  # those that have drawn on the present allowance
         self.quiet = True
 
-    def rooms(self) -> set[str]:
-        return {self.address.name.partition("/")[0]}
+    def rooms_that_may_have_asked(self) -> set[str]:
+        return {room_of_chain(self.address.name)}
 
-    def read(self, room: str | None) -> None:
-        runs = {turn.run: turn for turn in self.store.chain_turns(self.address.name) if turn.run}
-        self.places = {run for run, turn in runs.items() if turn.state == "running" and not turn.cut_off}
-        self.lap = max((turn.lead.lap for turn in runs.values()), default=0)
-        self.counted = {run for run, turn in runs.items() if turn.lap == self.lap}
+    def read_turn_rows(self, room: str | None) -> None:
+        sent = [(turn, turn.run) for turn in self.store.chain_turns(self.address.name) if turn.run]
+        self.places = {run.id for turn, run in sent if turn.state == "running" and not turn.is_cut_off}
+        self.allowance_number = max((turn.lead.allowance_number for turn, _ in sent), default=0)
+        self.counted_runs = {run.id for _, run in sent if run.allowance_number == self.allowance_number}
 
     def decide(self, message: Any) -> None:
         match message:
-            case Ask():
+            case GrantRequest():
                 self.quiet = False
                 self._admit(message)
-            case Release(run, started):
-                self.places.discard(run)
-                if not started:
-                    self.counted.discard(run)
+            case Release():
+                self.places.discard(message.run)
+                if not message.started:
+                    self.counted_runs.discard(message.run)
             case Quiet() | Reset():
                 self.quiet = True
 
-    def _admit(self, ask: Ask) -> None:
-        if ask.lap is not None and ask.lap > self.lap:
-            self.lap, self.counted = ask.lap, set()
-        if brake := chain_brake(len(self.counted), len(self.places), ask.turn_cap, ask.concurrency_cap):
-            self.answer(ask, brake)
+    def _admit(self, request: GrantRequest) -> None:
+        if request.allowance_number is not None and request.allowance_number > self.allowance_number:
+            self.allowance_number, self.counted_runs = request.allowance_number, set()
+        turns, running = len(self.counted_runs), len(self.places)
+        if brake := chain_brake(turns, running, request.turn_cap, request.concurrency_cap):
+            self.answer(request, brake)
             return
-        self.places.add(ask.run)
-        if ask.lap is not None:
-            self.counted.add(ask.run)
-        if ask.project:
-            self.world.tell(Address("project", ask.project), ask)
+        self.places.add(request.run)
+        if request.allowance_number is not None:
+            self.counted_runs.add(request.run)
+        if request.workspace:
+            self.world.tell(Address(WORKSPACE, request.workspace), request)
         else:
-            self.answer(ask)
+            self.answer(request)
 
     @property
     def unused(self) -> bool:
         return self.quiet and not self.places
 
     def describe(self) -> tuple[str, dict[str, Any]]:
-        return "running" if self.places else "waiting", {
-            "turns": len(self.counted),
-            "places": len(self.places),
-        }
+        details = {"turns": len(self.counted_runs), "places": len(self.places)}
+        return "running" if self.places else "waiting", details

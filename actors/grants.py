@@ -1,4 +1,4 @@
-"""How a room gets a place from a chain and a hold on a project, and what those two have in common."""
+"""How a room gets a place from a chain and a hold on a workspace, and what those two have in common."""
 
 from abc import abstractmethod
 from typing import Any
@@ -6,38 +6,29 @@ from typing import Any
 from msgspec import Struct
 
 from actors.actor import Actor, Address, World
+from actors.ids import RunId
 from actors.ports import Store
+from actors.run import GrantRequest
 from protocol.rules import Rule
 
-
-class Ask(Struct, frozen=True, kw_only=True):
-    """Goes to the chain, which passes it on to the project if the turn would execute."""
-
-    run: str  # new for each try, so that a late answer can be told from a current one
-    turn: str
-    room: str
-    chain: str
-    lap: int | None  # the allowance that it draws on; None if it is not counted
-    turn_cap: int | None
-    concurrency_cap: int | None
-    project: str | None
-    since: float | None  # set if it waits its turn for the project, and does not run consultatively
+CHAIN = "chain"
+WORKSPACE = "project"  # the kind under which `otagh actors` lists a workspace
 
 
-class Answer(Struct, frozen=True):
-    ask: Ask
-    brake: Rule | None = None
+class GrantResult(Struct, frozen=True):
+    request: GrantRequest
+    denied_by: Rule | None = None  # with project-busy, the place in the chain is granted all the same
 
 
 class Release(Struct, frozen=True):
-    run: str
-    started: bool
+    run: RunId
+    started: bool  # a run that never started does not count against the turn cap
 
 
 class Recount(Struct, frozen=True):
-    """A rebuilt chain or project has forgotten its grants. The room drops its asks, and answers `Reset`."""
+    """A rebuilt chain or workspace has forgotten its grants. The room drops its requests, and answers."""
 
-    asker: Address
+    grantor: Address
 
 
 class Reset(Struct, frozen=True):
@@ -47,22 +38,25 @@ class Reset(Struct, frozen=True):
 
 
 class Grantor(Actor):
-    """Rebuilt from the turn rows, once no room can still be acting on a grant that is not in them yet."""
+    """Keeps nothing on disk, and is rebuilt from the turn rows.
+
+    A grant that is on its way to a room is not yet in any row. So after a failure a grantor decides
+    nothing until every room that may have such a grant has answered `Recount` with `Reset`.
+    """
 
     max_restarts = 10
 
     def __init__(self, world: World, address: Address, store: Store) -> None:
         super().__init__(world, address)
         self.store = store
-        self._awaited: set[str] = set()
-        self._deferred: list[object] = []
+        self._awaited_rooms: set[str] = set()
+        self._deferred_messages: list[object] = []
 
     @abstractmethod
-    def rooms(self) -> set[str]:
-        """Those that may have asked."""
+    def rooms_that_may_have_asked(self) -> set[str]: ...
 
     @abstractmethod
-    def read(self, room: str | None) -> None:
+    def read_turn_rows(self, room: str | None) -> None:
         """Replace what is known of one room, or of all, with the rows."""
 
     @abstractmethod
@@ -73,23 +67,23 @@ class Grantor(Actor):
     def unused(self) -> bool: ...
 
     def load(self) -> None:
-        self.read(None)
+        self.read_turn_rows(None)
         if self.world.restarts(self.address):
-            self._awaited = self.rooms()
-            for room in sorted(self._awaited):
+            self._awaited_rooms = self.rooms_that_may_have_asked()
+            for room in sorted(self._awaited_rooms):
                 self.world.tell(Address("room", room), Recount(self.address))
 
     def handle(self, message: Any) -> None:
         if isinstance(message, Reset):
-            self._awaited.discard(message.room)
-            self.read(message.room)
-        self._deferred.append(message)
-        while self._deferred and not self._awaited:
-            self.decide(self._deferred.pop(0))
+            self._awaited_rooms.discard(message.room)
+            self.read_turn_rows(message.room)
+        self._deferred_messages.append(message)
+        while self._deferred_messages and not self._awaited_rooms:
+            self.decide(self._deferred_messages.pop(0))
 
-    def answer(self, ask: Ask, brake: Rule | None = None) -> None:
-        self.world.tell(Address("room", ask.room), Answer(ask, brake))
+    def answer(self, request: GrantRequest, denied_by: Rule | None = None) -> None:
+        self.world.tell(Address("room", request.room), GrantResult(request, denied_by))
 
     @property
     def finished(self) -> bool:
-        return not self._awaited and self.unused
+        return not self._awaited_rooms and self.unused

@@ -1,6 +1,7 @@
 """All that the product says in a room or about a turn, in English. The panel translates by key."""
 
-from actors.records import Line, Turn
+from actors.records import Reason, Wording
+from protocol.rules import Rule
 
 LINES = {
     # Why a turn has its mode. The keys are rules.
@@ -35,6 +36,7 @@ LINES = {
     "released": "released by {person}",
     "merged": "merged into turn {turn}",
     "stopped": "stopped by {person}",
+    "withdrawn": "withdrawn by {person}",
     "before-stop": "it began before a Stop",
     "revoked": "{person} has lost the right to command",
     "no-authority": "the authority behind it is gone",
@@ -89,20 +91,20 @@ LINES = {
 }
 
 
-def line(key: str, **args: str | int) -> Line:
-    return Line(key, args)
+def line(key: str, **args: str | int) -> Wording:
+    return Wording(key, args)
 
 
-def why_mode(turn: Turn) -> Line:
-    return line(turn.mode_rule, person=turn.on_behalf_of or "")
+def reason(rule: Rule, key: str, /, **args: str | int) -> Reason:
+    return Reason(rule, Wording(key, args))
 
 
-def because(key: str, why: Line, **args: str | int) -> Line:
+def because(key: str, why: Wording, **args: str | int) -> Wording:
     """A line that holds another as its `{why}`."""
-    return Line(key, {**why.args, **args, "why": why.key})
+    return Wording(key, {**why.args, **args, "why": why.key})
 
 
-def words(said: Line, catalogue: dict[str, str] = LINES) -> str:
+def words(said: Wording, catalogue: dict[str, str] = LINES) -> str:
     args = dict(said.args)
     if why := args.get("why"):
         args["why"] = catalogue[str(why)].format_map(said.args)

@@ -5,7 +5,6 @@ from typing import NamedTuple, Protocol
 
 from actors.records import (
     Card,
-    Halt,
     Member,
     Message,
     Person,
@@ -14,16 +13,18 @@ from actors.records import (
     Room,
     Runner,
     Spending,
+    StopOrder,
     Tally,
     Task,
-    Turn,
+    WithdrawnCall,
 )
+from actors.turn import Turn
 from protocol.frames import File, Progress, Status, ToRunner
 
 
 class Store(Protocol):
     def commit(self, put: Iterable[Record], drop: Iterable[Record] = ()) -> None:
-        """All or nothing. Returns once it is on disk."""
+        """All or nothing. It joins the transaction of the round, and later reads see it."""
 
     def room(self, name: str) -> Room | None: ...
 
@@ -31,7 +32,7 @@ class Store(Protocol):
 
     def members(self, room: str) -> list[Member]: ...
 
-    def halts(self, room: str) -> list[Halt]: ...
+    def stop_orders(self, room: str) -> list[StopOrder]: ...
 
     def message(self, room: str, seq: int) -> Message | None: ...
 
@@ -44,9 +45,15 @@ class Store(Protocol):
 
     def files(self, room: str, after: int, upto: int) -> list[File]: ...
 
+    def withdrawn_calls(self, room: str, after: int) -> list[WithdrawnCall]: ...
+
+    def is_key_withdrawn(self, room: str, key: str) -> bool: ...
+
     def turn(self, id: str) -> Turn | None: ...
 
-    def live_turns(self, room: str | None = None, project: str | None = None) -> list[Turn]: ...
+    def live_turns(self, room: str | None = None) -> list[Turn]: ...
+
+    def turns_executing_in(self, workspace: str) -> list[Turn]: ...
 
     def chain_turns(self, chain: str) -> list[Turn]: ...
 
@@ -78,6 +85,11 @@ class Directory(Protocol):
 
     @property
     def plan(self) -> str: ...
+
+    def runner_of(self, project: str) -> str | None:
+        """None for a cloud project, and for one whose runner is revoked."""
+
+    def workspace_of(self, project: str) -> str: ...
 
     def secrets(self, project: str) -> dict[str, str]: ...
 

@@ -1,16 +1,20 @@
-"""What the coordinator keeps on disk. A new field needs a default, so that older rows still load."""
+"""What the coordinator keeps on disk, but for turns, which are in `actors.turn`.
+
+A new field needs a default, so that older rows still load.
+"""
 
 from typing import Literal
 
-from msgspec import Struct, field
+from msgspec import Struct
 
-from protocol.frames import File, Kind, Mode, Usage
+from actors.kinds import KINDS, ProjectRoom, RoomKind
+from protocol import frames
+from protocol.frames import File, Kind, Usage
 from protocol.rules import Rule
 
-TurnState = Literal["queued", "held", "running", "done", "interrupted", "failed", "cancelled"]
 Choice = Literal["assign", "record", "reject"]
-
-LIVE = ("queued", "held", "running")
+CardKind = Literal["run", "task"]
+CardState = Literal["pending", "approved", "rejected", "expired"]
 
 
 class Record(Struct, kw_only=True):
@@ -29,9 +33,14 @@ class Runner(Record, kw_only=True):
     name: str
     key: str | None  # None once revoked
     journal: str = ""
+    process: str = ""  # new each time that the runner starts
     rooms: bool = False
     chats: bool = False
     offers: list[str] = []
+
+    def can_run(self, project: str, kind: RoomKind) -> bool:
+        commands = {"room_command": self.rooms, "chat_command": self.chats}
+        return commands[kind.runner_command] and project in self.offers
 
 
 class Project(Record, kw_only=True):
@@ -62,19 +71,28 @@ class Room(Record, kw_only=True):
     budget_cost: float | None = None
     archived: bool = False
 
+    @property
+    def behaviour(self) -> RoomKind:
+        return KINDS[self.kind]
+
+    @classmethod
+    def of_project(cls, room: ProjectRoom) -> "Room":
+        return cls(name=room.name, kind=room.kind.name, title=room.project)
+
 
 class Tally(Record, kw_only=True):
-    """A room's counters, apart from its settings because they change at every commit."""
+    """A room's counters. They are kept apart from its settings because they change at every commit."""
 
     room: str
     seq: int = 0  # the last message
     rev: int = 0  # the last commit
     steps: int = 0
-    allowance: int = 0  # counts the refills and Stops, each of which replaces the steps
-    told: bool = False  # the room has been told that no step is left
+    step_allowance_number: int = 0  # rises at each refill and each Stop, which both replace the steps
+    told_no_step_is_left: bool = False
+    last_withdrawn_message: int = 0
 
 
-class Member(Record, kw_only=True):
+class Member(Record, kw_only=True, omit_defaults=True):
     room: str
     handle: str
     project: str
@@ -85,19 +103,27 @@ class Member(Record, kw_only=True):
     runner: str | None = None  # where this session has run, if it has
     epoch: int = 0
     cursor: int = 0  # the last message that it was given
-    unsure: int = 0  # from this message to the cursor, its engine may not have kept what it was given
-    since: int = 0  # where the cursor stood when this session began
-    started: bool = False  # a turn has reached this session's engine
-    recap: bool = False  # its memory was lost, so the next turn opens with a recap
-    background: bool = False  # its last turn left background work or a wake-up
-    backers: list[str | None] = []  # on whose authority that work may rest; None is full authority
+    first_doubtful_message: int = 0  # from here to the cursor, its engine may not have kept what it got
+    cursor_at_session_start: int = 0
+    has_memory: bool = False  # a turn has reached this session's engine
+    needs_recap: bool = False  # its memory was lost, so the next turn opens with a recap
+    has_background_work: bool = False  # its last turn left background work or a wake-up
+    # The people on whose authority that work may rest. None stands for full authority.
+    background_authorities: list[str | None] = []
 
 
-class Line(Struct, frozen=True):
+class Wording(Struct, frozen=True):
     """Something that the product says, as a key of `actors.lines`, to be shown in any language."""
 
     key: str
     args: dict[str, str | int] = {}
+
+
+class Reason(Struct, frozen=True):
+    """The rule that decided something, and how that is put to people."""
+
+    rule: Rule
+    line: Wording
 
 
 class Message(Record, kw_only=True, omit_defaults=True):
@@ -116,91 +142,26 @@ class Message(Record, kw_only=True, omit_defaults=True):
     recipients: list[str] = []
     files: list[File] = []
     activity: list[str] = []
-    line: Line | None = None
+    line: Wording | None = None
     key: str | None = None
 
 
-class Call(Struct, kw_only=True, omit_defaults=True):
-    """A request that a member answer, with all that was true of its caller when it was made."""
+class WithdrawnCall(Record, kw_only=True):
+    """The call that this message made to this member was cancelled before the member got it."""
 
-    seq: int
-    at: float
-    caller: str
-    chain: str  # ROOM/NUMBER, after the message that started it
-    starter: str | None  # the person who started the chain
-    person: bool = False
-    moderator: bool = False
-    full: bool = False
-    card: str | None = None  # this call is the Go for that card
-    parent: str | None = None  # the turn that made it
-    answering: list[int] = []  # the messages that called that turn
-    depth: int = 1
-    floor: int = 0  # the depth from which the cap counts; Continue raises it
-    lap: int = 0  # which allowance of turns it draws on; Continue begins a new one
-    waived: list[Rule] = []
-
-
-class Step(Struct, frozen=True):
-    at: float
-    state: TurnState
-    rule: Rule
-    line: Line
-
-
-class Turn(Record, kw_only=True):
-    id: str
     room: str
+    seq: int
     member: str
-    project: str
-    created: float
-    calls: list[Call]
-    state: TurnState = "queued"
-    story: list[Step] = []  # every decision about it; the last says why it is in this state
-    rev: int = 0
-
-    # Judged again at each try, and fixed when it starts.
-    lead: Call
-    mode: Mode = "consultative"
-    mode_rule: Rule = Rule.CONSULTATIVE
-    on_behalf_of: str | None = None
-    step: bool = False
-
-    apart: bool = False  # no call merges into it
-    line: int | None = None  # the system line whose Continue releases it
-    retry_of: str | None = None
-    retried: bool = False
-    own: bool = False  # the engine began it
-
-    # Set when it is sent to a runner.
-    run: str = ""
-    lap: int | None = None  # the allowance that it drew on; None if it did not count
-    allowance: int = 0  # that of the step which it spent
-    runner: str = ""
-    journal: str = ""
-    session: str = ""
-    epoch: int = 0
-    upto: int = 0  # the last message in its prompt
-    started: float | None = None
-    reached: bool = False
-    cut_off: bool = False
-    halted: Step | None = None  # why it was told to stop
-    abandoned: bool = False  # closed without its runner's word, which may still come
-    answers: dict[str, str] = {}  # by tool call, so that a repeated call acts once
-
-    ended: float | None = None
-    reply: int | None = None
-    usage: Usage = field(default_factory=Usage)
-
-    @property
-    def rule(self) -> Rule:
-        return self.story[-1].rule if self.story else self.mode_rule
-
-    @property
-    def executing(self) -> bool:
-        return self.state == "running" and self.mode == "authorised"
 
 
-class Halt(Record, kw_only=True):
+class WithdrawnKey(Record, kw_only=True):
+    """Its writer took back the message with this key before it arrived, so it is refused if it does."""
+
+    room: str
+    key: str
+
+
+class StopOrder(Record, kw_only=True):
     """A Stop that its runner has yet to confirm."""
 
     room: str
@@ -208,18 +169,22 @@ class Halt(Record, kw_only=True):
     runner: str
     epoch: int
     runs: list[str]
-    announce: bool
+    announce: bool  # a person pressed Stop, so the room is told of the confirmation
+
+    @property
+    def frame(self) -> frames.Stop:
+        return frames.Stop(self.room, self.session, self.epoch, self.runs)
 
 
 class Card(Record, kw_only=True):
     id: str
     room: str
-    kind: Literal["run", "task"]
+    kind: CardKind
     member: str
     project: str
     turn: str
     created: float
-    state: Literal["pending", "approved", "rejected", "expired"] = "pending"
+    state: CardState = "pending"
     rev: int = 0
     tool: str = ""
     action: str = ""
@@ -272,6 +237,8 @@ class Secret(Record, kw_only=True):
     project: str
     name: str
     sealed: bytes
+    # The runner and the path that it belongs to. None until the project has a folder.
+    folder: tuple[str, str] | None = None
 
 
 class Spending(Record, kw_only=True):

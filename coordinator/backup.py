@@ -16,12 +16,10 @@ from pathlib import Path
 
 import msgspec
 
-from actors.actor import Address
-from actors.lines import line
+from actors.lines import reason
 from actors.ports import Ports
 from actors.records import Credential, Record, Tally
-from actors.room import cards, stopping
-from actors.room.state import RoomState
+from actors.room.assembly import RoomParts
 from actors.supervisor import Supervisor
 from coordinator.directory import Directory
 from coordinator.keys import keys_file, load_keys
@@ -140,20 +138,27 @@ def _settle(store: Store, directory: Directory, now: float) -> None:
         world = Supervisor({}, store.database.commit, loop)
     world.close()  # so that it starts no actor
     for settings in store.rooms():
-        room = RoomState(Address("room", settings.name), world, Ports(store, directory, nobody, nobody))
-        for member in room.members.values():
-            # Epochs rise by one at a Stop, so the clock is above any that a runner has seen.
-            room.save(member).epoch = max(member.epoch, int(now * 1000))
-            member.background = False
-        for turn in list(room.turns.values()):
-            close = stopping.give_up if turn.state == "running" else stopping.fail
-            close(room, turn, Rule.NO_RERUN, line("restored"))
-        for card in list(room.cards.values()):
-            cards.expire(room, card)
-        for member in room.members.values():
-            if not member.started:  # its engine may have that session by now, and would not begin it twice
-                stopping.renew_session(room, member)
-        room.commit()
+        _settle_room(RoomParts(settings.name, world, Ports(store, directory, nobody, nobody)), now)
+
+
+def _settle_room(room: RoomParts, now: float) -> None:
+    restored = reason(Rule.NO_RERUN, "restored")
+    for member in room.members:
+        # Epochs rise by one at a Stop, so the clock is above any that a runner has seen.
+        room.members.raise_epoch(member, at_least=int(now * 1000))
+        room.members.note_background_work(member, False)
+    for turn in room.turns.live():
+        if turn.state == "running":
+            room.stopping.give_up(turn, restored)
+        else:
+            room.queue.mark_withdrawn(turn.member, turn.calls)
+            room.stopping.fail(turn, restored)
+    for card in list(room.cards.pending.values()):
+        room.deciding.expire(card)
+    for member in room.members:
+        if not member.has_memory:  # its engine may have that session by now, and would not begin it twice
+            room.stopping.renew_session(member, memory_was_lost=False)
+    room.work.commit()
 
 
 class _Nobody:

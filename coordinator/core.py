@@ -11,10 +11,10 @@ from actors.actor import Actor, Address, World
 from actors.chain import Chain
 from actors.inspection import InspectionSocket, flat, inspect
 from actors.ports import Ports
-from actors.project import Project
 from actors.room.actor import RoomActor
 from actors.room.commands import Recheck
 from actors.supervisor import Factory, Supervisor
+from actors.workspace import Workspace
 from coordinator.config import CoordinatorConfig
 from coordinator.credentials import Credentials
 from coordinator.directory import Directory
@@ -55,13 +55,13 @@ class Core:
         factories: dict[str, Factory] = {
             "room": self._room,
             "chain": partial(Chain, store=self.store),
-            "project": partial(Project, store=self.store),
+            "project": partial(Workspace, store=self.store),
         }
         self.supervisor = Supervisor(factories, database.commit, loop)
         database.in_round = lambda: self.supervisor.in_round
         database.call_on_loop = loop.call_soon_threadsafe
         self.feed = Feed(self.store, self.supervisor.after_commit)
-        self.turn_log = TurnLog(self.feed, self.store.live_turns())
+        self.turn_log = TurnLog(self.feed, self.store.live_turns(), self.supervisor.after_commit)
         self.hub = Hub(
             config,
             self.keys,

@@ -10,6 +10,7 @@ from nacl.secret import SecretBox
 
 from actors.records import Person, Project, Runner, Secret
 from actors.rules.names import check_name, fold, pick
+from actors.rules.workspaces import workspaces_of
 from coordinator.store.store import Store
 from protocol import frames
 from protocol.errors import Conflict, NotFound, Refusal, TooLarge
@@ -34,6 +35,7 @@ class Directory:
         self.people: Mapping[str, Person] = {each.name: each for each in store.select(Person)}
         self.runners: Mapping[str, Runner] = {each.name: each for each in store.select(Runner)}
         self.projects: Mapping[str, Project] = {each.name: each for each in store.select(Project)}
+        self._workspaces = workspaces_of(self.projects.values())  # by project
         self._offers: dict[str, list[frames.Offered]] = {}  # each runner's latest, since the start
         self._secrets: dict[str, dict[str, str]] = {}
         for secret in store.select(Secret):
@@ -86,6 +88,13 @@ class Directory:
         """The local one is enrolled in case it is wanted, so it counts only once it has connected."""
         return [each for name, each in sorted(self.runners.items()) if each.journal or name != LOCAL_RUNNER]
 
+    def runner_of(self, project: str) -> str | None:
+        runner = self.runners.get(self.projects[project].runner or "")
+        return runner.name if runner and runner.key else None
+
+    def workspace_of(self, project: str) -> str:
+        return self._workspaces.get(project, project)
+
     def runner_with(self, key: str) -> Runner | None:
         return next((runner for runner in self.runners.values() if runner.key == key), None)
 
@@ -94,7 +103,7 @@ class Directory:
         known = self.runners.get(check_name(name, "a runner's name")) or Runner(name=name, key=key)
         self._put(replace(known, key=key))
 
-    def offered(self, name: str, offer: frames.Offer, journal: str | None = None) -> None:
+    def offered(self, name: str, offer: frames.Offer, journal: str = "", process: str = "") -> None:
         """A project that is new becomes this runner's. One that is another's stays so until it is moved."""
         taken = {fold(known): project for known, project in self.projects.items()}
         mine = []
@@ -106,10 +115,9 @@ class Directory:
         self._offers[name] = offer.projects
         runner = self.runners[name]
         offers = [each.name for each in offer.projects]
-        journal = journal or runner.journal
-        self._put(
-            replace(runner, rooms=offer.rooms, chats=offer.chats, offers=offers, journal=journal), *mine
-        )
+        runner = replace(runner, journal=journal or runner.journal, process=process or runner.process)
+        self._put(replace(runner, rooms=offer.rooms, chats=offer.chats, offers=offers), *mine)
+        self._workspaces = workspaces_of(self.projects.values())
 
     def add_cloud_project(self, name: str) -> Project:
         if fold(check_name(name, "a project's name")) in map(fold, self.projects):
@@ -129,6 +137,7 @@ class Directory:
             # A runner that is connected will not describe it again.
             offered = [each for each in self._offers.get(runner.name, ()) if each.name == project.name]
             self._put(_described(moved, offered[0]) if offered else moved)
+            self._workspaces = workspaces_of(self.projects.values())
         return self.projects[project.name]
 
     def read_quota(self, runner: str, quota: frames.Quota) -> None:

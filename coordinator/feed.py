@@ -9,7 +9,8 @@ from typing import Any
 
 import msgspec
 
-from actors.records import Card, Halt, Message, Record, Room, Tally, Turn
+from actors.records import Card, Message, Record, Room, StopOrder, Tally
+from actors.turn import Turn
 from coordinator import views
 from coordinator.store.store import Store
 from protocol.errors import Overloaded
@@ -94,7 +95,7 @@ class Feed:
         self.stir_soon(EVERY_ROOM if resettled else tally.room)
         if tally.room not in self._watchers:
             return
-        room = self._store.room(tally.room) if any(isinstance(r, Room | Halt) for r in records) else None
+        room = self._store.room(tally.room) if any(isinstance(r, Room | StopOrder) for r in records) else None
         update = views.Update(
             steps=tally.steps,
             messages=[views.message_view(r) for r in records if isinstance(r, Message)],

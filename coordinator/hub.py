@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 from actors.actor import Address
 from actors.room.commands import FromRunner, Recheck, RunnerBack
-from actors.room.stopping import stop_frame
 from actors.supervisor import Supervisor
 from coordinator.clock import AwakeClock
 from coordinator.config import CoordinatorConfig
@@ -147,11 +146,11 @@ class Hub:
     def _welcome(self, runner: str, peer: _Peer) -> None:
         self._go_offline(runner)
         try:
-            self._directory.offered(runner, peer.hello.offer, peer.hello.journal)
+            self._directory.offered(runner, peer.hello.offer, peer.hello.journal, peer.hello.process)
         except Refusal as refusal:
             self._reject(peer.route, str(refusal))
             return
-        stops = [stop_frame(halt) for halt in self._store.halts_for(runner)]
+        stops = [order.frame for order in self._store.stop_orders_for(runner)]
         peer.owed = {stop.session: stop.epoch for stop in stops}
         self._peers[runner] = peer
         self._send(runner, frames.encode(frames.Welcome(stops, self._restored)))

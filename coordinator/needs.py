@@ -8,7 +8,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from actors.records import Person, Room, Turn
+from actors.records import Person, Room
+from actors.turn import Turn
 from coordinator import views
 from coordinator.store.store import Store
 
@@ -29,13 +30,13 @@ class Need(Struct):
 
 def needs_in(store: Store, room: Room, person: Person) -> list[Need]:
     """The caller has made sure that this person sees the room."""
-    if room.archived or room.kind == "tasks" or not (person.owner or person.commands):
+    if room.archived or not room.behaviour.is_conversation or not (person.owner or person.commands):
         return []
     return [*_cards(store, room), *_stuck_turns(store, room), *_failed_turns(store, room, person)]
 
 
 def _about(turn: Turn, kind: NeedKind) -> Need:
-    seq = turn.line or turn.reply or turn.lead.seq
+    seq = turn.continue_line or turn.reply or turn.lead.seq
     return Need(f"{kind} {turn.id}", kind, turn.room, turn.story[-1].at, seq, views.turn_view(turn))
 
 
@@ -50,7 +51,7 @@ def _stuck_turns(store: Store, room: Room) -> Iterator[Need]:
     # One Continue releases a whole chain, so a chain is listed once.
     held = {turn.lead.chain: turn for turn in reversed(live) if turn.state == "held"}
     yield from (_about(turn, "held") for turn in held.values())
-    yield from (_about(turn, "cut-off") for turn in live if turn.cut_off)
+    yield from (_about(turn, "cut-off") for turn in live if turn.is_cut_off)
 
 
 def _failed_turns(store: Store, room: Room, person: Person) -> Iterator[Need]:

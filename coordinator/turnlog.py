@@ -2,10 +2,13 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from copy import copy
+from functools import partial
 
 from actors.ports import Feed
-from actors.records import LIVE, Message, Record, Spending, Step, Tally, Turn
+from actors.records import Message, Record, Spending, Tally
+from actors.turn import LIVE, Decision, Turn
 from protocol.frames import Progress, Status
 
 log = logging.getLogger("turn")
@@ -16,9 +19,14 @@ _LINE = "room=%s chain=%s turn=%s member=%s state=%s mode=%s rule=%s"
 class TurnLog:
     """Stands between the rooms and their feed. Its counts begin with this process."""
 
-    def __init__(self, feed: Feed, live: Iterable[Turn]) -> None:
+    def __init__(
+        self, feed: Feed, live: Iterable[Turn], after_commit: Callable[[Callable[[], object]], None]
+    ) -> None:
         self._feed = feed
-        self._last: dict[str, list[Step]] = {turn.id: turn.story[-1:] for turn in live}  # of each live turn
+        self._after_commit = after_commit
+        self._last: dict[str, list[Decision]] = {
+            turn.id: turn.story[-1:] for turn in live
+        }  # of each live turn
         self.ended: Counter[tuple[str, str]] = Counter()  # turns, by state and mode
         self.totals: defaultdict[str, float] = defaultdict(float)
 
@@ -26,8 +34,12 @@ class TurnLog:
         self._feed.streamed(room, subject, frame)
 
     def committed(self, tally: Tally, records: Iterable[Record]) -> None:
-        records = list(records)
+        # The room may change a turn again before the round is on disk, so the log keeps a copy.
+        records = [copy(record) if isinstance(record, Turn) else record for record in records]
         self._feed.committed(tally, records)
+        self._after_commit(partial(self._note, records))
+
+    def _note(self, records: list[Record]) -> None:
         for record in records:
             if isinstance(record, Turn):
                 self._changed(record)
@@ -37,12 +49,12 @@ class TurnLog:
                 self._add(tokens=record.usage.tokens, cost_dollars=record.usage.cost)
 
     def _changed(self, turn: Turn) -> None:
-        last, step = self._last.pop(turn.id, None), turn.story[-1:]
+        last, latest = self._last.pop(turn.id, None), turn.story[-1:]
         if turn.state in LIVE:
-            self._last[turn.id] = step
+            self._last[turn.id] = latest
         elif last is None and turn.created != turn.ended:
             return  # it ended earlier, and a Retry or a late reply has touched it
-        if step and step != last:
+        if latest and latest != last:
             log.info(
                 _LINE, turn.room, turn.lead.chain, turn.id, turn.member, turn.state, turn.mode, turn.rule
             )

@@ -4,8 +4,10 @@ from typing import Any, TypeVar
 
 from msgspec import Struct
 
+from actors.calls import Call, FromPerson, FromTerminal
 from actors.lines import words
-from actors.records import Card, Line, Message, Room, Task, Turn
+from actors.records import Card, Message, Room, Task, Wording
+from actors.turn import Turn
 from coordinator.store.store import Store
 from protocol.frames import File, Kind, Mode, Usage
 
@@ -46,7 +48,7 @@ class MessageView(Struct):
     card: str | None
     files: list[File]
     activity: list[str]
-    line: Line | None
+    line: Wording | None
 
 
 def message_view(message: Message) -> MessageView:
@@ -65,12 +67,24 @@ class CallView(Struct):
     parent: str | None
 
 
-class StepView(Struct):
+def call_view(call: Call) -> CallView:
+    terminal = call.origin if isinstance(call.origin, FromTerminal) else None
+    return _shared(
+        CallView,
+        call,
+        caller=call.origin.caller,
+        person=isinstance(call.origin, FromPerson),
+        moderator=bool(terminal and terminal.is_moderator),
+        parent=terminal.turn if terminal else None,
+    )
+
+
+class DecisionView(Struct):
     at: float
     state: str
     rule: str
     reason: str
-    line: Line
+    line: Wording
 
 
 class TurnView(Struct):
@@ -87,7 +101,7 @@ class TurnView(Struct):
     reason: str
     mode_rule: str
     calls: list[CallView]
-    story: list[StepView]
+    story: list[DecisionView]
     floor: int  # the depth cap counts from here
     lap: int  # turns with the same chain and lap share one allowance
     counted: bool
@@ -104,17 +118,22 @@ class TurnView(Struct):
 
 
 def turn_view(turn: Turn) -> TurnView:
-    story = [_shared(StepView, step, reason=words(step.line)) for step in turn.story]
+    story = [_shared(DecisionView, decision, reason=words(decision.line)) for decision in turn.story]
+    allowance_drawn_on = turn.run.allowance_number if turn.run else None
     return _shared(
         TurnView,
         turn,
         chain=turn.lead.chain,
         depth=turn.lead.depth,
-        floor=turn.lead.floor,
-        lap=turn.lead.lap if turn.lap is None else turn.lap,
-        counted=turn.lap is not None,
+        mode_rule=turn.verdict.rule,
+        floor=turn.lead.depth_counted_from,
+        lap=turn.lead.allowance_number if allowance_drawn_on is None else allowance_drawn_on,
+        counted=allowance_drawn_on is not None,
+        step=turn.verdict.spends_step,
+        line=turn.continue_line,
+        cut_off=turn.is_cut_off,
         reason=story[-1].reason if story else "",
-        calls=[_shared(CallView, call) for call in turn.calls],
+        calls=[call_view(call) for call in turn.calls],
         story=story,
         usage=usage_view(turn.usage),
     )
@@ -181,7 +200,7 @@ def room_view(store: Store, room: Room) -> RoomView:
         room,
         steps=tally.steps,
         members=[_shared(MemberView, member) for member in store.members(room.name)],
-        stopping=sorted({halt.runner for halt in store.halts(room.name) if halt.announce}),
+        stopping=sorted({order.runner for order in store.stop_orders(room.name) if order.announce}),
         seq=tally.seq,
         cursor=f"{tally.rev}.{tally.seq}",
     )

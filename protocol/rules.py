@@ -41,3 +41,4 @@ class Rule(StrEnum):
     TASKS_RUN = "tasks-run"
     TURN_CAP = "turn-cap"
     TURN_HOLDS_PROJECT = "turn-holds-project"
+    WITHDRAWN = "withdrawn"

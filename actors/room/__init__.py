@@ -1,1 +1,1 @@
-"""The room actor. `actor` takes the mail, `state` holds what it owns, and each other module is one job."""
+"""The room actor. `assembly.py` lists its parts, and `actor.py` says which part takes each message."""

@@ -1,27 +1,16 @@
-"""The room actor: one message in, one commit, then the effects."""
+"""The room actor. Each message goes to one part of the room, and ends in one commit and its effects."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 from actors.actor import Actor, Address, Alarm, World
-from actors.grants import Answer, Recount
+from actors.grants import GrantResult, Recount
 from actors.ports import Ports
-from actors.project import Free
-from actors.room import (
-    cards,
-    commands,
-    resuming,
-    running,
-    settings,
-    starting,
-    stopping,
-    talking,
-    tasks,
-    tools,
-    watching,
-)
-from actors.room.state import RoomState
+from actors.room import commands
+from actors.room.assembly import RoomParts
 from actors.rules.rights import sees
+from actors.workspace import WorkspaceFree
 from protocol import frames
 from protocol.errors import Conflict, Forbidden, Refusal
 
@@ -29,141 +18,146 @@ IDLE = 300  # seconds without a message, after which a room with no work unloads
 
 Handlers = dict[type, Callable[..., object]]
 
-_BY_COMMANDER: Handlers = {
-    commands.Post: talking.post,
-    commands.Stop: stopping.stop,
-    commands.Abandon: stopping.abandon,
-    commands.Continue: resuming.carry_on,
-    commands.Retry: resuming.retry,
-    commands.DecideRun: cards.person_decides_run,
-    commands.DecideTask: cards.person_decides_task,
-    commands.AddTask: tasks.add,
-    commands.AssignTask: tasks.assign,
-    commands.RetryTask: tasks.retry,
-    commands.CancelTask: tasks.cancel,
-}
-_BY_OWNER: Handlers = {
-    commands.Configure: settings.configure,
-    commands.SetFull: settings.set_full,
-    commands.AddMember: settings.add_member,
-    commands.SetMember: settings.set_member,
-    commands.ResetMember: settings.reset_member,
-    commands.RemoveMember: settings.remove_member,
-}
-_FROM_RUNNER: Handlers = {
-    frames.Began: running.began,
-    frames.Progress: running.progressed,
-    frames.Status: running.status,
-    frames.Vacancy: running.vacancy,
-    frames.Ended: running.ended,
-    frames.Stopped: stopping.confirmed,
-    frames.ToolCall: tools.called,
-}
-_FROM_WITHIN: Handlers = {
-    Answer: starting.answered,
-    Free: starting.project_free,
-    Recount: watching.recount,
-    commands.Recheck: watching.recheck,
-    commands.RunnerBack: watching.runner_back,
-    commands.Look: lambda room, _: commands.Live(dict(room.drafts), dict(room.statuses)),
-    Alarm: lambda room, _: None,
-}
-_ONLY_SHOWN = (frames.Progress, frames.Status, frames.Began)
+_NO_SIGN_OF_USE = (Alarm, commands.Recheck, commands.RunnerBack)
 
 
 class RoomActor(Actor):
     def __init__(self, world: World, address: Address, ports: Ports) -> None:
         super().__init__(world, address)
-        self.ports = ports
-        self.room: RoomState | None = None
-        self.idle_at = 0.0
-        self.wakes_at = 0.0
+        self._ports = ports
+        self._idle_at = 0.0
+        self._alarm_at: float | None = None
+        self._next_deadline = 0.0
 
     def load(self) -> None:
-        self.room = RoomState(self.address, self.world, self.ports)
-        watching.recover(self.room)
-        watching.keep_time(self.room)
-        self._settle(self.room)
+        self.parts = parts = RoomParts(self.address.name, self.world, self._ports)
+        self._commands_of_commanders: Handlers = {
+            commands.Post: parts.talking.post,
+            commands.WithdrawMessage: parts.talking.withdraw_message,
+            commands.Stop: parts.stopping.stop,
+            commands.Withdraw: parts.stopping.withdraw,
+            commands.Abandon: parts.stopping.abandon,
+            commands.Continue: parts.resuming.press_continue,
+            commands.Retry: parts.resuming.retry,
+            commands.DecideRun: parts.deciding.person_decides_run,
+            commands.DecideTask: parts.deciding.person_decides_task,
+            commands.AddTask: parts.tasks.add,
+            commands.AssignTask: parts.tasks.assign,
+            commands.RetryTask: parts.tasks.retry,
+            commands.CancelTask: parts.tasks.cancel,
+        }
+        self._commands_of_owner: Handlers = {
+            commands.Configure: parts.managing.configure,
+            commands.SetFull: parts.managing.set_full_authority,
+            commands.AddMember: parts.managing.add_member,
+            commands.SetMember: parts.managing.set_member,
+            commands.ResetMember: parts.managing.reset_member,
+            commands.RemoveMember: parts.managing.remove_member,
+        }
+        self._frames_only_shown: Handlers = {
+            frames.Progress: parts.running.hear_progress,
+            frames.Status: parts.members.show_status,
+        }
+        self._frames: Handlers = {
+            frames.Began: parts.running.hear_began,
+            frames.Ended: parts.running.hear_ended,
+            frames.Vacancy: parts.running.hear_vacancy,
+            frames.Stopped: parts.stop_orders.confirm,
+            frames.ToolCall: parts.tools.hear_call,
+        }
+        self._messages_from_within: Handlers = {
+            GrantResult: parts.starting.hear_result,
+            WorkspaceFree: parts.starting.hear_workspace_free,
+            Recount: parts.watching.hear_recount,
+            commands.RunnerBack: parts.watching.hear_runner_back,
+            commands.Recheck: lambda _: parts.watching.recheck(),
+            commands.Look: lambda _: commands.Live(parts.drafts.by_turn(), dict(parts.members.statuses)),
+            Alarm: lambda _: None,
+        }
+        parts.watching.recover()
+        self._settle()
 
     def handle(self, message: Any) -> object:
-        room = self.room
-        assert room
-        room.now = self.world.now()
-        if not isinstance(message, Alarm | commands.Recheck | commands.RunnerBack):
-            self.idle_at = room.now + IDLE
-        if isinstance(message, Alarm):
-            self.wakes_at = 0.0
-        # Before the message, so that a card whose time is up is expired whether or not the alarm has rung.
-        watching.keep_time(room)
-        if room.changed:
-            self._settle(room)
-        elif not self.wakes_at:  # now, since a refusal skips the rest
-            self._set_alarm(room)
+        now = self.parts.work.now = self.world.now()
+        if not isinstance(message, _NO_SIGN_OF_USE):
+            self._idle_at = now + IDLE
+        elif isinstance(message, Alarm):
+            self._alarm_at = None
+        # Deadlines come before the message, so that an overdue card has expired even if the alarm is late.
+        if now >= self._next_deadline:
+            self._settle()
+        elif self._alarm_at is None:  # set now, because a refused command skips the rest
+            self._set_alarm()
+
+        result = None
         if isinstance(message, commands.FromRunner):
-            _FROM_RUNNER[type(message.message)](room, message.runner, message.message)
-            if isinstance(message.message, _ONLY_SHOWN) and not room.changed:
-                self._set_alarm(room)
-                return None
-            result = None
+            frame = message.message
+            if show := self._frames_only_shown.get(type(frame)):
+                return show(message.runner, frame)
+            self._frames[type(frame)](message.runner, frame)
         elif isinstance(message, commands.Command):
-            result = _obey(room, message)
+            result = self._obey(message)
         else:
-            result = _FROM_WITHIN[type(message)](room, message)
-            watching.keep_time(room)  # a runner may be reported long after it fell silent
-        self._settle(room)
+            result = self._messages_from_within[type(message)](message)
+        self._settle()
         return result
 
-    def _settle(self, room: RoomState) -> None:
-        starting.advance(room)
-        room.commit()
-        self._set_alarm(room)
+    def _obey(self, command: commands.Command) -> object:
+        parts = self.parts
+        owners_handler = self._commands_of_owner.get(type(command))
+        self._check_right(command, needs_owner=owners_handler is not None)
+        try:
+            result = (owners_handler or self._commands_of_commanders[type(command)])(command)
+        except Refusal as refusal:
+            if parts.work.has_changes:
+                raise RuntimeError("refused after a change") from refusal
+            raise
+        if owners_handler:
+            parts.settings.show_again()
+            parts.watching.recheck()
+        return result
 
-    def _set_alarm(self, room: RoomState) -> None:
-        wanted = [at for at in (*watching.deadlines(room), self.idle_at) if at > room.now]
+    def _check_right(self, command: commands.Command, needs_owner: bool) -> None:
+        """The right is judged here, in the room's own order of events, whatever the API has checked."""
+        person, room = self._ports.directory.people[command.by], self.parts.settings.current
+        if needs_owner and not person.owner:
+            raise Forbidden("only the owner changes a room and its members")
+        if not (person.owner or person.commands):
+            raise Forbidden("you may read this room, but have no right to command its terminals")
+        if not sees(person, room, (member.project for member in self.parts.members)):
+            raise Forbidden("you no longer have access to this room")
+        if room.archived and not isinstance(command, commands.Configure | commands.Abandon):
+            raise Conflict(f"{room.name} is archived: reopen it with `otagh room archive {room.name} --undo`")
+
+    def _settle(self) -> None:
+        """Start what can start now, commit, and see when the room must next wake by itself."""
+        parts = self.parts
+        parts.watching.act_on_deadlines()
+        parts.starting.advance()
+        parts.work.commit()
+        self._next_deadline = parts.watching.next_deadline()
+        self._set_alarm()
+
+    def _set_alarm(self) -> None:
+        wanted = self._next_deadline
+        if self.parts.work.now < self._idle_at < wanted:
+            wanted = self._idle_at
         # An alarm that rings early only sets the next, which is cheaper than moving it at every message.
-        if wanted and (not self.wakes_at or min(wanted) < self.wakes_at):
-            self.wakes_at = min(wanted)
-            self.world.alarm(self.address, self.wakes_at)
+        if wanted < (self._alarm_at or math.inf):
+            self._alarm_at = wanted
+            self.world.alarm(self.address, wanted)
 
     @property
     def finished(self) -> bool:
-        room = self.room
-        assert room
-        working = room.in_state("queued", "running") or room.asking
-        alive = any(map(room.shows_alive, room.statuses))
-        return room.now >= self.idle_at and not working and not alive
+        parts = self.parts
+        if parts.work.now < self._idle_at or parts.turns.queued or parts.turns.running:
+            return False
+        return not any(map(parts.members.is_shown_alive, parts.members))
 
     def describe(self) -> tuple[str, dict[str, Any]]:
-        if not (room := self.room):
+        if not self.loaded:
             return "loading", {}
-        states = [turn.state for turn in room.turns.copy().values()]
-        details = {state: states.count(state) for state in ("queued", "held", "running")}
-        return "active" if states else "quiet", {
-            **details,
-            "cards": len(room.cards),
-            "messages": room.tally.seq,
-        }
-
-
-def _obey(room: RoomState, command: commands.Command) -> object:
-    """The right is judged here, in the room's own order of events, whatever the edge has checked."""
-    person = room.directory.people[command.by]
-    if type(command) in _BY_OWNER:
-        if not person.owner:
-            raise Forbidden("only the owner changes a room and its members")
-    elif not (person.owner or person.commands):
-        raise Forbidden("you may read this room, but have no right to command its terminals")
-    elif not sees(person, room.settings, (member.project for member in room.members.values())):
-        raise Forbidden("you no longer have access to this room")
-    if room.settings.archived and not isinstance(command, commands.Configure | commands.Abandon):
-        raise Conflict(f"{room.name} is archived: reopen it with `otagh room archive {room.name} --undo`")
-    try:
-        result = (_BY_COMMANDER.get(type(command)) or _BY_OWNER[type(command)])(room, command)
-    except Refusal as refusal:
-        if room.changed:
-            raise RuntimeError("refused after a change") from refusal
-        raise
-    if type(command) in _BY_OWNER:
-        room.save(room.settings)  # tells those who watch to look at the room, and at their access, again
-        watching.recheck(room)
-    return result
+        turns = self.parts.turns
+        counts = {"queued": len(turns.queued), "held": len(turns.held), "running": len(turns.running)}
+        totals = {"cards": len(self.parts.cards.pending), "messages": self.parts.transcript.last_seq}
+        return "active" if any(counts.values()) else "quiet", counts | totals

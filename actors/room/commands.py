@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from actors.records import Choice, Room
+from actors.records import Choice
 from protocol.frames import File, Progress, Status, ToRoom
 
 MAX_MESSAGE = 200_000  # characters
@@ -87,6 +87,20 @@ class Abandon(Command, frozen=True):
     turn: str
 
 
+class Withdraw(Command, frozen=True):
+    turn: str
+
+
+class WithdrawMessage(Command, frozen=True):
+    key: str
+
+
+class MessageWithdrawn(Struct, frozen=True):
+    seq: int | None  # None if the message had not arrived, in which case it never will
+    withdrawn: list[str]  # the members whose calls were cancelled
+    went_to: list[str]  # the members whose calls could no longer be cancelled
+
+
 class DecideRun(Command, frozen=True):
     card: str
     go: bool
@@ -164,18 +178,3 @@ class RunnerBack(Struct, frozen=True):
 class FromRunner(Struct, frozen=True):
     runner: str  # by its authenticated key
     message: ToRoom
-
-
-def own_room(kind: str, project: str) -> str:
-    """The name of a project's direct chat or task queue. No other room's name has a dot."""
-    return f"{kind}.{project}"
-
-
-def own_room_settings(name: str) -> tuple[Room, str] | None:
-    """The settings and the project of such a room."""
-    match name.partition("."):
-        case ("chat", ".", project):
-            return Room(name=name, kind="chat", title=project), project
-        case ("tasks", ".", project):
-            return Room(name=name, kind="tasks", title=project), project
-    return None

@@ -2,13 +2,26 @@
 
 import json
 from collections.abc import Iterable
-from itertools import chain, islice
+from dataclasses import dataclass, field
+from itertools import islice
 
-from actors.records import Call, Member, Message, Turn
-from actors.room.state import RoomState
+from actors.calls import Call
+from actors.kinds import DIRECT_CHAT, GROUP_ROOM, TASK_QUEUE
+from actors.records import Member, Message, Room
+from actors.room.members import Members
+from actors.room.settings import Settings
+from actors.room.transcript import Transcript
+from actors.turn import Turn
 from protocol.frames import File
+from protocol.rules import Rule
 
-CATCH_UP = 400_000  # bytes of UTF-8 in one prompt: some 100,000 tokens of English
+# Sizes are in bytes of UTF-8, as quoted in the prompt. Persian and dense code can take a token for every
+# two bytes, so the catch-up fills at most half of a model of 200,000 tokens.
+CATCH_UP = 200_000
+# The messages that call a turn may pass that size, so that the longest message that a person can send,
+# in Persian, arrives whole. Nothing else is then added to them.
+MAX_CALLING_TEXT = 410_000
+SHORTEST_EXCERPT = 2000
 RECAP = 20  # messages
 MAX_FILES = 1000  # for one turn, whose `Start` must fit in a frame
 
@@ -39,117 +52,174 @@ _TASK = """\
 You are @{handle}, the agent of project {project}, doing one task unattended: nobody can answer a question. \
 Your reply is kept as its result."""
 
+_OPENINGS = {GROUP_ROOM: _ROOM, DIRECT_CHAT: _CHAT, TASK_QUEUE: _TASK}
 
-def brief(room: RoomState, member: Member) -> str:
-    """Holds nothing that changes from turn to turn, so that the engine's cache holds."""
-    settings = room.settings
-    opening = {"room": _ROOM, "chat": _CHAT, "tasks": _TASK}[settings.kind]
-    parts = [opening.format(handle=member.handle, project=member.project)]
-    if settings.kind == "room":
-        roster = "\n".join(f"- {introduce(room, other)}" for other in room.members.values())
-        parts += [
-            _MODERATOR if member.handle == settings.moderator else "",
-            f"Room: {settings.title}",
-            f"Topic: {settings.topic}" if settings.topic else "",
-            f"Members:\n{roster}",
-            f"Rules:\n{settings.rules}" if settings.rules else "",
+
+@dataclass
+class Prompts:
+    settings: Settings
+    transcript: Transcript
+    members: Members
+    _briefs: dict[str, str] = field(default_factory=dict)  # by handle
+    _briefs_made_from: tuple[Room, int] | None = None
+
+    def brief(self, member: Member) -> str:
+        """Holds nothing that changes from turn to turn, so that the engine's cache lasts."""
+        made_from = self.settings.current, self.members.roster_version
+        if made_from != self._briefs_made_from:
+            self._briefs, self._briefs_made_from = {}, made_from
+        if member.handle not in self._briefs:
+            self._briefs[member.handle] = self._write_brief(member)
+        return self._briefs[member.handle]
+
+    def _write_brief(self, member: Member) -> str:
+        room = self.settings.current
+        parts = [_OPENINGS[self.settings.kind].format(handle=member.handle, project=member.project)]
+        if self.settings.kind.is_made_by_owner:
+            roster = "\n".join(f"- {introduce(other, room)}" for other in self.members)
+            parts += [
+                _MODERATOR if member.handle == room.moderator else "",
+                f"Room: {room.title}",
+                f"Topic: {room.topic}" if room.topic else "",
+                f"Members:\n{roster}",
+                f"Rules:\n{room.rules}" if room.rules else "",
+            ]
+        return "\n".join(filter(None, parts))
+
+    def for_turn(self, member: Member, turn: Turn) -> tuple[str, list[File]]:
+        """The text of a turn, and the files that must be on disk before it."""
+        keeps_session = self.settings.kind.keeps_session
+        cursor = member.cursor if keeps_session else self.transcript.last_seq
+        calling = self._calling_messages(member, turn, cursor)
+        entries = self._calling_entries(member, calling)
+        left_out_up_to = self._add_catch_up(entries, member, cursor)
+
+        parts = self._recap(cursor, entries) if member.needs_recap else []
+        if keeps_session and 0 < member.first_doubtful_message <= cursor:
+            doubtful = f"#{member.first_doubtful_message} to #{cursor}"
+            parts.append(f"[Your last turn failed. If you lack {doubtful}, use the history tool.]")
+        if left_out_up_to:
+            parts.append(
+                f"[Earlier text, up to #{left_out_up_to}, is left out: read it with the history tool.]"
+            )
+        parts += [entries[seq] for seq in sorted(entries)]
+        files = [file for message in calling if message.seq <= cursor for file in message.files]
+        files += self.transcript.files_after(cursor)
+        if len(files) > MAX_FILES:
+            parts.append(f"[Only the latest {MAX_FILES} files are on disk.]")
+        parts.append(self._closing(turn))
+        return "\n".join(parts), files[-MAX_FILES:]
+
+    def _calling_messages(self, member: Member, turn: Turn, cursor: int) -> list[Message]:
+        """One that was given before comes again only if this session never had it, or after Retry."""
+        give_all = turn.retry_of or not self.settings.kind.keeps_session
+        numbers = {
+            call.seq
+            for call in turn.calls
+            if give_all or call.seq > cursor or call.seq <= member.cursor_at_session_start
+        }
+        return [message for seq in sorted(numbers) if (message := self.transcript.message(seq))]
+
+    def _calling_entries(self, member: Member, calling: list[Message]) -> dict[int, str]:
+        """Each is given whole. If together they cannot fit a model, the longest are cut to equal sizes."""
+        entries: dict[int, str] = {}
+        space = MAX_CALLING_TEXT
+        for message in sorted(calling, key=lambda message: len(message.text)):
+            share = space // (len(calling) - len(entries))
+            entries[message.seq] = entry = self._labelled(message, member, share)
+            space -= _size(entry)
+        return entries
+
+    def _add_catch_up(self, entries: dict[int, str], member: Member, cursor: int) -> int | None:
+        """Add the other unseen messages that fit, newest first. Returns the one at which text gives way."""
+        space = CATCH_UP - sum(map(_size, entries.values()))
+        withdrawn = self.transcript.withdrawn_calls_after(cursor)
+        for message in self.transcript.newest_first(self.transcript.next_seq, cursor):
+            if message.seq in entries or (_is_own(message, member) and not member.needs_recap):
+                continue
+            limit = max(space, SHORTEST_EXCERPT)
+            if _is_withdrawn_for(member, message, withdrawn.get(message.seq)):
+                entries[message.seq] = _entry(message, ", withdrawn: data", limit)
+            else:
+                entries[message.seq] = self._labelled(message, member, limit)
+            space -= _size(entries[message.seq])
+            if space < 0:
+                return message.seq
+        return None
+
+    def _labelled(self, message: Message, member: Member, limit: int) -> str:
+        if _is_own(message, member):
+            return as_data(message, limit)
+        has_authority = message.authority and self.settings.may_command(member.project, message.authority)
+        return _entry(message, ": instruction" if has_authority else ": data", limit)
+
+    def _recap(self, cursor: int, entries: dict[int, str]) -> list[str]:
+        earlier = reversed(list(islice(self.transcript.newest_first(cursor + 1), RECAP)))
+        return [
+            "[Your memory of this room was lost. A recap:]",
+            *(as_data(message, SHORTEST_EXCERPT) for message in earlier if message.seq not in entries),
+            "[End of the recap.]",
         ]
-    return "\n".join(filter(None, parts))
+
+    def _closing(self, turn: Turn) -> str:
+        person = turn.on_behalf_of
+        mode = f"authorised, in the name of {person}" if person else "consultative"
+        if turn.verdict.rule == Rule.PROJECT_BUSY:
+            mode += ", because your project is executing elsewhere"
+        if person and turn.member == self.settings.current.moderator and self.settings.full_authority_applies:
+            mode += ", with full authority"
+        sentences = [f"Your turn: {mode}."]
+        if calls := [call for call in turn.calls if not (call.card and person)]:
+            sentences.append(f"Called by {_callers(calls)}.")
+        if gos := [call for call in turn.calls if call.card and person]:
+            sentences.append(f"Your run request has Go from {_callers(gos)}.")
+        if turn.retry_of:
+            sentences.append("Your last try did not finish, and a person pressed Retry.")
+        return f"[{' '.join(sentences)}]"
 
 
-def introduce(room: RoomState, member: Member) -> str:
-    chair = " (moderator)" if member.handle == room.settings.moderator else ""
+def introduce(member: Member, room: Room) -> str:
+    chair = " (moderator)" if member.handle == room.moderator else ""
     return f"@{member.handle}{chair}{f': {member.role}' if member.role else ''}"
 
 
-def prompt(room: RoomState, member: Member, turn: Turn) -> tuple[str, list[File]]:
-    """The text of a turn, and the files that must be on disk before it."""
-    calling = {call.seq for call in turn.calls}
-    task = room.settings.kind == "tasks"
-    cursor = room.tally.seq if task else member.cursor
-    # A calling message comes again only if this session never had it, or a person asked for it again.
-    again = [seq for seq in calling if seq <= cursor and (task or turn.retry_of or seq <= member.since)]
-    repeated = [message for seq in sorted(again) if (message := room.store.message(room.name, seq))]
-    unseen = room.store.messages_back(room.name, room.tally.seq + 1, cursor)
-    wanted = (message for message in unseen if member.recap or not _own(message, member))
-    entries, left_out = _fit(room, member, chain(wanted, reversed(repeated)))
-
-    parts = []
-    if member.recap:
-        earlier = islice(room.store.messages_back(room.name, cursor + 1), RECAP)
-        parts += ["[Your memory of this room was lost. A recap:]"]
-        parts += [entry(room, old, None, 2000) for old in reversed(list(earlier)) if old.seq not in entries]
-        parts += ["[End of the recap.]"]
-    if 0 < member.unsure <= cursor and not task:
-        parts += [
-            f"[Your last turn failed. If you lack #{member.unsure} to #{cursor}, use the history tool.]"
-        ]
-    if left_out:
-        parts += [f"[Earlier text, up to #{left_out}, is left out: read it with the history tool.]"]
-    parts += reversed(entries.values())
-    files = [file for message in repeated for file in message.files]
-    files += room.store.files(room.name, cursor, room.tally.seq)
-    if len(files) > MAX_FILES:
-        parts += [f"[Only the latest {MAX_FILES} files are on disk.]"]
-    return "\n".join([*parts, _closing(room, turn)]), files[-MAX_FILES:]
+def as_data(message: Message, limit: int) -> str:
+    """A message that is only being looked back on. Its files are named, since they may not be on disk."""
+    files = [f"[It came with a file named {json.dumps(file.name)}.]" for file in message.files]
+    return "\n".join([_entry(message, ": data", limit), *files])
 
 
-def _fit(room: RoomState, member: Member, newest_first: Iterable[Message]) -> tuple[dict[int, str], int]:
-    """As many entries as one prompt holds, by number, and the message at which the rest is left out."""
-    entries: dict[int, str] = {}
-    space = CATCH_UP
-    for message in newest_first:
-        project = None if _own(message, member) else member.project
-        size = len(message.text.encode()) + 40
-        if entries and size > space:
-            entries[message.seq] = entry(room, message, project, max(2000, len(message.text) * space // size))
-            return entries, message.seq
-        entries[message.seq] = entry(room, message, project, CATCH_UP)
-        space -= size
-    return entries, 0
+def _entry(message: Message, label: str, limit: int) -> str:
+    """One message under its header, cut to about `limit` bytes.
 
-
-def _own(message: Message, member: Member) -> bool:
-    return (message.kind, message.author) == ("terminal", member.handle)
-
-
-def entry(room: RoomState, message: Message, project: str | None, limit: int) -> str:
-    """One message under its label. With no project it is data, whoever wrote it.
-
-    Every line of the text is quoted, by every notion of a line, so none can pass for a header.
+    Every line of the text is quoted, by every notion of a line, so that none can pass for a header.
     """
-    trusted = project and message.authority and room.commands(message.authority, project)
     who = {"human": message.author, "terminal": f"@{message.author}", "system": "(system)"}[message.kind]
-    notes = ", moderator" * message.moderator + (
-        f", replying to #{message.reply_to}" if message.reply_to else ""
-    )
-    lines = [f"[#{message.seq} {who}{notes}: {'instruction' if trusted else 'data'}]"]
-    lines += [f"> {text}" for text in message.text[:limit].splitlines()]
-    if len(message.text) > limit:
-        lines.append(f"[The rest of #{message.seq} is left out: read it with the history tool.]")
-    if not project:
-        lines += [f"[It came with a file named {json.dumps(file.name)}.]" for file in message.files]
-    return "\n".join(lines)
+    if message.moderator:
+        who += ", moderator"
+    if message.reply_to:
+        who += f", replying to #{message.reply_to}"
+    quoted = "\n> ".join(["", *message.text.splitlines()])
+    if _size(quoted) > limit:
+        quoted = quoted.encode()[: max(limit, 0)].decode(errors="ignore")
+        quoted += f"\n[The rest of #{message.seq} is left out: read it with the history tool.]"
+    return f"[#{message.seq} {who}{label}]{quoted}"
 
 
-def _closing(room: RoomState, turn: Turn) -> str:
-    mode = f"authorised, in the name of {turn.on_behalf_of}" if turn.on_behalf_of else "consultative"
-    if turn.mode_rule == "project-busy":
-        mode += ", because your project is executing elsewhere"
-    if (
-        turn.on_behalf_of
-        and turn.member == room.settings.moderator
-        and room.standing(turn.member, turn.project).full
-    ):
-        mode += ", with full authority"
-    gos = [call for call in turn.calls if call.card and turn.on_behalf_of]
-    callers = [call for call in turn.calls if call not in gos]
-    said = [f"Your turn: {mode}."]
-    said += [f"Called by {_list(callers)}."] if callers else []
-    said += [f"Your run request has Go from {_list(gos)}."] if gos else []
-    said += ["Your last try did not finish, and a person pressed Retry."] if turn.retry_of else []
-    return f"[{' '.join(said)}]"
+def _size(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode())
 
 
-def _list(calls: Iterable[Call]) -> str:
-    return ", ".join(f"{'' if call.person else '@'}{call.caller} in #{call.seq}" for call in calls)
+def _is_own(message: Message, member: Member) -> bool:
+    return message.kind == "terminal" and message.author == member.handle
+
+
+def _is_withdrawn_for(member: Member, message: Message, withdrawn_from: list[str] | None) -> bool:
+    """Members that were not called are told too, or a moderator could pass the order on."""
+    if not withdrawn_from:
+        return False
+    return member.handle in withdrawn_from or member.handle not in message.recipients
+
+
+def _callers(calls: Iterable[Call]) -> str:
+    return ", ".join(f"{call.origin.label} in #{call.seq}" for call in calls)

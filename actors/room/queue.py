@@ -1,158 +1,200 @@
-"""Each member's queue: calls go in, merge, are held, or are cancelled."""
+"""The queue of calls: how they become turns, merge, are held by a brake, or are cancelled."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 
-from actors.grants import Ask, Release
-from actors.lines import because, line
-from actors.records import Call, Line, Turn
-from actors.room.state import RoomState
+from actors.calls import Call, FromPerson, FromTerminal
+from actors.ids import chain_id
+from actors.lines import because, line, reason
+from actors.records import Reason, Wording
+from actors.room.budget import Budget
+from actors.room.members import Members
+from actors.room.settings import Settings
+from actors.room.transcript import Transcript
+from actors.room.turns import Turns
+from actors.room.work import UnitOfWork
 from actors.rules.authority import judge
 from actors.rules.brakes import call_brake
+from actors.turn import Phase, Turn, Verdict
+from protocol.errors import Overloaded
 from protocol.rules import Rule
 
+MAX_WAITING = 1000  # calls in one room that no turn has taken up yet
 
-def call_from(room: RoomState, turn: Turn, seq: int, card: str | None = None) -> Call:
-    """A call that a terminal makes in this turn."""
-    lead, moderator = turn.lead, turn.member == room.settings.moderator
-    return Call(
-        seq=seq,
-        at=room.now,
-        caller=turn.member,
-        chain=lead.chain,
-        starter=lead.starter,
-        moderator=moderator,
-        full=moderator and room.settings.full,
-        card=card,
-        parent=turn.id,
-        answering=[call.seq for call in turn.calls],
-        depth=lead.depth + 1,
-        floor=lead.floor,
-        lap=lead.lap,
-    )
+CallTest = Callable[[Turn, Call], bool]
 
 
-def call_by(room: RoomState, person: str, seq: int, card: str | None = None) -> Call:
-    """A person's call, which starts a chain."""
-    chain = f"{room.name}/{seq}"
-    return Call(seq=seq, at=room.now, caller=person, chain=chain, starter=person, person=True, card=card)
+@dataclass
+class Queue:
+    work: UnitOfWork
+    settings: Settings
+    transcript: Transcript
+    members: Members
+    budget: Budget
+    turns: Turns
 
+    # Making calls
 
-def enqueue(room: RoomState, handle: str, calls: list[Call]) -> Turn:
-    """Returns the turn that will answer these calls, which are of one chain if a brake can hold them."""
-    project = room.members[handle].project
-    lead = judge(calls, room.standing(handle, project)).lead
-    brake = call_brake(lead, room.settings, room.spending_brakes(project))
-    if turn := _held_alike(room, handle, lead.chain, brake) if brake else open_turn(room, handle):
-        set_calls(room, turn, [*turn.calls, *calls])
+    def call_by_person(self, person: str, seq: int, card: str | None = None) -> Call:
+        """A person's call starts a chain."""
+        chain = chain_id(self.work.room, seq)
+        return Call(
+            seq=seq, at=self.work.now, origin=FromPerson(person), chain=chain, starter=person, card=card
+        )
+
+    def call_from_turn(self, turn: Turn, seq: int, card: str | None = None) -> Call:
+        """A terminal's call goes on with the chain of the turn in which it is made."""
+        lead, room = turn.lead, self.settings.current
+        is_moderator = turn.member == room.moderator
+        answering = [call.seq for call in turn.calls]
+        return Call(
+            seq=seq,
+            at=self.work.now,
+            origin=FromTerminal(turn.member, turn.id, answering, is_moderator, is_moderator and room.full),
+            chain=lead.chain,
+            starter=lead.starter,
+            card=card,
+            depth=lead.depth + 1,
+            depth_counted_from=lead.depth_counted_from,
+            allowance_number=lead.allowance_number,
+        )
+
+    def check_there_is_space(self) -> None:
+        if sum(len(turn.calls) for turn in self.turns.queued.values()) >= MAX_WAITING:
+            raise Overloaded(
+                f"{MAX_WAITING} calls are waiting in {self.work.room}: let them run, or press Stop"
+            )
+
+    def enqueue(self, handle: str, calls: list[Call]) -> Turn:
+        """Returns the turn that will answer these calls."""
+        project = self.members[handle].project
+        verdict = judge(calls, self.settings.standing(handle, project))
+        brake = self.brake_on(verdict.lead, project)
+        turn = self._turn_held_alike(handle, verdict.lead, brake) if brake else self._open_turn(handle)
+        if turn:
+            self.replace_calls(turn, [*turn.calls, *calls])
+            return turn
+        turn = self._new_turn(handle, calls, verdict)
+        if brake:
+            self.hold(turn, brake)
         return turn
-    turn = new_turn(room, handle, calls)
-    if brake:
-        hold(room, turn, brake)
-    return turn
 
+    def _new_turn(self, handle: str, calls: list[Call], verdict: Verdict) -> Turn:
+        turn = Turn(
+            id=self.work.world.new_id(),
+            room=self.work.room,
+            member=handle,
+            project=self.members[handle].project,
+            created=self.work.now,
+            calls=calls,
+            verdict=verdict,
+        )
+        self.turns.add(turn)
+        return turn
 
-def open_turn(room: RoomState, handle: str) -> Turn | None:
-    """The waiting turn into which this member's next call merges."""
-    return next((t for t in room.in_state("queued") if t.member == handle and not t.apart), None)
+    # Merging and splitting
 
+    def _open_turn(self, handle: str, other_than: Turn | None = None) -> Turn | None:
+        """The queued turn into which this member's next call merges."""
+        for turn in self.turns.queued.values():
+            if turn.member == handle and turn is not other_than and self._takes_more_calls(turn):
+                return turn
+        return None
 
-def absorb(room: RoomState, turn: Turn) -> None:
-    """A turn is back in the queue, where its member may have another by now."""
-    others = (t for t in room.in_state("queued") if t.member == turn.member and t is not turn and not t.apart)
-    if not turn.apart and (other := next(others, None)):
-        set_calls(room, turn, [*turn.calls, *other.calls])
-        turn.retry_of = turn.retry_of or other.retry_of
-        room.move(other, "cancelled", Rule.CALLS_MERGE, line("merged", turn=turn.id))
+    def _takes_more_calls(self, turn: Turn) -> bool:
+        """A call that merged into a Go that waits for its workspace would have to wait with it."""
+        return self.settings.kind.merges_calls and not turn.has_met(Rule.GO_WAITS)
 
+    def _turn_held_alike(self, handle: str, call: Call, brake: Rule) -> Turn | None:
+        for turn in self.turns.held.values():
+            if (turn.member, turn.lead.chain, turn.rule) == (handle, call.chain, brake):
+                return turn
+        return None
 
-def _held_alike(room: RoomState, handle: str, chain: str, brake: Rule) -> Turn | None:
-    return next(
-        (t for t in room.in_state("held") if (t.member, t.lead.chain, t.rule) == (handle, chain, brake)), None
-    )
+    def absorb_other_turn(self, turn: Turn) -> None:
+        """This turn is back in the queue, where its member may have got another in the meantime."""
+        if self._takes_more_calls(turn) and (other := self._open_turn(turn.member, other_than=turn)):
+            self.replace_calls(turn, [*turn.calls, *other.calls])
+            if other.retry_of and not turn.retry_of:
+                self.turns.mark_as_retry(turn, other.retry_of)
+            self.turns.move(other, Phase.CANCELLED, reason(Rule.CALLS_MERGE, "merged", turn=turn.id))
 
-
-def new_turn(room: RoomState, handle: str, calls: list[Call]) -> Turn:
-    turn = Turn(
-        id=room.world.new_id(),
-        room=room.name,
-        member=handle,
-        project=room.members[handle].project,
-        created=room.now,
-        calls=calls,
-        lead=calls[-1],
-        apart=room.settings.kind == "tasks",
-    )
-    room.turns[turn.id] = turn
-    set_calls(room, turn, calls)
-    return turn
-
-
-def set_calls(room: RoomState, turn: Turn, calls: Iterable[Call]) -> None:
-    turn.calls = sorted(calls, key=lambda call: call.seq)
-    room.parked.pop(turn.id, None)  # what turned it away may not apply to its new lead
-    rejudge(room, room.save(turn))
-
-
-def rejudge(room: RoomState, turn: Turn) -> None:
-    verdict = judge(turn.calls, room.standing(turn.member, turn.project))
-    if verdict != (turn.lead, turn.mode_rule, turn.on_behalf_of, turn.step):
-        turn.lead, turn.mode_rule, turn.on_behalf_of, turn.step = verdict
-        turn.mode = verdict.mode
-        room.save(turn)
-        # A full runner is full in either mode, and each try at it would change the next one's verdict.
-        if (parked := room.parked.get(turn.id)) and parked.rule not in (Rule.SESSION_CAP, Rule.OWN_CHAIN):
-            del room.parked[turn.id]
-
-
-def split_off(room: RoomState, turn: Turn, leaves: Callable[[Call], bool]) -> None:
-    """Give the calls that need not share this turn's wait a turn of their own."""
-    if others := [call for call in turn.calls if leaves(call)]:
-        set_calls(room, turn, [call for call in turn.calls if not leaves(call)])
-        if waiting := open_turn(room, turn.member):
-            set_calls(room, waiting, [*waiting.calls, *others])
+    def split_off(self, turn: Turn, need_not_wait: Callable[[Call], bool]) -> None:
+        """Give the calls that need not share this turn's wait a turn of their own."""
+        leaving = [call for call in turn.calls if need_not_wait(call)]
+        if not leaving:
+            return
+        self.replace_calls(turn, [call for call in turn.calls if not need_not_wait(call)])
+        if other := self._open_turn(turn.member, other_than=turn):
+            self.replace_calls(other, [*other.calls, *leaving])
         else:
-            new_turn(room, turn.member, others)
+            verdict = judge(leaving, self.settings.standing(turn.member, turn.project))
+            self._new_turn(turn.member, leaving, verdict)
 
+    def replace_calls(self, turn: Turn, calls: Iterable[Call]) -> None:
+        self.turns.set_calls(turn, sorted(calls, key=lambda call: call.seq))
+        self.turns.try_again(turn)  # what turned it away may not apply to its new calls
+        self.judge_again(turn)
 
-def withdraw(room: RoomState, gone: Callable[[Turn, Call], bool], rule: Rule, why: Line) -> None:
-    """Take calls out of the waiting turns. A turn with none left is cancelled."""
-    for turn in room.in_state("queued", "held"):
-        left = [call for call in turn.calls if not gone(turn, call)]
-        if not left:
-            room.move(turn, "cancelled", rule, why)
-        elif len(left) < len(turn.calls):
-            set_calls(room, turn, left)
+    # Authority and brakes
 
+    def judge_again(self, turn: Turn) -> None:
+        verdict = judge(turn.calls, self.settings.standing(turn.member, turn.project))
+        if verdict != turn.verdict:
+            self.turns.set_verdict(turn, verdict)
+            # A runner with no free session refuses a turn in either mode, so a new verdict cannot help.
+            # Trying anyway could go on for ever, since a try takes a step and so changes other verdicts.
+            if turn.phase is not Phase.WAITING_FOR_SESSION:
+                self.turns.try_again(turn)
 
-def cancel_revoked(room: RoomState) -> None:
-    for turn in room.in_state("queued"):
-        if all(call.person and not room.commands(call.caller, turn.project) for call in turn.calls):
-            room.move(turn, "cancelled", Rule.REVOCATION, line("revoked", person=turn.lead.caller))
+    def brake_on(self, call: Call, project: str) -> Rule | None:
+        return call_brake(call, self.settings.current, self.budget.brakes_on(project))
 
+    def hold(self, turn: Turn, brake: Rule) -> None:
+        room = self.settings.current
+        caps = {Rule.DEPTH_CAP: room.depth_cap, Rule.TURN_CAP: room.turn_cap}
+        why = line(brake, cap=caps[brake]) if brake in caps else line(brake)
+        self.turns.move(turn, Phase.HELD, Reason(brake, why))
+        chain = turn.lead.chain
+        self.split_off(turn, lambda call: call.chain != chain)
+        self.offer_continue(turn, because("held", why, member=turn.member))
 
-def hold(room: RoomState, turn: Turn, brake: Rule) -> None:
-    caps = {Rule.DEPTH_CAP: room.settings.depth_cap, Rule.TURN_CAP: room.settings.turn_cap}
-    why = line(brake, cap=caps[brake]) if brake in caps else line(brake)
-    room.move(turn, "held", brake, why)
-    chain = turn.lead.chain
-    split_off(room, turn, lambda call: call.chain != chain)
-    offer_continue(room, turn, because("held", why, member=turn.member))
+    def offer_continue(self, turn: Turn, said: Wording) -> None:
+        """One system line serves all the turns that one brake holds in one chain."""
+        chain = turn.lead.chain
+        lines_of_others = (
+            other.continue_line
+            for other in self.turns.waiting()
+            if other is not turn and (other.lead.chain, other.rule) == (chain, turn.rule)
+        )
+        seq = next(filter(None, lines_of_others), None) or self.transcript.announce(said, chain=chain).seq
+        self.turns.set_continue_line(turn, seq)
 
+    # Cancelling
 
-def offer_continue(room: RoomState, turn: Turn, said: Line) -> None:
-    """One line serves all the turns that one brake holds in one chain."""
-    chain = turn.lead.chain
-    kin = (t for t in room.turns.values() if t is not turn and (t.lead.chain, t.rule) == (chain, turn.rule))
-    turn.line = next((t.line for t in kin if t.line), None) or room.announce(said, chain=chain).seq
+    def cancel_calls(self, is_cancelled: CallTest, why: Reason) -> None:
+        """Take calls out of the waiting turns. A turn with none left is cancelled."""
+        for turn in self.turns.waiting():
+            cancelled = [call for call in turn.calls if is_cancelled(turn, call)]
+            if len(cancelled) == len(turn.calls):
+                self.cancel(turn, why)
+            elif cancelled:
+                self.mark_withdrawn(turn.member, cancelled)
+                self.replace_calls(turn, [call for call in turn.calls if call not in cancelled])
 
+    def cancel(self, turn: Turn, why: Reason) -> None:
+        self.mark_withdrawn(turn.member, turn.calls)
+        self.turns.move(turn, Phase.CANCELLED, why)
 
-def release(room: RoomState, run: str, chain: str, project: str | None, started: bool) -> None:
-    """Give back what a try was granted."""
-    room.tell("chain", chain, Release(run, started))
-    if project:
-        room.tell("project", project, Release(run, started))
+    def cancel_revoked_turns(self) -> None:
+        """Cancel each queued turn that was asked for only by people who may no longer command."""
+        for turn in list(self.turns.queued.values()):
+            commanders = [call.origin.commander for call in turn.calls]
+            if all(person and not self.settings.may_command(turn.project, person) for person in commanders):
+                self.cancel(turn, reason(Rule.REVOCATION, "revoked", person=turn.lead.origin.caller))
 
-
-def drop_asks(room: RoomState, unwanted: Callable[[Ask], bool]) -> None:
-    for ask in list(filter(unwanted, room.asking.values())):
-        release(room, room.asking.pop(ask.turn).run, ask.chain, ask.project, started=False)
+    def mark_withdrawn(self, handle: str, calls: Iterable[Call]) -> None:
+        """The messages of these calls will still be delivered, and must not then pass for orders."""
+        if self.settings.kind.keeps_session:
+            for call in calls:
+                self.transcript.mark_call_withdrawn(call.seq, handle)

@@ -1,75 +1,113 @@
 """Continue and Retry. Neither confers authority: the calls are judged as they were made."""
 
+from dataclasses import dataclass
+
 from msgspec.structs import replace
 
-from actors.lines import line
-from actors.records import Call, Turn
-from actors.room import queue, steps
+from actors.calls import Call
+from actors.ids import ChainId
+from actors.lines import line, reason
 from actors.room.commands import Continue, Retry
-from actors.room.state import RoomState
+from actors.room.members import Members
+from actors.room.queue import Queue
+from actors.room.settings import Settings
+from actors.room.steps import Steps
+from actors.room.transcript import Transcript
+from actors.room.turns import Turns
+from actors.room.work import UnitOfWork
+from actors.turn import Phase, Turn
 from protocol.errors import Conflict, NotFound, Refusal
 from protocol.rules import Rule
 
-_HOLDS = [Rule.TURN_CAP, Rule.QUOTA_BRAKE, Rule.BUDGET_BRAKE]
+
+def _brakes_that_continue_waives(turn: Turn) -> list[Rule]:
+    """Empty if Continue has nothing to release in this turn. The depth cap is not waived, but reset."""
+    if turn.phase is Phase.HELD:
+        return [Rule.TURN_CAP, Rule.QUOTA_BRAKE, Rule.BUDGET_BRAKE]
+    return [Rule.CONCURRENCY_CAP] if turn.rule == Rule.CONCURRENCY_CAP else []
 
 
-def braked(turn: Turn) -> bool:
-    return turn.state == "held" or (turn.state, turn.rule) == ("queued", Rule.CONCURRENCY_CAP)
+def _with_fresh_allowance(call: Call, allowance_number: int, waived: list[Rule]) -> Call:
+    return replace(
+        call,
+        allowance_number=allowance_number,
+        depth_counted_from=call.depth - 1,
+        waived_brakes=[*call.waived_brakes, *waived],
+    )
 
 
-def carry_on(room: RoomState, command: Continue) -> int:
-    """Returns how many turns were released."""
-    chains = {t.lead.chain for t in room.turns.values() if braked(t) and command.line in (None, t.line)}
-    released = [turn for turn in room.turns.values() if braked(turn) and turn.lead.chain in chains]
-    if not released:
-        return 0
-    lap = room.announce(line("continued", person=command.by)).seq
-    steps.refill(room)
-    for turn in room.turns.values():
-        waived = [] if turn not in released else _HOLDS if turn.state == "held" else [Rule.CONCURRENCY_CAP]
-        calls = [_afresh(call, lap, waived) if call.chain in chains else call for call in turn.calls]
-        if turn.state != "running":
-            if calls != turn.calls:
-                queue.set_calls(room, turn, calls)
-            continue
-        room.save(turn).calls = calls  # in case its runner refuses it, and it is judged again
-        if turn.lead.chain in chains:
-            turn.lead = replace(turn.lead, lap=lap, floor=turn.lead.depth)
-    for turn in released:
-        if turn.id in room.turns:
-            turn.line = None
-            room.move(turn, "queued", Rule.CONTINUE, line("released", person=command.by))
-            queue.absorb(room, turn)
-    return len(released)
+@dataclass
+class Resuming:
+    work: UnitOfWork
+    settings: Settings
+    transcript: Transcript
+    members: Members
+    steps: Steps
+    turns: Turns
+    queue: Queue
 
+    def press_continue(self, command: Continue) -> int:
+        """Returns how many turns were released."""
+        braked = [turn for turn in self.turns.live() if _brakes_that_continue_waives(turn)]
+        chains = {turn.lead.chain for turn in braked if command.line in (None, turn.continue_line)}
+        released = {turn.id: turn for turn in braked if turn.lead.chain in chains}
+        if not released:
+            return 0
+        # The number of this line is higher than that of any earlier allowance, so it names the new one.
+        allowance_number = self.transcript.announce(line("continued", person=command.by)).seq
+        self.steps.refill()
+        for turn in self.turns.live():
+            waived = _brakes_that_continue_waives(turn) if turn.id in released else []
+            self._renew_allowance(turn, chains, allowance_number, waived)
+        for turn in released.values():
+            if turn.phase is not Phase.CANCELLED:  # an earlier one of these may have absorbed it
+                self.turns.set_continue_line(turn, None)
+                self.turns.move(turn, Phase.QUEUED, reason(Rule.CONTINUE, "released", person=command.by))
+                self.queue.absorb_other_turn(turn)
+        return len(released)
 
-def _afresh(call: Call, lap: int, waived: list[Rule]) -> Call:
-    return replace(call, lap=lap, floor=call.depth - 1, waived=[*call.waived, *waived])
+    def _renew_allowance(self, turn: Turn, chains: set[ChainId], number: int, waived: list[Rule]) -> None:
+        calls = [
+            _with_fresh_allowance(call, number, waived) if call.chain in chains else call
+            for call in turn.calls
+        ]
+        if turn.state == "running":
+            self.turns.set_calls(turn, calls)  # they are judged again if its runner refuses it
+            if turn.lead.chain in chains:
+                self.turns.renew_allowance(turn, number)
+        elif calls != turn.calls:
+            self.queue.replace_calls(turn, calls)
 
+    def retry(self, command: Retry) -> str:
+        """Returns the id of the new turn."""
+        old = self.turns.stored(command.turn)
+        if not old:
+            raise NotFound(f"{self.work.room} has no turn {command.turn}")
+        self._check_may_be_retried(old)
+        self.turns.mark_retried(old)
+        self.transcript.announce(line("retried", person=command.by, member=old.member), chain=old.lead.chain)
+        latest = {chain: self._latest_allowance(chain) for chain in {call.chain for call in old.calls}}
+        calls = [
+            replace(call, waived_brakes=[], allowance_number=max(call.allowance_number, latest[call.chain]))
+            for call in old.calls
+        ]
+        turn = self.queue.enqueue(old.member, calls)
+        self.turns.mark_as_retry(turn, old.id)
+        return turn.id
 
-def retry(room: RoomState, command: Retry) -> str:
-    """Returns the id of the new turn."""
-    old = room.store.turn(command.turn)
-    if not old or old.room != room.name:
-        raise NotFound(f"{room.name} has no turn {command.turn}")
-    if room.settings.kind == "tasks":
-        raise Refusal("that turn ran a task: use `otagh task retry`")
-    if old.state not in ("failed", "interrupted"):
-        raise Conflict(f"turn {old.id} is {old.state}: only a failed or interrupted turn can be retried")
-    if old.retried:
-        raise Conflict(f"turn {old.id} has been retried already")
-    if old.own:
-        raise Conflict(f"nobody called turn {old.id}: write to @{old.member} instead")
-    if room.member(old.member).project != old.project:
-        raise Conflict(f"@{old.member} is another project by now")
-    room.save(old).retried = True
-    room.announce(line("retried", person=command.by, member=old.member), chain=old.lead.chain)
-    laps = {chain: _lap(room, chain) for chain in {call.chain for call in old.calls}}
-    calls = [replace(call, waived=[], lap=max(call.lap, laps[call.chain])) for call in old.calls]
-    turn = queue.enqueue(room, old.member, calls)
-    turn.retry_of = old.id
-    return turn.id
+    def _check_may_be_retried(self, turn: Turn) -> None:
+        if not self.settings.kind.is_conversation:
+            raise Refusal("that turn ran a task: use `otagh task retry`")
+        if turn.state not in ("failed", "interrupted"):
+            raise Conflict(
+                f"turn {turn.id} is {turn.state}: only a failed or interrupted turn can be retried"
+            )
+        if turn.retried:
+            raise Conflict(f"turn {turn.id} has been retried already")
+        if turn.was_begun_by_engine:
+            raise Conflict(f"nobody called turn {turn.id}: write to @{turn.member} instead")
+        if self.members.named(turn.member).project != turn.project:
+            raise Conflict(f"@{turn.member} is another project by now")
 
-
-def _lap(room: RoomState, chain: str) -> int:
-    return max((turn.lead.lap for turn in room.store.chain_turns(chain)), default=0)
+    def _latest_allowance(self, chain: ChainId) -> int:
+        return max((turn.lead.allowance_number for turn in self.work.store.chain_turns(chain)), default=0)

@@ -1,218 +1,183 @@
-"""What a runner says of a turn: that it began, how it goes, and how it ended."""
+"""What a runner says of a run: that it began, how it goes, and how it ended."""
 
 import re
+from dataclasses import dataclass
 
-from msgspec.structs import replace
-
-from actors.lines import because, line, why_mode
-from actors.project import Occupy
-from actors.records import Call, Member, Turn
-from actors.room import cards, queue, steps, stopping
-from actors.room.state import RoomState
-from actors.rules.authority import own_authority
-from actors.rules.calling import terminal_calls
+from actors.ids import turn_of_run
+from actors.lines import because, line, reason
+from actors.room.background import BackgroundTurns
+from actors.room.budget import Budget
+from actors.room.deciding import Deciding
+from actors.room.drafts import Drafts
+from actors.room.members import Members
+from actors.room.queue import Queue
+from actors.room.settings import Settings
+from actors.room.steps import Steps
+from actors.room.stopping import Stopping
+from actors.room.transcript import Transcript
+from actors.room.turns import Turns
+from actors.room.work import UnitOfWork
+from actors.rules.calling import Reach, terminal_calls
 from actors.session.mask import HIDDEN
+from actors.turn import Phase, Turn
 from protocol import frames
 from protocol.errors import TooLarge
 from protocol.rules import Rule
 
-_MASKED = re.compile(rf"(?<!\S)@{re.escape(HIDDEN)}")
-_REFUSALS = {
-    Rule.SESSION_CAP: "wait-session",
-    Rule.BACKGROUND_BLOCKS_SWITCH: "wait-background",
-    Rule.OWN_CHAIN: "wait-own",
+_MASKED_MENTION = re.compile(rf"(?<!\S)@{re.escape(HIDDEN)}")
+
+# The refusals that a runner follows with a `Vacancy`: the phase in which the turn waits, and its wording.
+_WAITS = {
+    Rule.SESSION_CAP: (Phase.WAITING_FOR_SESSION, "wait-session"),
+    Rule.OWN_CHAIN: (Phase.WAITING_FOR_SESSION, "wait-own"),
+    Rule.BACKGROUND_BLOCKS_SWITCH: (Phase.WAITING_FOR_BACKGROUND, "wait-background"),
 }
 
 
-def open_run(room: RoomState, runner: str, run: str) -> Turn | None:
-    """A runner speaks only for the runs that it was given."""
-    turn = room.turns.get(run.partition(".")[0])
-    return turn if turn and (turn.state, turn.run, turn.runner) == ("running", run, runner) else None
+@dataclass
+class Running:
+    work: UnitOfWork
+    settings: Settings
+    transcript: Transcript
+    members: Members
+    steps: Steps
+    budget: Budget
+    drafts: Drafts
+    turns: Turns
+    queue: Queue
+    deciding: Deciding
+    stopping: Stopping
+    background: BackgroundTurns
 
+    def hear_began(self, runner: str, frame: frames.Began) -> None:
+        if turn := self.turns.with_open_run(runner, frame.run) or self.background.take_up(runner, frame):
+            self.turns.note_reached_engine(turn)
 
-def session_member(room: RoomState, runner: str, session: str) -> Member | None:
-    members = (member for member in room.members.values() if member.session == session)
-    return next((member for member in members if room.runner_of(member.project) == runner), None)
+    def hear_progress(self, runner: str, frame: frames.Progress) -> None:
+        if turn := self.turns.with_open_run(runner, frame.run):
+            self.drafts.add(turn.id, frame)
 
+    def hear_vacancy(self, runner: str, frame: frames.Vacancy) -> None:
+        if member := self.members.with_session(runner, frame.session):
+            self.turns.try_all_again(member.handle)
+            # A refusal that had to be sent again can arrive after the vacancy that followed it.
+            for turn in self.turns.running_for(member.handle):
+                self.turns.note_vacancy_may_be_missed(turn)
 
-def began(room: RoomState, runner: str, frame: frames.Began) -> None:
-    if turn := open_run(room, runner, frame.run) or _own_turn(room, runner, frame):
-        turn.reached = True  # saved with the turn's next change: `Ended` says it again
+    def hear_ended(self, runner: str, frame: frames.Ended) -> None:
+        """The reply, the turn's end and the calls that the reply makes are one commit."""
+        self.work.send(runner, frames.Ack(frame.run))
+        if turn := self.turns.with_open_run(runner, frame.run) or self.background.take_up(runner, frame):
+            self.turns.reconnect(turn)
+            self._end(turn, frame)
+            return
+        turn = self.turns.stored(turn_of_run(frame.run))
+        if not turn or turn.phase is not Phase.ABANDONED:
+            return
+        if (turn.current_run.id, turn.current_run.runner) == (frame.run, runner):
+            self.turns.move(turn, Phase.FAILED)
+            self._record_outcome(turn, frame, may_call=False)
 
+    def _end(self, turn: Turn, frame: frames.Ended) -> None:
+        stop_reason = turn.current_run.stop_reason
+        # A runner that denies having had a run, after it said that the run began, has an older journal.
+        is_in_doubt = frame.rule == Rule.ONCE and turn.current_run.reached_engine
+        never_started = frame.outcome == "refused" and not is_in_doubt
+        self.turns.release_run(turn, started=not never_started)
+        if never_started and not stop_reason and frame.rule != Rule.FAILS_CLOSED:
+            self._queue_again(turn, frame)
+            return
+        self._record_outcome(turn, frame, may_call=frame.outcome == "done" and not stop_reason)
+        if frame.outcome == "done":
+            self.turns.move(turn, Phase.DONE, turn.reason_for_mode)
+        elif stop_reason:
+            self.stopping.withdraw_undelivered_calls(turn)
+            self.turns.move(turn, Phase.INTERRUPTED, stop_reason)
+            if stop_reason.rule != Rule.STOP:
+                said = because("turn-closed", stop_reason.line, member=turn.member)
+                self.transcript.announce(said, turn=turn.id)
+        elif is_in_doubt:
+            self.stopping.fail(turn, reason(Rule.NO_RERUN, "journal-lost", runner=turn.current_run.runner))
+        elif never_started:
+            self.turns.move(turn, Phase.CANCELLED, reason(Rule.FAILS_CLOSED, "no-boundary"))
+            self.deciding.offer_go(turn)
+        else:
+            rule = frame.rule or Rule.NOTHING_SILENT
+            self.stopping.fail(turn, reason(rule, "engine", reason=frame.reason or frame.outcome))
+            # An engine that was updated can turn out to have no proven boundary only as it starts.
+            if rule == Rule.FAILS_CLOSED and turn.mode == "consultative" and not frame.reached:
+                self.deciding.offer_go(turn)
 
-def progressed(room: RoomState, runner: str, frame: frames.Progress) -> None:
-    if not (turn := open_run(room, runner, frame.run)):
-        return
-    draft = room.drafts.get(turn.id) or replace(frame, offset=0, text="", activity=[])
-    # After a gap the text is shown from there on; `Ended` brings all of it.
-    fresh = frame.text[max(0, draft.offset + len(draft.text) - frame.offset) :]
-    offset = frame.offset + len(frame.text) - len(fresh) - len(draft.text) if fresh else draft.offset
-    room.drafts[turn.id] = replace(
-        draft,
-        offset=offset,
-        text=(draft.text + fresh) if len(draft.text) < frames.MAX_REPLY else draft.text,
-        activity=[*draft.activity, *frame.activity][: frames.MAX_ACTIVITY],
-        notice=draft.notice if frame.notice is None else frame.notice,
-    )
-    room.feed.streamed(room.name, turn.id, replace(frame, offset=len(draft.text), text=fresh))
+    def _runner_has_restarted(self, turn: Turn) -> bool:
+        """If so, it knows the run only from its journal, which may be an older copy."""
+        run = turn.current_run
+        return run.runner_process != self.work.directory.runners[run.runner].process
 
+    def _queue_again(self, turn: Turn, refusal: frames.Ended) -> None:
+        """A turn that must wait holds nothing, and is judged again for its next try."""
+        run = turn.current_run
+        if turn.verdict.spends_step:
+            self.steps.refund(run.step_allowance_number)
+        if refusal.rule in _WAITS:
+            phase, key = _WAITS[refusal.rule]
+            if phase is Phase.WAITING_FOR_BACKGROUND and turn.verdict.rule == Rule.PROJECT_BUSY:
+                phase = Phase.WAITING_FOR_BACKGROUND_OR_WORKSPACE
+            why = reason(refusal.rule, key, work=refusal.reason)
+        else:
+            phase, why = Phase.QUEUED, reason(refusal.rule or Rule.ONCE, "again")
+        self.queue.judge_again(turn)
+        self.turns.take_back_refused(turn, Phase.QUEUED if run.may_miss_vacancy else phase, why)
+        if refusal.rule == Rule.MEMORY_LOST:
+            self.stopping.renew_session(self.members[turn.member], memory_was_lost=True)
+        self.queue.absorb_other_turn(turn)
 
-def status(room: RoomState, runner: str, frame: frames.Status) -> None:
-    if member := session_member(room, runner, frame.session):
-        room.statuses[member.handle] = frame
-        room.feed.streamed(room.name, member.handle, frame)
+    def _record_outcome(self, turn: Turn, frame: frames.Ended, may_call: bool) -> None:
+        reached = frame.reached or (turn.current_run.reached_engine and self._runner_has_restarted(turn))
+        self.turns.note_outcome(turn, reached, frame.usage)
+        has_output = bool(frame.text or frame.activity)
+        self.members.mark_prompt_seen(turn, frame.reached and (frame.outcome != "failed" or has_output))
+        if frame.reached:
+            self.budget.spend(turn.member, frame.usage)
+            if member := self.members.who_ran(turn):
+                self.members.note_background_work(member, frame.background)
+        text = frame.text.strip("\n") if frame.text.strip() else ""
+        if text or frame.activity:
+            reach = self._whom_reply_calls(turn, text) if may_call else Reach([], [])
+            self._post_reply(turn, text, frame.activity, reach, may_call)
 
+    def _whom_reply_calls(self, turn: Turn, text: str) -> Reach | None:
+        """None if the reply has too much markup to be searched."""
+        room, people = self.settings.current, self.work.directory.people
+        try:
+            reach = terminal_calls(text, turn.member, room, self.members.handles, people)
+        except TooLarge:
+            return None
+        # A handle that is also the value of a secret has been masked, and so calls nobody.
+        if HIDDEN in text and _MASKED_MENTION.search(text):
+            reach.unknown.append(HIDDEN)
+        return reach
 
-def vacancy(room: RoomState, runner: str, frame: frames.Vacancy) -> None:
-    if member := session_member(room, runner, frame.session):
-        room.unpark(member)
-        # A refusal that had to be sent again comes after its vacancy.
-        room.unparkable = {
-            turn.run
-            for turn in room.in_state("running")
-            if turn.member == member.handle or turn.run in room.unparkable
-        }
-
-
-def ended(room: RoomState, runner: str, frame: frames.Ended) -> None:
-    """The reply, the turn's end and the calls that it makes are one commit."""
-    room.send(runner, frames.Ack(frame.run))
-    if turn := open_run(room, runner, frame.run) or _own_turn(room, runner, frame):
-        _end(room, turn, frame)
-        return
-    late = room.store.turn(frame.run.partition(".")[0])
-    if late and late.abandoned and (late.room, late.run, late.runner) == (room.name, frame.run, runner):
-        late.abandoned = False
-        _record(room, room.save(late), frame, may_call=False)
-
-
-def _end(room: RoomState, turn: Turn, frame: frames.Ended) -> None:
-    refused = frame.outcome == "refused"
-    queue.release(room, frame.run, turn.lead.chain, turn.project if turn.executing else None, not refused)
-    if refused and not turn.halted and frame.rule != Rule.FAILS_CLOSED:
-        _requeue(room, turn, frame)
-        return
-    _record(room, turn, frame, may_call=frame.outcome == "done" and not turn.halted)
-    if frame.outcome == "done":
-        room.move(turn, "done", turn.mode_rule, why_mode(turn))
-    elif refused and not turn.halted:
-        room.move(turn, "cancelled", Rule.FAILS_CLOSED, line("no-boundary"))
-        cards.offer_go(room, turn)
-    elif halt := turn.halted:
-        room.move(turn, "interrupted", halt.rule, halt.line)
-        if halt.rule != Rule.STOP:
-            room.announce(because("turn-closed", halt.line, member=turn.member), turn=turn.id)
-    else:
-        stopping.fail(
-            room,
-            turn,
-            frame.rule or Rule.NOTHING_SILENT,
-            line("engine", reason=frame.reason or frame.outcome),
+    def _post_reply(
+        self, turn: Turn, text: str, activity: list[str], reach: Reach | None, may_call: bool
+    ) -> None:
+        is_moderator = turn.member == self.settings.current.moderator and bool(self.members.who_ran(turn))
+        reply = self.transcript.append(
+            kind="terminal",
+            author=turn.member,
+            text=text,
+            authority=turn.lead.starter if is_moderator and may_call else None,
+            moderator=is_moderator,
+            chain=turn.lead.chain,
+            turn=turn.id,
+            recipients=reach.recipients if reach else [],
+            activity=activity[: frames.MAX_ACTIVITY],
         )
-        if frame.rule == Rule.FAILS_CLOSED and turn.mode == "consultative" and not frame.reached:
-            cards.offer_go(room, turn)  # found unproven only as it started, as after an update
-
-
-def _record(room: RoomState, turn: Turn, frame: frames.Ended, may_call: bool) -> None:
-    turn.reached = frame.reached
-    stopping.mark_seen(room, turn, sure=frame.outcome != "failed" or bool(frame.text or frame.activity))
-    if frame.reached:
-        room.spend(turn, frame.usage)
-        if member := room.member_of(turn):
-            room.save(member).background = frame.background
-    text = frame.text.strip("\n") if frame.text.strip() else ""
-    if not text and not frame.activity:
-        return
-    try:
-        reach = terminal_calls(
-            text if may_call else "", turn.member, room.settings, room.members, room.directory.people
-        )
-    except TooLarge:
-        reach = None
-    moderator = turn.member == room.settings.moderator and room.member_of(turn) is not None
-    reply = room.append(
-        kind="terminal",
-        author=turn.member,
-        text=text,
-        authority=turn.lead.starter if moderator and may_call else None,
-        moderator=moderator,
-        chain=turn.lead.chain,
-        turn=turn.id,
-        recipients=reach.recipients if reach else [],
-        activity=frame.activity[: frames.MAX_ACTIVITY],
-    )
-    turn.reply = reply.seq
-    if not reach:
-        room.announce(line("mentions-unread", member=turn.member), turn=turn.id)
-        return
-    # A handle that is also the value of a secret has been masked, and so calls nobody.
-    if unknown := reach.unknown + [HIDDEN] * (may_call and bool(_MASKED.search(text))):
-        handles_named = ", ".join(f"@{name}" for name in unknown[:10])
-        room.announce(line("unknown-handle", member=turn.member, handles=handles_named))
-    for handle in reach.recipients:
-        queue.enqueue(room, handle, [queue.call_from(room, turn, reply.seq)])
-
-
-def _requeue(room: RoomState, turn: Turn, frame: frames.Ended) -> None:
-    """A turn that must wait holds nothing, and is judged again at its next try."""
-    member = room.members[turn.member]
-    demoted = turn.mode_rule == Rule.PROJECT_BUSY
-    if turn.step:
-        steps.refund(room, turn.allowance)
-    turn.run, turn.lap, turn.started, turn.cut_off = "", None, None, False
-    queue.rejudge(room, turn)
-    if frame.rule in _REFUSALS:
-        # Background work may never end, but a free project lets the turn run in that work's own mode.
-        for_project = demoted and frame.rule == Rule.BACKGROUND_BLOCKS_SWITCH
-        room.park(turn, frame.rule, line(_REFUSALS[frame.rule], work=frame.reason), for_project)
-        if frame.run in room.unparkable:
-            del room.parked[turn.id]
-    else:
-        room.move(turn, "queued", frame.rule or Rule.ONCE, line("again"))
-    if frame.rule == Rule.MEMORY_LOST:
-        stopping.renew_session(room, member)
-        member.recap = True
-        room.announce(line("memory-lost", member=member.handle))
-    queue.absorb(room, turn)
-
-
-def _own_turn(room: RoomState, runner: str, frame: frames.Began | frames.Ended) -> Turn | None:
-    """Take up a turn that the engine began by itself, the first time that it is heard of."""
-    own, member = frame.own, session_member(room, runner, frame.session)
-    if not own or not member or "." in frame.run or room.store.turn(frame.run):
-        return None
-    lead = Call(seq=0, at=room.now, caller=member.handle, chain=f"{room.name}/{frame.run}", starter=None)
-    turn = room.turns[frame.run] = Turn(
-        id=frame.run,
-        room=room.name,
-        member=member.handle,
-        project=member.project,
-        created=room.now,
-        calls=[],
-        lead=lead,
-        mode=own.mode,
-        mode_rule=Rule.OWN_CHAIN,
-        own=True,
-        run=frame.run,
-        runner=runner,
-        journal=room.directory.runners[runner].journal,
-        session=member.session,
-        epoch=own.epoch,
-        started=room.now,
-    )
-    room.move(turn, "running", Rule.OWN_CHAIN, why_mode(turn))
-    if turn.executing:
-        room.tell("project", turn.project, Occupy(frame.run, room.name))
-        turn.on_behalf_of = own_authority(
-            member.backers, room.standing(member.handle, member.project), paid=False
-        )
-    if own.epoch < member.epoch:
-        turn.halted = replace(turn.story[-1], rule=Rule.STOP, line=line("before-stop"))
-    elif turn.executing and not turn.on_behalf_of:
-        stopping.halt(room, member, Rule.OWN_CHAIN, line("no-authority"))
-    elif brakes := room.spending_brakes(member.project):
-        stopping.halt(room, member, Rule.OWN_CHAIN, line(brakes[0]))
-    elif turn.executing and None in member.backers:
-        turn.step = True
-        steps.spend(room)
-    return turn
+        self.turns.note_reply(turn, reply.seq)
+        if not reach:
+            self.transcript.announce(line("mentions-unread", member=turn.member), turn=turn.id)
+            return
+        if reach.unknown:
+            handles = ", ".join(f"@{name}" for name in reach.unknown[:10])
+            self.transcript.announce(line("unknown-handle", member=turn.member, handles=handles))
+        for handle in reach.recipients:
+            self.queue.enqueue(handle, [self.queue.call_from_turn(turn, reply.seq)])

@@ -1,29 +1,21 @@
-"""A room's settings and its members, which only the owner changes."""
+"""A room's settings, and the checks that a new member or a change of settings must pass."""
 
 from collections.abc import Collection
+from functools import partial
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from actors.lines import line
+from actors.kinds import ProjectRoom
 from actors.ports import Directory
-from actors.records import Line, Member, Room
-from actors.room import cards, steps, stopping
-from actors.room.commands import (
-    AddMember,
-    Configure,
-    NewMember,
-    RemoveMember,
-    ResetMember,
-    RoomChanges,
-    SetFull,
-    SetMember,
-)
-from actors.room.state import RoomState, new_session
+from actors.records import Member, Room
+from actors.room.commands import NewMember, RoomChanges
+from actors.room.members import new_session
+from actors.room.work import UnitOfWork
+from actors.rules import rights
+from actors.rules.authority import Standing
 from actors.rules.names import EVERYONE, check_name, fold, pick
-from protocol import frames
-from protocol.errors import Conflict, Refusal
-from protocol.rules import Rule
+from protocol.errors import Conflict, NotFound, Refusal
 
 MAX_MEMBERS = {"standard": 5, "pro": 12}
 
@@ -32,6 +24,40 @@ TEMPLATE = (
     "An explicit go-ahead from a commander or the moderator counts as Go. "
     "A moderator with full authority does not wait."
 )
+
+
+class Settings:
+    """Owns the room's own record, and says who has authority under it."""
+
+    def __init__(self, work: UnitOfWork) -> None:
+        self._work = work
+        project_room = ProjectRoom.named(work.room)
+        if stored := work.store.room(work.room):
+            self.current = stored
+        elif project_room and project_room.project in work.directory.projects:
+            self.change_to(Room.of_project(project_room))  # such a room is made when it is first used
+        else:
+            raise NotFound(f"there is no room {work.room}")
+        self.kind = self.current.behaviour
+
+    def change_to(self, settings: Room) -> None:
+        self.current = settings
+        self._work.save(settings)
+
+    def show_again(self) -> None:
+        """Make those who watch the room read it again, and check that they may still see it."""
+        self._work.save(self.current)
+
+    @property
+    def full_authority_applies(self) -> bool:
+        return self.current.full and self._work.tally.steps > 0
+
+    def may_command(self, project: str, person: str) -> bool:
+        return rights.commands(self._work.directory.people.get(person), self.current, project)
+
+    def standing(self, handle: str, project: str) -> Standing:
+        steps, owner = self._work.tally.steps, self._work.directory.owner
+        return Standing(self.current, handle, steps, owner, partial(self.may_command, project))
 
 
 def new_member(room: str, asked: NewMember, others: Collection[str], directory: Directory) -> Member:
@@ -73,79 +99,3 @@ def changed(settings: Room, changes: RoomChanges, handles: Collection[str], dire
     after = replace(settings, **given)
     after.full &= after.moderator == settings.moderator
     return after
-
-
-def configure(room: RoomState, command: Configure) -> None:
-    _ordinary(room)
-    _apply(room, changed(room.settings, command.changes, room.members, room.directory), command.by)
-
-
-def set_full(room: RoomState, command: SetFull) -> None:
-    if command.on and not room.settings.moderator:
-        raise Conflict("full authority is the moderator's: choose a moderator first")
-    _apply(room, replace(room.settings, full=command.on), command.by)
-
-
-def _apply(room: RoomState, after: Room, by: str) -> None:
-    before, room.settings = room.settings, after
-    room.tally.steps = min(room.tally.steps, after.turn_cap)
-    if after.moderator != before.moderator:
-        room.announce(
-            line("moderator-set", member=after.moderator) if after.moderator else line("moderator-cleared")
-        )
-    if after.full != before.full:
-        steps.refill(room)
-        room.announce(line("full-set", person=by) if after.full else line("full-cleared"))
-    if after.archived != before.archived:
-        room.announce(line("archived" if after.archived else "reopened", person=by))
-        for member in room.members.values() if after.archived else ():
-            _close(room, member, line("room-archived"))
-
-
-def _close(room: RoomState, member: Member, why: Line) -> None:
-    stopping.clear(room, member, Rule.CLOSE_AT_ONCE, why)
-    for card in [card for card in room.cards.values() if card.member == member.handle]:
-        cards.expire(room, card)
-
-
-def _ordinary(room: RoomState) -> None:
-    if room.settings.kind != "room":
-        raise Refusal(f"{room.name} belongs to one project, and has no settings or other members")
-
-
-def add_member(room: RoomState, command: AddMember) -> None:
-    _ordinary(room)
-    member = new_member(room.name, command.member, room.members, room.directory)
-    member.cursor = member.since = room.announce(
-        line("joined", member=member.handle, project=member.project)
-    ).seq
-    room.members[member.handle] = room.save(member)
-
-
-def set_member(room: RoomState, command: SetMember) -> None:
-    member = room.save(room.member(command.handle))
-    for name, value in command.changes.given().items():
-        setattr(member, name, value)
-    if member.runner:
-        room.send(member.runner, frames.Tune(room.name, member.session, member.model, member.effort))
-
-
-def reset_member(room: RoomState, command: ResetMember) -> None:
-    member = room.member(command.handle)
-    stopping.halt(room, member, Rule.CLOSE_AT_ONCE, line("member-reset"))
-    # What the old session was working on must not come to the new one as a fresh instruction.
-    given = [turn.upto for turn in room.in_state("running") if room.member_of(turn) is member]
-    member.cursor = max([member.cursor, *given])
-    stopping.renew_session(room, member)
-    room.announce(line("fresh-start", person=command.by, member=member.handle))
-
-
-def remove_member(room: RoomState, command: RemoveMember) -> None:
-    _ordinary(room)
-    member = room.member(command.handle)
-    _close(room, member, line("member-removed"))
-    room.drop(room.members.pop(member.handle))
-    room.statuses.pop(member.handle, None)
-    room.announce(line("left", member=member.handle))
-    if room.settings.moderator == member.handle:
-        _apply(room, replace(room.settings, moderator=None, full=False), command.by)

@@ -1,244 +1,272 @@
-"""From a queued turn to a running one: ask the chain, then the project, then the runner."""
+"""From a queued turn to a running one: ask the chain, then the workspace, then the runner."""
 
-from actors.chain import Quiet
-from actors.grants import Answer, Ask
-from actors.lines import line, why_mode
-from actors.project import Free, Join, Leave
-from actors.records import Line, Turn
-from actors.room import cards, queue, steps
-from actors.room.prompt import brief, prompt
-from actors.room.state import Parked, RoomState, new_session
-from actors.rules.brakes import call_brake, still_awaited
+from dataclasses import dataclass
+
+from actors.grants import WORKSPACE, GrantResult
+from actors.ids import ChainId, RunId, run_id
+from actors.lines import line, reason
+from actors.records import Reason
+from actors.room.deciding import Deciding
+from actors.room.members import Members, new_session
+from actors.room.prompt import Prompts
+from actors.room.queue import Queue
+from actors.room.settings import Settings
+from actors.room.steps import Steps
+from actors.room.stop_orders import StopOrders
+from actors.room.transcript import Transcript
+from actors.room.turns import Turns
+from actors.room.work import UnitOfWork
+from actors.rules.brakes import still_awaited
+from actors.run import GrantRequest, Run
+from actors.turn import WAITING_ON_WORKSPACE, Phase, Turn, Verdict
+from actors.workspace import LeaveLine, WorkspaceFree
 from protocol import frames
 from protocol.rules import Rule
 
-Wait = tuple[Rule, Line]
+_BEHIND_EARLIER_TURN = reason(Rule.CALLS_MERGE, "wait-member")
 
 
-def advance(room: RoomState) -> None:
-    """After every change: judge each queued turn again, and try those that nothing stops."""
-    cards.drop_empty_gos(room)
-    if room.settings.kind != "room":  # a direct chat or a task has no consultative turn to fall back on
-        queue.cancel_revoked(room)
-    for turn in room.in_state("queued"):
-        queue.rejudge(room, turn)
-        if brake := call_brake(turn.lead, room.settings, room.spending_brakes(turn.project)):
-            queue.hold(room, turn, brake)
-    queued = {turn.id for turn in room.in_state("queued")}
-    queue.drop_asks(room, lambda ask: ask.turn not in queued)
-    running = {turn.member: turn for turn in room.in_state("running")}
-    taken = {turn.member for turn in room.turns.values() if turn.id in room.asking}
-    in_line: dict[str, Turn] = {}
-    for turn in room.in_state("queued"):
-        patient = _patient(room, turn)
-        if turn.id in room.asking:
-            stands = patient
-        elif wait := _obstacle(room, turn, running.get(turn.member)):
-            room.move(turn, "queued", *wait)
-            # Behind its own member's work it waits for the project too, and keeps its place.
-            stands = patient and wait[0] == Rule.CALLS_MERGE and running[turn.member].executing
-        elif parked := _still_parked(room, turn):
-            room.move(turn, "queued", parked.rule, parked.line)
-            stands = parked.for_project
-        elif turn.member in taken:
-            stands = patient and turn.id in room.lined
-        else:
-            _ask(room, turn)
-            taken.add(turn.member)
-            stands = patient
-        if stands:
-            in_line.setdefault(turn.member, turn)
-        if room.settings.kind == "tasks":
-            break  # the rest wait behind the oldest, and were told so when they were made
-    _update_lines(room, {turn.id: turn for turn in in_line.values()})
-    active = {turn.lead.chain for turn in room.in_state("queued", "running")}
-    for chain in sorted(room.chains - active):
-        room.tell("chain", chain, Quiet())
-    room.chains &= active
+@dataclass
+class Starting:
+    work: UnitOfWork
+    settings: Settings
+    transcript: Transcript
+    members: Members
+    steps: Steps
+    stop_orders: StopOrders
+    turns: Turns
+    queue: Queue
+    deciding: Deciding
+    prompts: Prompts
+    _judged_under_full_authority: bool = False
 
+    def advance(self) -> None:
+        """After every change in the room: try each queued turn that nothing is in the way of."""
+        if self.settings.full_authority_applies != self._judged_under_full_authority:
+            self.judge_waiting_turns_again()
+        if self.turns.queued:
+            self._hold_or_cancel_what_may_not_run()
+            self._try_queued_turns()
+        self.turns.tell_quiet_chains()
 
-def _obstacle(room: RoomState, turn: Turn, running: Turn | None) -> Wait | None:
-    name = room.runner_of(turn.project)
-    runner = room.directory.runners.get(name or "")
-    if runner and room.link.silent_since(runner.name) is not None:
-        return Rule.ONCE, line("wait-runner", runner=runner.name)
-    chat = room.settings.kind != "room"
-    if not runner or turn.project not in runner.offers or not (runner.chats if chat else runner.rooms):
-        command = "chat_command" if chat else "room_command"
-        return Rule.NEEDS_RUNNER, line("no-command", project=turn.project, command=command)
-    if room.members[turn.member].runner not in (None, runner.name):
-        # Its project has moved, and the `Recheck` that closes its old session is on its way.
-        return Rule.CLOSE_AT_ONCE, line("wait-stop")
-    if (running and running.halted) or room.members[turn.member].session in room.halts:
-        return Rule.AFTER_STOP, line("wait-stop")
-    if running:
-        return Rule.CALLS_MERGE, line("wait-member")
-    if turn.member == room.settings.moderator and (
-        awaited := still_awaited(turn, room.turns.values(), room.now)
-    ):
-        return Rule.GATHER, line("wait-gather", members=", ".join(f"@{handle}" for handle in awaited))
-    return None
+    def judge_waiting_turns_again(self) -> None:
+        """Verdicts depend only on rights, on settings and on whether a step is left, so this is rare."""
+        self._judged_under_full_authority = self.settings.full_authority_applies
+        self.deciding.cancel_gos_without_authority()
+        for turn in self.turns.queued.values():
+            self.queue.judge_again(turn)
 
+    def _turns_that_may_be_next(self) -> list[Turn]:
+        queued = list(self.turns.queued.values())
+        return queued if self.settings.kind.merges_calls else queued[:1]
 
-def _still_parked(room: RoomState, turn: Turn) -> Parked | None:
-    parked = room.parked.get(turn.id)
-    if parked and parked.rule == Rule.CONCURRENCY_CAP and not _crowded(room, turn.lead.chain):
-        del room.parked[turn.id]
-    return room.parked.get(turn.id)
+    def _hold_or_cancel_what_may_not_run(self) -> None:
+        for turn in self._turns_that_may_be_next():
+            if self._has_no_mode_to_run_in(turn):
+                self.queue.cancel_revoked_turns()
+            elif turn.state == "queued" and (brake := self.queue.brake_on(turn.lead, turn.project)):
+                self.queue.hold(turn, brake)
 
+    def _has_no_mode_to_run_in(self, turn: Turn) -> bool:
+        return not self.settings.kind.allows_consultative_turns and turn.mode != "authorised"
 
-def _crowded(room: RoomState, chain: str) -> bool:
-    """By the room's own count, which already has what it gave back after the chain last answered."""
-    holders = [turn.lead.chain for turn in room.in_state("running") if not turn.cut_off]
-    holders += [ask.chain for ask in room.asking.values()]
-    return holders.count(chain) >= room.settings.concurrency_cap
+    def _try_queued_turns(self) -> None:
+        """Of one member's turns, only one has a request out at a time, and only one stands in a line."""
+        members_requesting = {turn.member for turn in self.turns.queued.values() if turn.request}
+        turn_in_line: dict[str, Turn] = {}  # by member
+        for turn in self._turns_that_may_be_next():
+            if self._try(turn, members_requesting):
+                turn_in_line.setdefault(turn.member, turn)
+        for turn in self.turns.queued.values():
+            if turn_in_line.get(turn.member) is turn:
+                self.turns.stand_in_line(turn, self.members.workspace_of(turn))
+            elif turn.in_line_for:
+                self.turns.stand_in_line(turn, None)
 
+    def _try(self, turn: Turn, members_requesting: set[str]) -> bool:
+        """Send the turn's request, or say why it waits. Returns whether it belongs in its workspace's line.
 
-def _patient(room: RoomState, turn: Turn) -> bool:
-    """It waits for a busy project, where an ordinary turn would run consultatively."""
-    return turn.mode == "authorised" and (
-        room.settings.kind != "room" or any(call.card for call in turn.calls)
-    )
+        A turn that could not start even in a free workspace stays out of the line, where it would only
+        keep others waiting.
+        """
+        if turn.phase is Phase.REQUESTING:
+            return self._waits_for_busy_workspace(turn)
+        if obstacle := self._obstacle(turn):
+            self.turns.explain(turn, obstacle)
+            # Behind its own member's authorised turn, it is really waiting for the workspace.
+            return (
+                obstacle is _BEHIND_EARLIER_TURN
+                and self._waits_for_busy_workspace(turn)
+                and any(other.mode == "authorised" for other in self.turns.running_for(turn.member))
+            )
+        if turn.phase is Phase.WAITING_FOR_PLACE and not self._is_crowded(turn.lead.chain):
+            self.turns.try_again(turn)
+        if turn.turned_away_because:
+            self.turns.explain(turn, turn.turned_away_because)
+            return turn.phase in WAITING_ON_WORKSPACE
+        if turn.member in members_requesting:
+            return self._waits_for_busy_workspace(turn) and turn.in_line_for is not None
+        self.turns.send_request(turn, self._request(turn, run_id(turn.id, self.work.world.new_id())))
+        members_requesting.add(turn.member)
+        return self._waits_for_busy_workspace(turn)
 
-
-def _update_lines(room: RoomState, in_line: dict[str, Turn]) -> None:
-    for turn in in_line.values():
-        if turn.id not in room.lined:
-            room.lined[turn.id] = turn.project
-            room.tell("project", turn.project, Join(turn.id, room.name, turn.created))
-    for gone in [id for id in room.lined if id not in in_line]:
-        room.tell("project", room.lined.pop(gone), Leave(gone))
-
-
-def _ask(room: RoomState, turn: Turn) -> None:
-    room.asking[turn.id] = ask = _request(room, turn, f"{turn.id}.{room.world.new_id()}")
-    room.chains.add(ask.chain)
-    room.ask(ask)
-
-
-def _request(room: RoomState, turn: Turn, run: str) -> Ask:
-    lead, settings = turn.lead, room.settings
-    return Ask(
-        run=run,
-        turn=turn.id,
-        room=room.name,
-        chain=lead.chain,
-        lap=None if lead.person else lead.lap,
-        turn_cap=None if lead.person or Rule.TURN_CAP in lead.waived else settings.turn_cap,
-        concurrency_cap=None if Rule.CONCURRENCY_CAP in lead.waived else settings.concurrency_cap,
-        project=turn.project if turn.mode == "authorised" else None,
-        since=turn.created if _patient(room, turn) else None,
-    )
-
-
-def answered(room: RoomState, answer: Answer) -> None:
-    ask, brake = answer.ask, answer.brake
-    placed = brake in (None, Rule.PROJECT_BUSY)
-    turn = _still_wanted(room, ask)
-    if turn and placed:
-        cards.confirm_gos(room, turn)
-        if not brake or ask.since is None:
-            _start(room, turn, ask, busy=brake is not None)
-            return
-    if placed:
-        queue.release(room, ask.run, ask.chain, None if brake else ask.project, started=False)
-    if not turn:
-        return
-    if brake == Rule.TURN_CAP:
-        queue.hold(room, turn, brake)
-    elif brake == Rule.CONCURRENCY_CAP:
-        _wait_for_place(room, turn, ask)
-    else:
-        _wait_for_project(room, turn)
-
-
-def _still_wanted(room: RoomState, ask: Ask) -> Turn | None:
-    """Anything may have happened since the ask, so everything is judged again."""
-    if room.asking.get(ask.turn) != ask:
+    def _obstacle(self, turn: Turn) -> Reason | None:
+        """Whatever the room itself can see to be in the way."""
+        directory, member, kind = self.work.directory, self.members[turn.member], self.settings.kind
+        runner = directory.runner_of(turn.project)
+        if runner and self.work.link.silent_since(runner) is not None:
+            return reason(Rule.ONCE, "wait-runner", runner=runner)
+        if not runner or not directory.runners[runner].can_run(turn.project, kind):
+            return reason(Rule.NEEDS_RUNNER, "no-command", project=turn.project, command=kind.runner_command)
+        if member.runner not in (None, runner):
+            # Its project has moved, and the `Recheck` that closes its old session is on its way.
+            return reason(Rule.CLOSE_AT_ONCE, "wait-stop")
+        earlier = self.turns.running_for(turn.member)
+        if self.stop_orders.is_open_for(member.session) or (earlier and earlier[-1].is_stopping):
+            return reason(Rule.AFTER_STOP, "wait-stop")
+        if earlier:
+            return _BEHIND_EARLIER_TURN
+        if turn.member == self.settings.current.moderator:
+            others = [*self.turns.queued.values(), *self.turns.running.values()]
+            if awaited := still_awaited(turn, others, self.work.now):
+                return reason(Rule.GATHER, "wait-gather", members=", ".join(f"@{each}" for each in awaited))
         return None
-    del room.asking[ask.turn]
-    cards.drop_empty_gos(room)
-    turn = room.turns.get(ask.turn)
-    if not turn or turn.state != "queued":
-        return None
-    queue.rejudge(room, turn)
-    running = next((other for other in room.in_state("running") if other.member == turn.member), None)
-    braked = call_brake(turn.lead, room.settings, room.spending_brakes(turn.project))
-    lapsed = room.settings.kind != "room" and turn.mode != "authorised"
-    if braked or lapsed or _obstacle(room, turn, running) or _request(room, turn, ask.run) != ask:
-        return None
-    return turn
 
+    def _is_crowded(self, chain: ChainId) -> bool:
+        return self.turns.places_taken_in(chain) >= self.settings.current.concurrency_cap
 
-def _wait_for_place(room: RoomState, turn: Turn, ask: Ask) -> None:
-    if not _crowded(room, ask.chain):
-        return
-    cap = room.settings.concurrency_cap
-    told = any(step.rule == Rule.CONCURRENCY_CAP for step in turn.story)
-    room.park(turn, Rule.CONCURRENCY_CAP, line("wait-place", cap=cap))
-    if not told:
-        queue.offer_continue(room, turn, line("crowded", cap=cap, member=turn.member))
+    def _waits_for_busy_workspace(self, turn: Turn) -> bool:
+        """A Go, a direct chat or a task waits. An ordinary call would run consultatively instead."""
+        if not turn.verdict.on_behalf_of:
+            return False
+        return not self.settings.kind.allows_consultative_turns or any(call.card for call in turn.calls)
 
-
-def _wait_for_project(room: RoomState, turn: Turn) -> None:
-    rule = Rule.TURN_HOLDS_PROJECT
-    if room.settings.kind == "room":
-        rule, turn.apart = Rule.GO_WAITS, True
-        queue.split_off(room, turn, lambda call: not call.card)
-    room.park(turn, rule, line("wait-project", project=turn.project), for_project=True)
-
-
-def project_free(room: RoomState, free: Free) -> None:
-    if free.turn not in room.lined:
-        room.tell("project", free.project, Leave(free.turn))
-    elif (parked := room.parked.get(free.turn)) and parked.for_project:
-        del room.parked[free.turn]
-
-
-def _start(room: RoomState, turn: Turn, ask: Ask, busy: bool) -> None:
-    member = room.save(room.members[turn.member])
-    runner = room.directory.runners[room.runner_of(turn.project) or ""]
-    if busy:
-        turn.mode, turn.mode_rule, turn.on_behalf_of, turn.step = (
-            "consultative",
-            Rule.PROJECT_BUSY,
-            None,
-            False,
+    def _request(self, turn: Turn, run: RunId) -> GrantRequest:
+        lead, room = turn.lead, self.settings.current
+        is_counted, waived = not lead.origin.is_person_speaking, lead.waived_brakes
+        return GrantRequest(
+            run=run,
+            turn=turn.id,
+            room=turn.room,
+            chain=lead.chain,
+            allowance_number=lead.allowance_number if is_counted else None,
+            turn_cap=room.turn_cap if is_counted and Rule.TURN_CAP not in waived else None,
+            concurrency_cap=None if Rule.CONCURRENCY_CAP in waived else room.concurrency_cap,
+            workspace=self.members.workspace_of(turn) if turn.on_behalf_of else None,
+            waiting_since=turn.created if self._waits_for_busy_workspace(turn) else None,
         )
-    if turn.mode == "authorised":
-        backer = None if turn.step else turn.on_behalf_of
-        earlier = [other for other in member.backers if other != backer] if member.background else []
-        member.backers = [*earlier, backer]
-    turn.run, turn.lap, turn.started = ask.run, ask.lap, room.now
-    turn.runner, turn.journal, turn.epoch = runner.name, runner.journal, member.epoch
-    task = room.settings.kind == "tasks"
-    turn.session = new_session() if task else member.session
-    member.runner = None if task else runner.name
-    text, files = prompt(room, member, turn)
-    turn.upto = room.tally.seq  # the prompt is read from disk, so lines of this commit come after it
-    if busy and not any(step.rule == Rule.PROJECT_BUSY for step in turn.story):
-        room.announce(line("made-consultative", member=turn.member, project=turn.project), turn=turn.id)
-    if turn.step:
-        turn.allowance = room.tally.allowance
-        steps.spend(room)
-    room.move(turn, "running", turn.mode_rule, why_mode(turn))
-    start = frames.Start(
-        room=room.name,
-        session=turn.session,
-        run=ask.run,
-        epoch=member.epoch,
-        kind=room.settings.kind,
-        project=turn.project,
-        handle=member.handle,
-        mode=turn.mode,
-        brief=brief(room, member),
-        prompt=text,
-        resume=member.started and not task,
-        place=(0 if turn.lead.person else 1, turn.created),
-        model=member.model,
-        effort=member.effort,
-        files=files,
-        secrets=room.directory.secrets(turn.project),
-        chain=turn.lead.chain,
-    )
-    room.send(runner.name, start)
+
+    # The answers of the chain and the workspace
+
+    def hear_result(self, result: GrantResult) -> None:
+        request, denied_by = result.request, result.denied_by
+        has_place = denied_by is None or denied_by is Rule.PROJECT_BUSY
+        turn = self._turn_that_still_wants(request)
+        if turn and has_place:
+            self.deciding.confirm_moderators_gos(turn)
+            if denied_by is None or request.waiting_since is None:
+                self._start(turn, request, workspace_is_busy=denied_by is not None)
+                return
+        if has_place:
+            self.turns.give_back(request)
+        if not turn:
+            return
+        if denied_by is Rule.TURN_CAP:
+            self.queue.hold(turn, Rule.TURN_CAP)
+        elif denied_by is Rule.CONCURRENCY_CAP:
+            self._wait_for_place(turn)
+        else:
+            self._wait_for_workspace(turn)
+
+    def _turn_that_still_wants(self, request: GrantRequest) -> Turn | None:
+        """Anything may have happened since the request was sent, so the turn is judged again."""
+        turn = self.turns.take_answered(request)
+        if not turn:
+            return None
+        self.deciding.cancel_gos_without_authority()
+        if turn.phase is not Phase.REQUESTING:
+            return None
+        self.queue.judge_again(turn)
+        if (
+            self.queue.brake_on(turn.lead, turn.project)
+            or self._has_no_mode_to_run_in(turn)
+            or self._obstacle(turn)
+            or self._request(turn, request.run) != request
+        ):
+            self.turns.move(turn, Phase.QUEUED)
+            return None
+        return turn
+
+    def _wait_for_place(self, turn: Turn) -> None:
+        if not self._is_crowded(turn.lead.chain):  # a place was given back after the chain had answered
+            self.turns.move(turn, Phase.QUEUED)
+            return
+        cap = self.settings.current.concurrency_cap
+        room_was_told = turn.has_met(Rule.CONCURRENCY_CAP)
+        self.turns.move(turn, Phase.WAITING_FOR_PLACE, reason(Rule.CONCURRENCY_CAP, "wait-place", cap=cap))
+        if not room_was_told:
+            self.queue.offer_continue(turn, line("crowded", cap=cap, member=turn.member))
+
+    def _wait_for_workspace(self, turn: Turn) -> None:
+        kind = self.settings.kind
+        if kind.allows_consultative_turns:  # so only the Go waits, and other calls get their own answer
+            self.queue.split_off(turn, lambda call: not call.card)
+        why = reason(kind.rule_of_workspace_wait, "wait-project", project=turn.project)
+        self.turns.move(turn, Phase.WAITING_FOR_WORKSPACE, why)
+
+    def hear_workspace_free(self, free: WorkspaceFree) -> None:
+        turn = self.turns.queued.get(free.turn)
+        if not turn or turn.in_line_for != free.workspace:
+            self.work.tell(WORKSPACE, free.workspace, LeaveLine(free.turn))
+        elif turn.phase in WAITING_ON_WORKSPACE:
+            self.turns.try_again(turn)
+
+    # Sending the turn to its runner
+
+    def _start(self, turn: Turn, request: GrantRequest, workspace_is_busy: bool) -> None:
+        directory, member, kind = self.work.directory, self.members[turn.member], self.settings.kind
+        runner = directory.runners[directory.runner_of(turn.project) or ""]
+        if workspace_is_busy:
+            self.turns.set_verdict(turn, Verdict(turn.lead, Rule.PROJECT_BUSY))
+        prompt, files = self.prompts.for_turn(member, turn)
+        run = Run(
+            id=request.run,
+            mode=turn.verdict.mode,
+            started=self.work.now,
+            runner=runner.name,
+            runner_process=runner.process,
+            journal=runner.journal,
+            session=member.session if kind.keeps_session else new_session(),
+            epoch=member.epoch,
+            workspace=None if workspace_is_busy else request.workspace,
+            allowance_number=request.allowance_number,
+            step_allowance_number=self.steps.allowance_number if turn.verdict.spends_step else 0,
+            last_message_in_prompt=self.transcript.last_seq,
+        )
+        if workspace_is_busy and not turn.has_met(Rule.PROJECT_BUSY):
+            said = line("made-consultative", member=turn.member, project=turn.project)
+            self.transcript.announce(said, turn=turn.id)
+        if turn.verdict.spends_step:
+            self.steps.spend()
+        self.turns.start(turn, run)
+        self.members.note_start(member, turn)
+        start = frames.Start(
+            room=turn.room,
+            session=run.session,
+            run=run.id,
+            epoch=run.epoch,
+            kind=kind.name,
+            project=turn.project,
+            handle=member.handle,
+            mode=run.mode,
+            brief=self.prompts.brief(member),
+            prompt=prompt,
+            resume=member.has_memory and kind.keeps_session,
+            place=(0 if turn.lead.origin.is_person_speaking else 1, turn.created),
+            model=member.model,
+            effort=member.effort,
+            files=files,
+            secrets=directory.secrets(turn.project),
+            chain=turn.lead.chain,
+        )
+        self.work.send(runner.name, start)

@@ -1,113 +1,112 @@
-"""Ending work: Stop, closing a session, and giving a turn up."""
+"""Ending work before it is done: Stop, closing a session, and giving a turn up."""
 
-from actors.lines import because, line
-from actors.records import Halt, Line, Member, Step, Turn
-from actors.room import queue, steps
-from actors.room.commands import Abandon, Stop
-from actors.room.state import RoomState, new_session
-from protocol import frames
+from dataclasses import dataclass
+
+from actors.lines import because, line, reason
+from actors.records import Member, Reason
+from actors.room.commands import Abandon, Stop, Withdraw
+from actors.room.members import Members
+from actors.room.queue import Queue
+from actors.room.settings import Settings
+from actors.room.steps import Steps
+from actors.room.stop_orders import StopOrders
+from actors.room.transcript import Transcript
+from actors.room.turns import Turns
+from actors.turn import Phase, Turn
 from protocol.errors import Conflict, Refusal
 from protocol.rules import Rule
 
 
-def stop(room: RoomState, command: Stop) -> None:
-    if room.settings.kind == "tasks":
-        raise Refusal("a task is not a room's work: use `otagh task cancel`")
-    members = [room.member(command.member)] if command.member else list(room.members.values())
-    why = line("stopped", person=command.by)
-    if command.member:
-        room.announce(line("stop-member", person=command.by, member=members[0].handle))
-    else:
-        room.announce(line("stop-room", person=command.by))
-    steps.empty(room)
-    for member in members:
-        clear(room, member, Rule.STOP, why)
+@dataclass
+class Stopping:
+    settings: Settings
+    transcript: Transcript
+    members: Members
+    steps: Steps
+    stop_orders: StopOrders
+    turns: Turns
+    queue: Queue
 
+    def stop(self, command: Stop) -> None:
+        self._refuse_in_task_queue()
+        members = [self.members.named(command.member)] if command.member else list(self.members)
+        if command.member:
+            self.transcript.announce(line("stop-member", person=command.by, member=members[0].handle))
+        else:
+            self.transcript.announce(line("stop-room", person=command.by))
+        self.steps.empty()
+        for member in members:
+            self.end_all_work(member, reason(Rule.STOP, "stopped", person=command.by))
 
-def clear(room: RoomState, member: Member, rule: Rule, why: Line) -> None:
-    """End all that a member is doing, and all that waits for it."""
-    queue.withdraw(room, lambda turn, _: turn.member == member.handle, rule, why)
-    halt(room, member, rule, why)
+    def withdraw(self, command: Withdraw) -> None:
+        self._refuse_in_task_queue()
+        turn = self.turns.queued.get(command.turn) or self.turns.held.get(command.turn)
+        if command.turn in self.turns.running:
+            raise Conflict(
+                "turn {turn} has started, so it cannot be withdrawn: stop its member instead",
+                code="turn-started",
+                turn=command.turn,
+            )
+        if not turn:
+            raise Conflict("turn {turn} is no longer waiting", code="turn-not-waiting", turn=command.turn)
+        self.queue.cancel(turn, reason(Rule.WITHDRAWN, "withdrawn", person=command.by))
 
+    def abandon(self, command: Abandon) -> None:
+        turn = self.turns.running.get(command.turn)
+        if not turn or not turn.is_cut_off:
+            raise Conflict(
+                f"turn {command.turn} is not cut off from its runner: only such a turn can be abandoned"
+            )
+        self.give_up(turn, reason(Rule.RUNNER_LOST, "abandoned", person=command.by))
 
-def halt(room: RoomState, member: Member, rule: Rule, why: Line) -> None:
-    """Close a member's process. Its running turn ends when the runner says so, and calls nobody."""
-    room.save(member).epoch += 1
-    member.background = False
-    running = [turn for turn in room.in_state("running") if turn.member == member.handle]
-    for turn in running:
-        room.save(turn).halted = turn.halted or Step(room.now, "running", rule, why)
-        room.move(turn, "running", rule, why)
-        order(room, turn.runner, turn.session, member.epoch, turn.run, announce=rule == Rule.STOP)
-    if member.runner:
-        order(room, member.runner, member.session, member.epoch, "", announce=rule == Rule.STOP)
+    def _refuse_in_task_queue(self) -> None:
+        if not self.settings.kind.is_conversation:
+            raise Refusal("a task is not a room's work: use `otagh task cancel`")
 
+    def end_all_work(self, member: Member, why: Reason) -> None:
+        """End all that a member is doing, and all that waits for it."""
+        self.queue.cancel_calls(lambda turn, _: turn.member == member.handle, why)
+        self.close_process(member, why)
 
-def order(room: RoomState, runner: str, session: str, epoch: int, run: str, announce: bool) -> None:
-    """A Stop stays on disk until it is confirmed, so that a runner that is away gets it on its return."""
-    before = room.halts.get(session)
-    runs = sorted({*(before.runs if before else ()), *filter(None, [run])})
-    if before and before.epoch >= epoch and before.runs == runs:
-        return
-    epoch, announce = max(epoch, before.epoch if before else 0), announce or bool(before and before.announce)
-    pending = Halt(room=room.name, session=session, runner=runner, epoch=epoch, runs=runs, announce=announce)
-    room.halts[session] = room.save(pending)
-    room.send(runner, stop_frame(pending))
+    def close_process(self, member: Member, why: Reason) -> None:
+        """The member's running turn ends when its runner says so, and its reply calls nobody."""
+        self.members.raise_epoch(member)
+        self.members.note_background_work(member, False)
+        announce = why.rule == Rule.STOP
+        for turn in self.turns.running_for(member.handle):
+            run = turn.current_run
+            self.turns.begin_stopping(turn, why)
+            self.stop_orders.give(run.runner, run.session, member.epoch, [run.id], announce)
+        if member.runner:
+            self.stop_orders.give(member.runner, member.session, member.epoch, [], announce)
 
+    def renew_session(self, member: Member, memory_was_lost: bool) -> None:
+        self.members.renew_session(member, with_recap=memory_was_lost)
+        self.turns.try_all_again(member.handle)  # the old session will announce no vacancy
+        if memory_was_lost:
+            self.transcript.announce(line("memory-lost", member=member.handle))
 
-def stop_frame(pending: Halt) -> frames.Stop:
-    return frames.Stop(pending.room, pending.session, pending.epoch, pending.runs)
+    def give_up(self, turn: Turn, why: Reason) -> None:
+        """Fail a running turn without its runner's word. If the runner returns, it ends the run first."""
+        run, member = turn.current_run, self.members.who_ran(turn)
+        if member:
+            self.members.raise_epoch(member)
+        epoch = member.epoch if member else run.epoch + 1
+        self.stop_orders.give(run.runner, run.session, epoch, [run.id], announce=False)
+        self.turns.release_run(turn, started=True)
+        self.members.mark_prompt_seen(turn, surely_kept=False)
+        self.withdraw_undelivered_calls(turn)
+        self.fail(turn, why, Phase.ABANDONED)
 
+    def withdraw_undelivered_calls(self, turn: Turn) -> None:
+        """Keep the member's next turn from carrying out the orders of one that was stopped or may have run.
 
-def confirmed(room: RoomState, runner: str, frame: frames.Stopped) -> None:
-    pending = room.halts.get(frame.session)
-    if not pending or pending.runner != runner or frame.epoch < pending.epoch:
-        return
-    room.drop(room.halts.pop(frame.session))
-    if pending.announce and not any(
-        other.runner == runner and other.announce for other in room.halts.values()
-    ):
-        room.announce(line("stop-confirmed", runner=runner))
+        Messages are given again unless they are known to have reached the engine.
+        """
+        if not turn.current_run.reached_engine:
+            self.queue.mark_withdrawn(turn.member, turn.calls)
 
-
-def renew_session(room: RoomState, member: Member) -> None:
-    member.session, member.since, member.started, member.recap = new_session(), member.cursor, False, False
-    member.runner, member.background, member.backers, member.unsure = None, False, [], 0
-    room.show_cold(room.save(member))
-    room.unpark(member)  # no `Vacancy` will come from the old session
-
-
-def mark_seen(room: RoomState, turn: Turn, sure: bool) -> None:
-    """An engine that fails before its first word may not have kept the prompt, nor is it given twice."""
-    if turn.reached and (member := room.member_of(turn)):
-        member.unsure = 0 if sure else member.unsure or member.cursor + 1
-        room.save(member).cursor = max(member.cursor, turn.upto)
-        member.started, member.recap = True, False
-
-
-def fail(room: RoomState, turn: Turn, rule: Rule, why: Line) -> None:
-    room.move(turn, "failed", rule, why)
-    room.announce(because("turn-failed", why, member=turn.member), turn=turn.id, chain=turn.lead.chain)
-
-
-def abandon(room: RoomState, command: Abandon) -> None:
-    turn = room.turns.get(command.turn)
-    if not turn or not turn.cut_off:
-        raise Conflict(
-            f"turn {command.turn} is not cut off from its runner: only such a turn can be abandoned"
-        )
-    give_up(room, turn, Rule.RUNNER_LOST, line("abandoned", person=command.by))
-
-
-def give_up(room: RoomState, turn: Turn, rule: Rule, why: Line) -> None:
-    """Fail a running turn without its runner's word. The runner ends it first if it returns."""
-    member = room.member_of(turn)
-    if member:
-        room.save(member).epoch += 1
-    order(
-        room, turn.runner, turn.session, member.epoch if member else turn.epoch + 1, turn.run, announce=False
-    )
-    queue.release(room, turn.run, turn.lead.chain, turn.project if turn.executing else None, started=True)
-    mark_seen(room, turn, sure=False)
-    turn.abandoned, turn.cut_off = True, False
-    fail(room, turn, rule, why)
+    def fail(self, turn: Turn, why: Reason, phase: Phase = Phase.FAILED) -> None:
+        self.turns.move(turn, phase, why)
+        said = because("turn-failed", why.line, member=turn.member)
+        self.transcript.announce(said, turn=turn.id, chain=turn.lead.chain)

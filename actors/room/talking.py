@@ -1,70 +1,117 @@
-"""A person's message."""
+"""A person's message: sending it, and taking it back."""
 
 from collections import deque
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from actors.kinds import ProjectRoom
+from actors.lines import reason
 from actors.records import Message
-from actors.room import queue, steps
-from actors.room.commands import MAX_MESSAGE, Post, Posted, own_room_settings
-from actors.room.state import RoomState
-from actors.rules.calling import person_calls
+from actors.room.commands import MAX_MESSAGE, MessageWithdrawn, Post, Posted, WithdrawMessage
+from actors.room.members import Members
+from actors.room.queue import Queue
+from actors.room.settings import Settings
+from actors.room.steps import Steps
+from actors.room.transcript import Transcript
+from actors.room.turns import Turns
+from actors.room.work import UnitOfWork
+from actors.rules.calling import Reach, person_calls
 from protocol.errors import Conflict, NotFound, Overloaded, Refusal, TooLarge
+from protocol.rules import Rule
 
-MAX_WAITING = 1000  # calls in one room that no turn has taken up yet
 MAX_RATE = 3000  # messages of one person in one room, in a minute
 
 
-def post(room: RoomState, command: Post) -> Posted:
-    key = command.key and f"{command.by} {command.key}"
-    if key and (earlier := room.store.message_by_key(room.name, key)):
-        if earlier.text != command.text:
-            raise Conflict(f"that key was used for message {earlier.seq}, which has another text")
-        return _receipt(earlier, [], 0)
-    answered = room.store.message(room.name, command.reply_to) if command.reply_to is not None else None
-    _check(room, command, answered)
-    reach = person_calls(command.text, answered, room.settings, room.members, room.directory.people)
-    if reach.recipients:
-        check_space(room)
-    written = room.written.setdefault(command.by, deque(maxlen=MAX_RATE))
-    if len(written) == MAX_RATE and room.now < written[0] + 60:
-        raise Overloaded(f"you have sent {MAX_RATE:,} messages to {room.name} in a minute: wait a little")
-    written.append(room.now)
-    call = queue.call_by(room, command.by, room.tally.seq + 1)
-    message = room.append(
-        kind="human",
-        author=command.by,
-        text=command.text,
-        authority=command.by,
-        chain=call.chain,
-        reply_to=command.reply_to,
-        recipients=reach.recipients,
-        files=[replace(file, seq=call.seq) for file in command.files],
-        key=key,
-    )
-    steps.refill(room)
-    for handle in reach.recipients:
-        queue.enqueue(room, handle, [replace(call)])
-    return _receipt(message, reach.unknown, room.tally.rev)
-
-
-def check_space(room: RoomState) -> None:
-    if sum(len(turn.calls) for turn in room.in_state("queued")) >= MAX_WAITING:
-        raise Overloaded(f"{MAX_WAITING} calls are waiting in {room.name}: let them run, or press Stop")
-
-
-def _check(room: RoomState, command: Post, answered: Message | None) -> None:
-    if room.settings.kind == "tasks":
-        raise Refusal("a task queue takes tasks, not messages: use `otagh task add`")
-    if (own := own_room_settings(room.name)) and not room.directory.projects[own[1]].runner:
-        raise Refusal(f"{own[1]} is a cloud project: it has no runner, so nothing can answer")
-    if not command.text.strip() and not command.files:
-        raise Refusal("the message is empty")
-    if len(command.text) > MAX_MESSAGE:
-        raise TooLarge(f"a message holds at most {MAX_MESSAGE:,} characters: attach longer text as a file")
-    if command.reply_to is not None and not answered:
-        raise NotFound(f"{room.name} has no message {command.reply_to}")
+def _stored_key(person: str, key: str) -> str:
+    """Each person has keys of their own, so nobody can block or withdraw another's message."""
+    return f"{person} {key}"
 
 
 def _receipt(message: Message, unknown: list[str], rev: int) -> Posted:
     return Posted(message.seq, message.chain, message.recipients, unknown, f"{rev}.{message.seq - 1}")
+
+
+@dataclass
+class Talking:
+    work: UnitOfWork
+    settings: Settings
+    transcript: Transcript
+    members: Members
+    steps: Steps
+    turns: Turns
+    queue: Queue
+    _times_of_latest_messages: dict[str, deque[float]] = field(default_factory=dict)  # by person
+
+    def post(self, command: Post) -> Posted:
+        key = _stored_key(command.by, command.key) if command.key else None
+        if key and (earlier := self.transcript.message_with_key(key)):
+            if earlier.text != command.text:
+                raise Conflict(f"that key was used for message {earlier.seq}, which has another text")
+            return _receipt(earlier, [], 0)
+        if key and self.transcript.is_key_withdrawn(key):
+            raise Conflict("the message with that key was withdrawn before it arrived", code="key-withdrawn")
+        self._check(command)
+        reach = self._whom_message_calls(command)
+        if reach.recipients:
+            self.queue.check_there_is_space()
+        self._count_against_rate(command.by)
+        call = self.queue.call_by_person(command.by, self.transcript.next_seq)
+        message = self.transcript.append(
+            kind="human",
+            author=command.by,
+            text=command.text,
+            authority=command.by,
+            chain=call.chain,
+            reply_to=command.reply_to,
+            recipients=reach.recipients,
+            files=[replace(file, seq=call.seq) for file in command.files],
+            key=key,
+        )
+        self.steps.refill()
+        for handle in reach.recipients:
+            self.queue.enqueue(handle, [call])
+        return _receipt(message, reach.unknown, self.work.tally.rev)
+
+    def _check(self, command: Post) -> None:
+        if not self.settings.kind.is_conversation:
+            raise Refusal("a task queue takes tasks, not messages: use `otagh task add`")
+        chat = ProjectRoom.named(self.work.room)
+        if chat and not self.work.directory.projects[chat.project].runner:
+            raise Refusal(f"{chat.project} is a cloud project: it has no runner, so nothing can answer")
+        if not command.text.strip() and not command.files:
+            raise Refusal("the message is empty")
+        if len(command.text) > MAX_MESSAGE:
+            raise TooLarge(
+                f"a message holds at most {MAX_MESSAGE:,} characters: attach longer text as a file"
+            )
+
+    def _whom_message_calls(self, command: Post) -> Reach:
+        answered = None
+        if command.reply_to is not None and not (answered := self.transcript.message(command.reply_to)):
+            raise NotFound(f"{self.work.room} has no message {command.reply_to}")
+        people = self.work.directory.people
+        return person_calls(command.text, answered, self.settings.current, self.members.handles, people)
+
+    def _count_against_rate(self, person: str) -> None:
+        times = self._times_of_latest_messages.setdefault(person, deque(maxlen=MAX_RATE))
+        if len(times) == MAX_RATE and self.work.now < times[0] + 60:
+            raise Overloaded(
+                f"you have sent {MAX_RATE:,} messages to {self.work.room} in a minute: wait a little"
+            )
+        times.append(self.work.now)
+
+    def withdraw_message(self, command: WithdrawMessage) -> MessageWithdrawn:
+        """For a writer who cannot know whether the message arrived. Asking again gives the same answer."""
+        key = _stored_key(command.by, command.key)
+        message = self.transcript.message_with_key(key)
+        if not message:
+            self.transcript.mark_key_withdrawn(key)
+            return MessageWithdrawn(None, [], [])
+        seq = message.seq
+        withdrawn = set(self.transcript.withdrawn_calls_after(seq - 1).get(seq, ()))
+        withdrawn |= {turn.member for turn in self.turns.waiting() for call in turn.calls if call.seq == seq}
+        why = reason(Rule.WITHDRAWN, "withdrawn", person=command.by)
+        self.queue.cancel_calls(lambda _, call: call.seq == seq, why)
+        went_to = [handle for handle in message.recipients if handle not in withdrawn]
+        return MessageWithdrawn(seq, sorted(withdrawn), went_to)

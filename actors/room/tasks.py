@@ -1,93 +1,105 @@
-"""A project's task queue: a room of one member, in which each task is a message and a turn."""
+"""A project's tasks. Its task queue is a room of one member, in which each task is a message and a turn."""
 
-from actors.lines import line
-from actors.records import LIVE, Task
-from actors.room import queue, stopping
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from actors.kinds import TASK_QUEUE
+from actors.lines import reason
+from actors.records import Member, Task
 from actors.room.commands import AddTask, AssignTask, CancelTask, RetryTask
-from actors.room.state import RoomState
-from actors.room.talking import check_space
+from actors.room.members import Members
+from actors.room.queue import Queue
+from actors.room.settings import Settings
+from actors.room.stopping import Stopping
+from actors.room.transcript import Transcript
+from actors.room.turns import Turns
+from actors.room.work import UnitOfWork
 from protocol.errors import Conflict, NotFound
 from protocol.rules import Rule
 
 
-def add(room: RoomState, command: AddTask) -> str:
-    if command.assign:
-        check_space(room)
-    task = Task(
-        id=room.world.new_id(),
-        project=_project(room),
-        title=command.title,
-        description=command.description,
-        person=command.by,
-        created=room.now,
-        state="inbox",
-    )
-    room.save(task)
-    if command.assign:
-        _take(room, task)
-    return task.id
+@dataclass
+class Tasks:
+    work: UnitOfWork
+    settings: Settings
+    transcript: Transcript
+    members: Members
+    turns: Turns
+    queue: Queue
+    stopping: Stopping
 
-
-def take_assigned(room: RoomState) -> None:
-    """A card is decided in another room, whose commit holds the task but cannot hold its turn."""
-    if room.settings.kind == "tasks":
-        for task in room.store.assigned_tasks(_project(room)):
-            _take(room, task)
-
-
-def assign(room: RoomState, command: AssignTask) -> None:
-    task, state = _find(room, command.task)
-    if state != "inbox":
-        raise Conflict(f"task {task.id} is {state}: only a task in the inbox can be assigned")
-    check_space(room)
-    task.person = command.by
-    _take(room, task)
-
-
-def retry(room: RoomState, command: RetryTask) -> None:
-    task, state = _find(room, command.task)
-    if state not in ("failed", "interrupted", "cancelled"):
-        raise Conflict(f"task {task.id} is {state}: only one that failed or was cancelled can be retried")
-    if not room.commands(task.person, task.project):
-        raise Conflict(
-            f"task {task.id} is in the name of {task.person}, who may no longer command its project"
+    def add(self, command: AddTask) -> str:
+        task = Task(
+            id=self.work.world.new_id(),
+            project=self._member.project,
+            title=command.title,
+            description=command.description,
+            person=command.by,
+            created=self.work.now,
+            state="inbox",
         )
-    check_space(room)
-    _take(room, task)
+        if command.assign:
+            self.queue.check_there_is_space()
+            self._give_turn(task)
+        else:
+            self.work.save(task)
+        return task.id
 
+    def take_assigned(self) -> None:
+        """A proposal is decided in another room, whose commit holds the task but cannot hold its turn."""
+        if self.settings.kind is TASK_QUEUE:
+            for task in self.work.store.assigned_tasks(self._member.project):
+                self._give_turn(task)
 
-def cancel(room: RoomState, command: CancelTask) -> None:
-    task, state = _find(room, command.task)
-    why = line("stopped", person=command.by)
-    if state in ("inbox", "assigned"):
-        room.save(task).state = "dropped"
-    elif state == "running":
-        stopping.halt(room, room.members[task.project], Rule.STOP, why)
-    elif state in LIVE:
-        queue.withdraw(room, lambda turn, _: turn.id == task.turn, Rule.STOP, why)
-    else:
-        raise Conflict(f"task {task.id} is {state} already")
+    def assign(self, command: AssignTask) -> None:
+        task, state = self._task_and_state(command.task)
+        if state != "inbox":
+            raise Conflict(f"task {task.id} is {state}: only a task in the inbox can be assigned")
+        self.queue.check_there_is_space()
+        self._give_turn(replace(task, person=command.by))
 
+    def retry(self, command: RetryTask) -> None:
+        task, state = self._task_and_state(command.task)
+        if state not in ("failed", "interrupted", "cancelled"):
+            raise Conflict(f"task {task.id} is {state}: only one that failed or was cancelled can be retried")
+        if not self.settings.may_command(task.project, task.person):
+            raise Conflict(
+                f"task {task.id} is in the name of {task.person}, who may no longer command its project"
+            )
+        self.queue.check_there_is_space()
+        self._give_turn(task)
 
-def _project(room: RoomState) -> str:
-    return next(iter(room.members))
+    def cancel(self, command: CancelTask) -> None:
+        task, state = self._task_and_state(command.task)
+        why = reason(Rule.STOP, "stopped", person=command.by)
+        if state in ("inbox", "assigned"):
+            self.work.save(replace(task, state="dropped"))
+        elif state == "running":
+            self.stopping.close_process(self._member, why)
+        elif task.turn in self.turns.queued:
+            self.queue.cancel(self.turns.queued[task.turn], why)
+        else:
+            raise Conflict(f"task {task.id} is {state} already")
 
+    @property
+    def _member(self) -> Member:
+        return next(iter(self.members))
 
-def _find(room: RoomState, id: str) -> tuple[Task, str]:
-    task = room.store.task(id)
-    if not task or task.project != _project(room):
-        raise NotFound(f"there is no task {id}")
-    turn = room.store.turn(task.turn) if task.turn else None
-    return task, turn.state if turn else task.state
+    def _task_and_state(self, id: str) -> tuple[Task, str]:
+        task = self.work.store.task(id)
+        if not task or task.project != self._member.project:
+            raise NotFound(f"there is no task {id}")
+        turn = self.turns.stored(task.turn) if task.turn else None
+        return task, turn.state if turn else task.state
 
-
-def _take(room: RoomState, task: Task) -> None:
-    text = f"{task.title}\n\n{task.description}".strip()
-    message = room.append(kind="human", author=task.person, text=text, authority=task.person)
-    behind = bool(room.turns)
-    turn = queue.new_turn(room, task.project, [queue.call_by(room, task.person, message.seq)])
-    room.save(task).state, task.turn = "taken", turn.id
-    if turn.mode != "authorised":
-        room.move(turn, "cancelled", Rule.REVOCATION, line("revoked", person=task.person))
-    elif behind:
-        room.move(turn, "queued", Rule.TASKS_RUN, line("wait-task"))
+    def _give_turn(self, task: Task) -> None:
+        text = f"{task.title}\n\n{task.description}".strip()
+        message = self.transcript.append(kind="human", author=task.person, text=text, authority=task.person)
+        is_behind_others = bool(self.turns.queued or self.turns.running)
+        turn = self.queue.enqueue(self._member.handle, [self.queue.call_by_person(task.person, message.seq)])
+        self.work.save(replace(task, state="taken", turn=turn.id))
+        if turn.mode != "authorised":
+            self.queue.cancel(turn, reason(Rule.REVOCATION, "revoked", person=task.person))
+        elif is_behind_others:
+            self.turns.explain(turn, reason(Rule.TASKS_RUN, "wait-task"))

@@ -1,79 +1,92 @@
 """The room's side of the room tools."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import msgspec
 
 from actors.lines import words
-from actors.records import Turn
-from actors.room import cards
-from actors.room.prompt import CATCH_UP, entry, introduce
-from actors.room.running import open_run
-from actors.room.state import RoomState
+from actors.records import Message
+from actors.room.deciding import Deciding
+from actors.room.members import Members
+from actors.room.prompt import MAX_CALLING_TEXT, as_data, introduce
+from actors.room.settings import Settings
+from actors.room.transcript import Transcript
+from actors.room.turns import Turns
+from actors.room.work import UnitOfWork
+from actors.turn import Turn
 from protocol import frames, tools
 from protocol.errors import Forbidden, NotFound, Refusal
 
 PAGE = 40_000  # characters in one answer of `history`, unless a single message is longer
 
-
-def called(room: RoomState, runner: str, frame: frames.ToolCall) -> None:
-    try:
-        result = frames.ToolResult(frame.id, _answer(room, runner, frame))
-    except (Refusal, msgspec.ValidationError) as error:
-        result = frames.ToolResult(frame.id, str(error), error=True)
-    room.send(runner, result)
+Tool = Callable[[Turn, Any], str]
 
 
-def _answer(room: RoomState, runner: str, frame: frames.ToolCall) -> str:
-    turn = open_run(room, runner, frame.run)
-    if not turn or turn.halted or room.settings.kind == "tasks":
-        raise Forbidden("the room's tools work only while your turn in the room runs")
-    if frame.name not in tools.TOOLS:
-        raise NotFound(f"there is no tool {frame.name}")
-    arguments = msgspec.convert(frame.arguments, tools.TOOLS[frame.name])
-    if read := _READS.get(type(arguments)):
-        return read(room, turn, arguments)
-    if frame.id not in turn.answers:
-        answer = _ACTS[type(arguments)](room, turn, arguments)
-        room.save(turn).answers = {**turn.answers, frame.id: answer}
-    return turn.answers[frame.id]
+@dataclass
+class RoomTools:
+    work: UnitOfWork
+    settings: Settings
+    transcript: Transcript
+    members: Members
+    turns: Turns
+    deciding: Deciding
 
+    def __post_init__(self) -> None:
+        self._tools_that_read: dict[type, Tool] = {tools.History: self._history, tools.Members: self._members}
+        self._tools_that_act: dict[type, Tool] = {
+            tools.RequestRun: self.deciding.request_run,
+            tools.ProposeTask: self.deciding.propose_task,
+            tools.DecideRun: self.deciding.moderator_decides_run,
+            tools.DecideTask: self.deciding.moderator_decides_task,
+        }
 
-def _history(room: RoomState, turn: Turn, asked: tools.History) -> str:
-    if asked.query:
-        found = room.store.search(room.name, asked.query, asked.before, asked.limit)
-    else:
-        found = list(
-            islice(room.store.messages_back(room.name, asked.before or room.tally.seq + 1), asked.limit)
-        )
-    entries: list[str] = []
-    space = PAGE
-    for message in found:
-        if entries and len(message.text) > space:
-            entries.append(f"[There is more: ask again with before={message.seq + 1}.]")
-            break
-        entries.append(entry(room, message, None, CATCH_UP))
-        space -= len(message.text)
-    return "\n".join(reversed(entries)) or "No messages."
+    def hear_call(self, runner: str, frame: frames.ToolCall) -> None:
+        try:
+            result = frames.ToolResult(frame.id, self._answer(runner, frame))
+        except (Refusal, msgspec.ValidationError) as error:
+            result = frames.ToolResult(frame.id, str(error), error=True)
+        self.work.send(runner, result)
 
+    def _answer(self, runner: str, frame: frames.ToolCall) -> str:
+        turn = self.turns.with_open_run(runner, frame.run)
+        if not turn or turn.is_stopping or not self.settings.kind.is_conversation:
+            raise Forbidden("the room's tools work only while your turn in the room runs")
+        if frame.name not in tools.TOOLS:
+            raise NotFound(f"there is no tool {frame.name}")
+        arguments = msgspec.convert(frame.arguments, tools.TOOLS[frame.name])
+        if read := self._tools_that_read.get(type(arguments)):
+            return read(turn, arguments)
+        if frame.id not in turn.current_run.tool_answers:
+            answer = self._tools_that_act[type(arguments)](turn, arguments)
+            self.turns.note_tool_answer(turn, frame.id, answer)
+        return turn.current_run.tool_answers[frame.id]
 
-def _members(room: RoomState, turn: Turn, asked: tools.Members) -> str:
-    lines = []
-    for member in room.members.values():
-        live = [other for other in room.turns.values() if other.member == member.handle and other.story]
-        doing = "; ".join(f"{other.state}, {words(other.story[-1].line)}" for other in live)
-        lines.append(f"{introduce(room, member)} [project {member.project}; {doing or 'idle'}]")
-    return "\n".join(lines)
+    def _history(self, turn: Turn, asked: tools.History) -> str:
+        entries: list[str] = []
+        space = PAGE
+        for message in self._find_messages(asked):
+            if entries and len(message.text) > space:
+                entries.append(f"[There is more: ask again with before={message.seq + 1}.]")
+                break
+            entries.append(as_data(message, MAX_CALLING_TEXT))
+            space -= len(message.text)
+        return "\n".join(reversed(entries)) or "No messages."
 
+    def _find_messages(self, asked: tools.History) -> list[Message]:
+        """Newest first."""
+        if asked.query:
+            return self.work.store.search(self.work.room, asked.query, asked.before, asked.limit)
+        before = asked.before or self.transcript.next_seq
+        return list(islice(self.transcript.newest_first(before), asked.limit))
 
-Tool = Callable[[RoomState, Turn, Any], str]
-
-_READS: dict[type, Tool] = {tools.History: _history, tools.Members: _members}
-_ACTS: dict[type, Tool] = {
-    tools.RequestRun: cards.request_run,
-    tools.ProposeTask: cards.propose_task,
-    tools.DecideRun: cards.moderator_decides_run,
-    tools.DecideTask: cards.moderator_decides_task,
-}
+    def _members(self, turn: Turn, asked: tools.Members) -> str:
+        lines = []
+        live = [other for other in self.turns.live() if other.story]
+        for member in self.members:
+            own = [other for other in live if other.member == member.handle]
+            doing = "; ".join(f"{other.state}, {words(other.story[-1].line)}" for other in own) or "idle"
+            lines.append(f"{introduce(member, self.settings.current)} [project {member.project}; {doing}]")
+        return "\n".join(lines)

@@ -1,119 +1,163 @@
 """Keeping up with what changes outside the room: time, people's rights, and runners that come and go."""
 
-from actors.grants import Recount, Reset
-from actors.lines import line, why_mode
-from actors.records import Member, Turn
-from actors.room import cards, queue, stopping, tasks
-from actors.room.commands import Recheck, RunnerBack, own_room
-from actors.room.state import RoomState
-from actors.rules.authority import own_authority
+import math
+from dataclasses import dataclass
+from itertools import islice
+
+from actors.actor import Address
+from actors.grants import CHAIN, WORKSPACE, Recount, Reset
+from actors.ids import room_of_chain
+from actors.kinds import task_queue_of
+from actors.lines import line, reason
+from actors.room.background import BackgroundTurns
+from actors.room.cards import Cards
+from actors.room.commands import Recheck, RunnerBack
+from actors.room.deciding import Deciding
+from actors.room.members import Members
+from actors.room.queue import Queue
+from actors.room.starting import Starting
+from actors.room.stop_orders import StopOrders
+from actors.room.stopping import Stopping
+from actors.room.tasks import Tasks
+from actors.room.transcript import Transcript
+from actors.room.turns import Turns
+from actors.room.work import UnitOfWork
 from actors.rules.brakes import gather_ends
+from actors.turn import Phase, Turn
 from protocol import frames
 from protocol.rules import Rule
 
 LOST = 60  # seconds of a runner's silence after which its turns are cut off
 
-
-def recover(room: RoomState) -> None:
-    """On loading. Whatever was in flight when the last actor ended is asked for, or said, again."""
-    if room.world.restarts(room.address):
-        # Not only those of live turns: the last actor may have ended a turn, and failed before it let go.
-        chains = [each for each in room.world.running("chain") if each.name.startswith(f"{room.name}/")]
-        for grantor in (*chains, *room.world.running("project")):
-            room.tell(*grantor, Reset(room.name))
-        # Or assigned a task, and failed before it told the queue.
-        for project in filter(room.store.assigned_tasks, room.directory.projects):
-            room.tell("room", own_room("tasks", project), Recheck())
-    runners = {h.runner for h in room.halts.values()} | {t.runner for t in room.in_state("running")}
-    runners |= {member.runner for member in room.members.values() if member.runner and member.background}
-    for runner in sorted(runners):
-        if room.link.silent_since(runner) is None:
-            runner_back(room, RunnerBack(runner))
-    recheck(room)
+_PROJECT_MOVED = reason(Rule.CLOSE_AT_ONCE, "project-moved")
 
 
-def recount(room: RoomState, message: Recount) -> None:
-    kind, name = message.asker
-    queue.drop_asks(room, lambda ask: name == (ask.chain if kind == "chain" else ask.project))
-    if kind == "project":
-        room.lined = {turn: project for turn, project in room.lined.items() if project != name}
-    room.parked.clear()
-    room.tell(kind, name, Reset(room.name))
+@dataclass
+class Watching:
+    work: UnitOfWork
+    transcript: Transcript
+    members: Members
+    stop_orders: StopOrders
+    turns: Turns
+    queue: Queue
+    cards: Cards
+    deciding: Deciding
+    starting: Starting
+    stopping: Stopping
+    background: BackgroundTurns
+    tasks: Tasks
 
+    # Actors that were rebuilt
 
-def runner_back(room: RoomState, message: RunnerBack) -> None:
-    runner = room.directory.runners[message.runner]
-    for pending in room.halts.values():
-        if pending.runner == runner.name:
-            room.send(runner.name, stopping.stop_frame(pending))
-    room.unparkable = {turn.run for turn in room.in_state("running")}
-    for turn in room.in_state("running"):
-        if turn.runner != runner.name:
-            continue
-        if turn.journal != runner.journal:
-            stopping.give_up(room, turn, Rule.NO_RERUN, line("journal-lost", runner=runner.name))
-            continue
-        room.send(runner.name, frames.Check(room.name, turn.session, turn.run))
-        if turn.cut_off:
-            turn.cut_off = False
-            rule, why = (
-                (turn.halted.rule, turn.halted.line) if turn.halted else (turn.mode_rule, why_mode(turn))
-            )
-            room.move(turn, "running", rule, why)
-    for member in room.members.values():
-        # The session answers with all that it is doing: its status, and any turn that it began by itself.
-        if member.runner == runner.name and (member.background or room.shows_alive(member.handle)):
-            room.send(runner.name, frames.Tune(room.name, member.session, member.model, member.effort))
-    room.parked.clear()
+    def recover(self) -> None:
+        """On loading: ask for, or say again, whatever was in flight when the last actor ended."""
+        if self.work.world.restarts(Address("room", self.work.room)):
+            self._repeat_what_a_failure_may_have_lost()
+        runners = self.stop_orders.runners
+        runners |= {turn.current_run.runner for turn in self.turns.running.values()}
+        runners |= {member.runner for member in self.members if member.runner and member.has_background_work}
+        for runner in sorted(runners):
+            if self.work.link.silent_since(runner) is None:
+                self.hear_runner_back(RunnerBack(runner))
+        self.recheck()
 
+    def _repeat_what_a_failure_may_have_lost(self) -> None:
+        """The last actor may have failed between a commit and the messages that were to follow it.
 
-def recheck(room: RoomState, _: object = None) -> None:
-    """After any change to people, projects, runners or the room's own settings."""
-    tasks.take_assigned(room)
-    queue.cancel_revoked(room)
-    for turn in room.in_state("running"):
-        if turn.runner != room.runner_of(turn.project):
-            stopping.give_up(room, turn, Rule.CLOSE_AT_ONCE, line("project-moved"))
-        elif turn.own and turn.executing and not turn.halted:
-            member = room.members[turn.member]
-            if not own_authority(member.backers, room.standing(member.handle, member.project), turn.step):
-                stopping.halt(room, member, Rule.OWN_CHAIN, line("no-authority"))
-    for member in room.members.values():
-        if member.runner and member.runner != room.runner_of(member.project):
-            _left_behind(room, member)
-        elif member.runner and room.link.silent_since(member.runner) is not None:
-            room.show_cold(member)
+        So a chain or a workspace may still be held for a turn that has ended, and a task queue may not
+        know of a task that was assigned to it.
+        """
+        work = self.work
+        chains = [each for each in work.world.running(CHAIN) if room_of_chain(each.name) == work.room]
+        for grantor in (*chains, *work.world.running(WORKSPACE)):
+            work.tell(grantor.kind, grantor.name, Reset(work.room))
+        for project in filter(work.store.assigned_tasks, work.directory.projects):
+            work.tell("room", task_queue_of(project), Recheck())
 
+    def hear_recount(self, recount: Recount) -> None:
+        grantor = recount.grantor
+        for turn in self.turns.queued.values():
+            request = turn.request
+            if request and grantor in ((CHAIN, request.chain), (WORKSPACE, request.workspace)):
+                self.turns.move(turn, Phase.QUEUED)
+            if grantor == (WORKSPACE, turn.in_line_for):
+                self.turns.stand_in_line(turn, None)  # it joins the new line as the room advances
+        self.turns.try_all_again()
+        self.work.tell(grantor.kind, grantor.name, Reset(self.work.room))
 
-def _left_behind(room: RoomState, member: Member) -> None:
-    """Its project has moved. The session's memory stays on the old machine."""
-    remembered = member.started
-    stopping.halt(room, member, Rule.CLOSE_AT_ONCE, line("project-moved"))
-    stopping.renew_session(room, member)
-    if remembered:
-        member.recap = True
-        room.announce(line("memory-lost", member=member.handle))
+    # Runners, projects and rights
 
+    def hear_runner_back(self, back: RunnerBack) -> None:
+        runner = self.work.directory.runners[back.runner]
+        self.stop_orders.send_again(runner.name)
+        self._follow_changed_folders()
+        for turn in list(self.turns.running.values()):
+            run = turn.current_run
+            if run.runner != runner.name:
+                continue
+            if run.journal != runner.journal:
+                self.stopping.give_up(turn, reason(Rule.NO_RERUN, "journal-lost", runner=runner.name))
+                continue
+            self.turns.note_vacancy_may_be_missed(turn)
+            self.turns.reconnect(turn)
+            self.work.send(runner.name, frames.Check(turn.room, run.session, run.id, run.runner_process))
+        for member in self.members:
+            may_be_at_work = member.has_background_work or self.members.is_shown_alive(member)
+            if member.runner == runner.name and may_be_at_work:
+                self.members.tune_session(member)
+        self.turns.try_all_again()
 
-def deadlines(room: RoomState) -> list[float]:
-    """Each is worked out from what is on disk, so none is lost in a restart."""
-    gathering = [gather_ends(turn) for turn in room.in_state("queued") if turn.rule == Rule.GATHER]
-    return [*gathering, *(at for at, _ in (*cards.expiries(room), *_silences(room)))]
+    def recheck(self) -> None:
+        """After any change to people, projects, runners or the room's own settings."""
+        directory = self.work.directory
+        self.tasks.take_assigned()
+        self.queue.cancel_revoked_turns()
+        self.starting.judge_waiting_turns_again()
+        for turn in list(self.turns.running.values()):
+            if turn.current_run.runner != directory.runner_of(turn.project):
+                self.stopping.give_up(turn, _PROJECT_MOVED)
+            else:
+                self.background.stop_if_authority_is_gone(turn)
+        self._follow_changed_folders()
+        for member in self.members:
+            if member.runner and member.runner != directory.runner_of(member.project):
+                # Its project has moved, and the session's memory stays on the old machine.
+                self.stopping.close_process(member, _PROJECT_MOVED)
+                self.stopping.renew_session(member, memory_was_lost=member.has_memory)
+            elif member.runner and self.work.link.silent_since(member.runner) is not None:
+                self.members.show_cold(member)
 
+    def _follow_changed_folders(self) -> None:
+        """A runner's new config can join two workspaces, or part them, while a turn runs in one."""
+        for turn in self.turns.running.values():
+            if turn.current_run.workspace:
+                self.turns.occupy(turn, self.members.workspace_of(turn))
 
-def keep_time(room: RoomState) -> None:
-    for at, card in cards.expiries(room):
-        if at <= room.now:
-            cards.expire(room, card)
-    for at, turn in _silences(room):
-        if at <= room.now:
-            turn.cut_off = True
-            room.move(turn, "running", Rule.RUNNER_LOST, line("cut-off", runner=turn.runner))
-            room.announce(line("turn-cut-off", member=turn.member, runner=turn.runner), turn=turn.id)
-            queue.release(room, turn.run, turn.lead.chain, None, started=True)
+    # Time
 
+    def next_deadline(self) -> float:
+        """Every deadline is worked out from what is on disk, so none is lost in a restart."""
+        deadlines = [at for at, _ in self._times_to_cut_off()]
+        for turn in self.turns.queued.values():
+            if turn.rule == Rule.GATHER and gather_ends(turn) > self.work.now:
+                deadlines.append(gather_ends(turn))
+        if self.cards.pending:
+            deadlines += [at for at, _ in islice(self.cards.expiries(), 1)]
+        return min(deadlines) if deadlines else math.inf
 
-def _silences(room: RoomState) -> list[tuple[float, Turn]]:
-    waiting = [turn for turn in room.in_state("running") if not turn.cut_off]
-    heard = [(room.link.silent_since(turn.runner), turn) for turn in waiting]
-    return [(since + LOST, turn) for since, turn in heard if since is not None]
+    def act_on_deadlines(self) -> None:
+        self.deciding.expire_overdue_cards()
+        for at, turn in self._times_to_cut_off():
+            if at <= self.work.now:
+                runner = turn.current_run.runner
+                self.turns.cut_off(turn, reason(Rule.RUNNER_LOST, "cut-off", runner=runner))
+                said = line("turn-cut-off", member=turn.member, runner=runner)
+                self.transcript.announce(said, turn=turn.id)
+
+    def _times_to_cut_off(self) -> list[tuple[float, Turn]]:
+        times = []
+        for turn in self.turns.running.values():
+            silent_since = self.work.link.silent_since(turn.current_run.runner)
+            if silent_since is not None and not turn.is_cut_off:
+                times.append((silent_since + LOST, turn))
+        return times

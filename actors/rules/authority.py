@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from actors.records import Call, Room
-from protocol.frames import Mode
+from actors.calls import Call, FromPerson, FromTerminal
+from actors.records import Room
+from actors.turn import Verdict
 from protocol.rules import Rule
 
 
@@ -20,62 +21,72 @@ class Standing(NamedTuple):
     commands: Callable[[str], bool]  # whether that person may command the member's project
 
     @property
-    def full(self) -> bool:
+    def full_authority_applies(self) -> bool:
         return self.room.full and self.steps > 0
-
-
-class Verdict(NamedTuple):
-    lead: Call  # the turn takes its chain and depth from this call
-    rule: Rule
-    on_behalf_of: str | None = None
-    step: bool = False  # its authority comes from full authority alone
-
-    @property
-    def mode(self) -> Mode:
-        return "authorised" if self.on_behalf_of else "consultative"
 
 
 def authority(call: Call, now: Standing) -> Verdict | None:
     """What one call confers by itself, if anything."""
-    if call.person:
-        rule = Rule.RUN_REQUEST if call.card else _DIRECT[now.room.kind]
-        return Verdict(call, rule, call.caller) if now.commands(call.caller) else None
-    if call.moderator and call.starter and now.commands(call.starter):
-        return Verdict(call, Rule.MODERATOR_GO if call.card else Rule.MODERATOR_CALLS, call.starter)
-    if call.full and now.full and call.caller == now.room.moderator:
-        return Verdict(call, Rule.FULL_DELEGATES, now.owner, step=True)
+    origin = call.origin
+    if isinstance(origin, FromPerson) and now.commands(origin.caller):
+        rule = Rule.RUN_REQUEST if call.card else now.room.behaviour.rule_of_persons_call
+        return Verdict(call, rule, origin.caller)
+    if isinstance(origin, FromTerminal) and origin.is_moderator:
+        if call.starter and now.commands(call.starter):
+            return Verdict(call, Rule.MODERATOR_GO if call.card else Rule.MODERATOR_CALLS, call.starter)
+        if origin.has_full_authority and now.full_authority_applies and origin.caller == now.room.moderator:
+            return Verdict(call, Rule.FULL_DELEGATES, now.owner, spends_step=True)
     return None
 
 
 def judge(calls: Sequence[Call], now: Standing) -> Verdict:
     """One verdict for all the calls that wait for a member, given oldest first."""
-    # The last person who called directly, then the last who gave Go, then the latest of the terminals.
-    latest_first = calls[::-1]
-    ranked = sorted(latest_first, key=lambda call: (not call.person, call.person and bool(call.card)))
-    verdict = next(filter(None, (authority(call, now) for call in ranked)), None)
-    if verdict is None:
-        lapsed = any(call.person or (call.moderator and call.starter) for call in calls)
-        if now.full and now.member == now.room.moderator:
-            verdict = Verdict(ranked[0], Rule.FULL_TURNS, now.owner, step=True)
-        else:
-            verdict = Verdict(ranked[0], Rule.RECHECK_AT_START if lapsed else Rule.CONSULTATIVE)
+    if len(calls) == 1:
+        return _best_verdict(calls, now)
+    latest_first = calls[::-1]  # sorting keeps this order among calls of one rank
+    verdict = _best_verdict(sorted(latest_first, key=_rank), now)
     lead = verdict.lead
-    if lead.person:
+    if lead.origin.is_person_speaking:
         return verdict
-    # Else a shallow call could carry a deep one past the depth cap.
-    kin = [call for call in calls if call.chain == lead.chain]
-    depth = max(call.depth for call in kin)
-    floor = depth - max(call.depth - call.floor for call in kin)
-    waived = sorted({rule for call in kin for rule in call.waived})
-    return verdict._replace(lead=replace(lead, depth=depth, floor=floor, waived=waived))
+    # The lead takes the greatest depth in its chain. Otherwise a deep call could pass the depth cap by
+    # merging with a shallow one.
+    same_chain = [call for call in calls if call.chain == lead.chain]
+    depth = max(call.depth for call in same_chain)
+    counted_depth = max(call.depth - call.depth_counted_from for call in same_chain)
+    waived = sorted({brake for call in same_chain for brake in call.waived_brakes})
+    lead = replace(lead, depth=depth, depth_counted_from=depth - counted_depth, waived_brakes=waived)
+    return replace(verdict, lead=lead)
 
 
-def own_authority(backers: Sequence[str | None], now: Standing, paid: bool) -> str | None:
-    """In whose name an authorised process may go on by itself: all who may have begun its work must stand."""
-    full = now.room.full and (paid or now.steps > 0)
-    if not backers or not all(now.commands(backer) if backer else full for backer in backers):
+def _rank(call: Call) -> int:
+    """People who called directly come first, then people who gave Go, then everything else."""
+    if not call.origin.is_person_speaking:
+        return 2
+    return 1 if call.card else 0
+
+
+def _best_verdict(best_first: Sequence[Call], now: Standing) -> Verdict:
+    for call in best_first:
+        if verdict := authority(call, now):
+            return verdict
+    if now.full_authority_applies and now.member == now.room.moderator:
+        return Verdict(best_first[0], Rule.FULL_TURNS, now.owner, spends_step=True)
+    lapsed = any(map(_once_had_authority, best_first))
+    return Verdict(best_first[0], Rule.RECHECK_AT_START if lapsed else Rule.CONSULTATIVE)
+
+
+def _once_had_authority(call: Call) -> bool:
+    if isinstance(call.origin, FromTerminal):
+        return call.origin.is_moderator and call.starter is not None
+    return call.origin.commander is not None
+
+
+def background_authority(authorities: Sequence[str | None], now: Standing, step_is_paid: bool) -> str | None:
+    """In whose name an authorised process may go on by itself.
+
+    The room cannot know which of the earlier turns began the work, so all of their authorities must stand.
+    """
+    full = now.room.full and (step_is_paid or now.steps > 0)
+    if not authorities or not all(now.commands(person) if person else full for person in authorities):
         return None
-    return backers[-1] or now.owner
-
-
-_DIRECT = {"room": Rule.AUTHORISED, "chat": Rule.DIRECT_CHAT, "tasks": Rule.TASKS_RUN}
+    return authorities[-1] or now.owner

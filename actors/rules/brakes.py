@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import NamedTuple
 
-from actors.records import Call, Project, Room, Turn
+from actors.calls import Call, FromTerminal
+from actors.records import Project, Room
+from actors.turn import Turn
 from protocol.rules import Rule
 
 QUOTA_BRAKE = 0.85
 GATHER_SECONDS = 600
+SECONDS_IN_DAY = 86_400
 
 
 class Spent(NamedTuple):
@@ -18,26 +22,35 @@ class Spent(NamedTuple):
 
 
 def day_of(now: float) -> str:
-    return datetime.fromtimestamp(now, UTC).date().isoformat()
+    return _date_of_day(int(now // SECONDS_IN_DAY))
+
+
+@lru_cache(maxsize=4)
+def _date_of_day(days_since_1970: int) -> str:
+    return datetime.fromtimestamp(days_since_1970 * SECONDS_IN_DAY, UTC).date().isoformat()
 
 
 def spending_brakes(room: Room, project: Project, spent: Spent, now: float) -> list[Rule]:
-    on = []
+    brakes = []
     if project.quota_used > QUOTA_BRAKE and now < project.quota_resets_at:
-        on.append(Rule.QUOTA_BRAKE)
-    budgets = ((room.budget_tokens, spent.tokens), (room.budget_cost, spent.cost))
-    if any(budget is not None and used >= budget for budget, used in budgets) and spent.day == day_of(now):
-        on.append(Rule.BUDGET_BRAKE)
-    return on
+        brakes.append(Rule.QUOTA_BRAKE)
+    past_tokens = room.budget_tokens is not None and spent.tokens >= room.budget_tokens
+    past_cost = room.budget_cost is not None and spent.cost >= room.budget_cost
+    if (past_tokens or past_cost) and spent.day == day_of(now):
+        brakes.append(Rule.BUDGET_BRAKE)
+    return brakes
 
 
 def call_brake(call: Call, room: Room, spending: list[Rule]) -> Rule | None:
     """The brakes that one call meets by itself. The chain judges the rest, as turns start."""
-    if call.person:
+    if call.origin.is_person_speaking:
         return None
-    if call.depth - call.floor > room.depth_cap:
+    if call.depth - call.depth_counted_from > room.depth_cap:
         return Rule.DEPTH_CAP
-    return next((rule for rule in spending if rule not in call.waived), None)
+    for brake in spending:
+        if brake not in call.waived_brakes:
+            return brake
+    return None
 
 
 def chain_brake(turns: int, running: int, turn_cap: int | None, concurrency_cap: int | None) -> Rule | None:
@@ -55,9 +68,10 @@ def gather_ends(turn: Turn) -> float:
 
 def still_awaited(turn: Turn, live: Iterable[Turn], now: float) -> list[str]:
     """The members whose replies the moderator's turn waits for: those called together with its callers."""
-    if any(call.person for call in turn.calls) or now >= gather_ends(turn):
+    if any(call.origin.is_person_speaking for call in turn.calls) or now >= gather_ends(turn):
         return []
-    group = {seq for call in turn.calls for seq in call.answering}
+    callers = [call.origin for call in turn.calls if isinstance(call.origin, FromTerminal)]
+    group = {seq for caller in callers for seq in caller.answering}
     return sorted(
         {
             other.member

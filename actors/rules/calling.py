@@ -16,7 +16,7 @@ class Reach(NamedTuple):
 def person_calls(
     text: str, answered: Message | None, room: Room, handles: Collection[str], people: Iterable[str]
 ) -> Reach:
-    if room.kind != "room":
+    if not room.behaviour.calls_by_mention:
         return Reach(list(handles), [])
     found = find_mentions(text, handles)
     called = found.handles
@@ -32,7 +32,7 @@ def person_calls(
 def terminal_calls(
     text: str, author: str, room: Room, handles: Collection[str], people: Iterable[str]
 ) -> Reach:
-    if room.kind != "room":
+    if not room.behaviour.calls_by_mention:
         return Reach([], [])
     found = find_mentions(text, handles)
     return Reach([handle for handle in found.handles if handle != author], _strangers(found.unknown, people))

@@ -8,7 +8,7 @@ from actors.records import Person, Room
 def sees(person: Person, room: Room, projects: Iterable[str]) -> bool:
     if person.owner:
         return True
-    admitted = person.name in room.staff if room.kind == "room" else person.commands
+    admitted = person.name in room.staff if room.behaviour.is_made_by_owner else person.commands
     return admitted and all(project in person.projects for project in projects)
 
 

@@ -2,8 +2,8 @@
 
 from starlette.requests import Request
 
+from actors.kinds import ProjectRoom, task_queue_of
 from actors.records import Credential, Person, Room
-from actors.room.commands import own_room, own_room_settings
 from actors.rules.names import fold, pick
 from actors.rules.rights import sees
 from coordinator.api.routing import Access, Route, Unauthenticated, Visit
@@ -58,9 +58,10 @@ def signed_in_person(visit: Visit) -> str | None:
 
 def visible(core: Core, person: Person, name: str) -> Room | None:
     room = core.store.room(name)
-    if own := own_room_settings(name):  # it is made at its first use
-        allowed = own[1] in core.directory.projects and sees(person, own[0], [own[1]])
-        return (room or own[0]) if allowed else None
+    if project_room := ProjectRoom.named(name):
+        project = project_room.project
+        room = room or Room.of_project(project_room)  # it is stored only at its first use
+        return room if project in core.directory.projects and sees(person, room, [project]) else None
     # Lazily: the owner needs no look at the members.
     projects = (member.project for found in [room] if found for member in core.store.members(found.name))
     return room if room and sees(person, room, projects) else None
@@ -94,19 +95,20 @@ def _room_named(core: Core, person: Person, parameters: dict[str, str]) -> Room 
     """What a person may not see is, to them, what does not exist."""
     store = core.store
     match parameters:
+        case {"room": name} if project_room := ProjectRoom.named(name):
+            what = f"project {project_room.project}"
+            room = ProjectRoom(project_room.kind, _spelt(core, project_room.project)).name
         case {"room": name}:
-            kind, dot, project = name.partition(".")
-            what = f"project {project}" if own_room_settings(name) else f"room {name}"
-            room = own_room(kind, _spelt(core, project)) if dot else fold(name)
+            what, room = f"room {name}", fold(name)
         case {"turn": id}:
             what, room = f"turn {id}", turn.room if (turn := store.turn(id)) else ""
         case {"card": id}:
             what, room = f"card {id}", card.room if (card := store.card(id)) else ""
         case {"task": id}:
-            what, room = f"task {id}", own_room("tasks", task.project) if (task := store.task(id)) else ""
+            what, room = f"task {id}", task_queue_of(task.project) if (task := store.task(id)) else ""
         case {"project": name}:
             parameters["project"] = _spelt(core, name)
-            what, room = f"project {name}", own_room("tasks", parameters["project"])
+            what, room = f"project {name}", task_queue_of(parameters["project"])
         case _:
             return None
     if found := visible(core, person, room):

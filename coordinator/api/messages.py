@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Meta, Struct
 from starlette.responses import FileResponse, Response, StreamingResponse
 
+from actors.kinds import ProjectRoom
 from actors.records import Message
 from actors.room import commands
 from actors.rules.calling import person_calls
@@ -26,13 +27,18 @@ MAX_PAGE = 4_000_000  # characters of text, past which a page ends early
 
 Seq = Annotated[int, Meta(ge=0, le=END)]
 Limit = Annotated[int, Meta(ge=1, le=1000)]
+Key = Annotated[str, Meta(min_length=1, max_length=200)]
 
 
 class Draft(Struct, forbid_unknown_fields=True):
     text: str
     reply_to: Seq | None = None
     files: Annotated[list[str], Meta(max_length=20)] = []
-    key: Annotated[str, Meta(min_length=1, max_length=200)] | None = None
+    key: Key | None = None
+
+
+class Keyed(Struct, forbid_unknown_fields=True):
+    key: Key
 
 
 class Preview(Struct):
@@ -71,13 +77,20 @@ async def post_message(visit: Visit, body: Draft) -> commands.Posted:
     return posted
 
 
+@route("POST", "/api/rooms/{room}/withdraw", Access.COMMANDER)
+async def withdraw_message(visit: Visit, body: Keyed) -> commands.MessageWithdrawn:
+    """Take back the message that you sent with this key: cancel its waiting calls, or refuse it later."""
+    withdrawn: commands.MessageWithdrawn = await visit.command(commands.WithdrawMessage, body.key)
+    return withdrawn
+
+
 @route("POST", "/api/rooms/{room}/preview", Access.COMMANDER)
 async def preview(visit: Visit, body: Draft) -> Preview:
     """Whom this message would call."""
     core, room = visit.core, visit.room
     handles = [member.handle for member in core.store.members(room.name)]
-    if own := commands.own_room_settings(room.name):
-        handles = [own[1]]
+    if project_room := ProjectRoom.named(room.name):
+        handles = [project_room.project]
     answered = core.store.message(room.name, body.reply_to) if body.reply_to else None
     if body.reply_to is not None and not answered:
         raise NotFound(f"{room.name} has no message {body.reply_to}")

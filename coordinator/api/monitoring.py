@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from starlette.responses import JSONResponse, Response
 
 from actors.inspection import inspect, stuck
-from actors.records import LIVE
+from actors.turn import LIVE
 from coordinator.api.routing import Access, Visit, route
 from coordinator.core import Core
 

@@ -48,14 +48,19 @@ def _view(visit: Visit, name: str | None = None) -> RoomView:
 
 def _check_plan(core: Core) -> None:
     most = MAX_ROOMS.get(core.directory.plan)
-    if most and sum(room.kind == "room" and not room.archived for room in core.store.rooms()) >= most:
+    if (
+        most
+        and sum(room.behaviour.is_made_by_owner and not room.archived for room in core.store.rooms()) >= most
+    ):
         raise Conflict(f"plan {core.directory.plan} allows {most} rooms: archive one first")
 
 
 @route("GET", "/api/rooms", Access.PERSON)
 async def list_rooms(visit: Visit) -> list[RoomView]:
     """The rooms that you see, archived ones too."""
-    return [room_view(visit.core.store, room) for room in visible_rooms(visit) if room.kind == "room"]
+    return [
+        room_view(visit.core.store, room) for room in visible_rooms(visit) if room.behaviour.is_made_by_owner
+    ]
 
 
 @route("POST", "/api/rooms", Access.OWNER)

@@ -95,6 +95,13 @@ async def retry(visit: Visit) -> views.TurnView:
     return _turn(visit, await visit.command(commands.Retry, visit["turn"]))
 
 
+@route("POST", "/api/turns/{turn}/withdraw", Access.COMMANDER)
+async def withdraw(visit: Visit) -> views.TurnView:
+    """Cancel a queued or held turn, without stopping anything. Its member gets its messages as data."""
+    await visit.command(commands.Withdraw, visit["turn"])
+    return _turn(visit, visit["turn"])
+
+
 @route("POST", "/api/turns/{turn}/abandon", Access.COMMANDER)
 async def abandon(visit: Visit) -> views.TurnView:
     """Give up a turn that is cut off from its runner."""

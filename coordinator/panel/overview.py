@@ -43,7 +43,9 @@ def _overview(visit: Visit, person: PersonView, projects: list[ProjectView]) -> 
     for room in visible_rooms(visit):
         mark, live = store.mark(room.name, person.name), store.live_turns(room.name)
         after = max(mark.read, store.tally(room.name).seq - MAX_UNREAD)
-        unread = 0 if room.kind == "tasks" else store.count_from_others(room.name, person.name, after)
+        unread = (
+            store.count_from_others(room.name, person.name, after) if room.behaviour.is_conversation else 0
+        )
         working = any(turn.state == "running" for turn in live)
         rooms.append(Summary(room.name, room.kind, room.title, room.archived, unread, working))
         needs += needs_in(store, room, visit.person)

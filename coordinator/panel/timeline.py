@@ -6,7 +6,7 @@ from itertools import islice
 import msgspec
 from msgspec import Struct
 
-from actors.records import Line, Message
+from actors.records import Message, Wording
 from actors.rules.names import EVERYONE, fold
 from coordinator import views
 from coordinator.api.messages import Seq
@@ -49,7 +49,7 @@ class Timeline(Struct):
 
 class ShownTask(Struct):
     task: views.TaskView
-    line: Line | None  # why it is in its state
+    line: Wording | None  # why it is in its state
     description: str  # as HTML
     result: str
 

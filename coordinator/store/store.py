@@ -6,21 +6,24 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
+from actors.kinds import task_queue_of
 from actors.records import (
     Card,
     Credential,
-    Halt,
     Member,
     Message,
     Password,
     Record,
     Room,
     Spending,
+    StopOrder,
     Tally,
     Task,
-    Turn,
     Upload,
+    WithdrawnCall,
+    WithdrawnKey,
 )
+from actors.turn import Turn
 from coordinator.store import search
 from coordinator.store.database import Database
 from coordinator.store.tables import TABLES, Mark, statements
@@ -100,10 +103,10 @@ class Store:
         """Those that must be loaded at the start, since a turn or a timer is under way in them."""
         rows = self.database.read(
             f"""SELECT room FROM turns INDEXED BY turns_live WHERE {_LIVE}
-            UNION SELECT room FROM cards INDEXED BY cards_pending WHERE state = 'pending'
-            UNION SELECT 'tasks.' || project FROM tasks INDEXED BY tasks_assigned WHERE state = 'assigned'"""
+            UNION SELECT room FROM cards INDEXED BY cards_pending WHERE state = 'pending'"""
         )
-        return [name for (name,) in rows]
+        assigned = self.select(Task, "INDEXED BY tasks_assigned WHERE state = 'assigned'")
+        return sorted({name for (name,) in rows} | {task_queue_of(task.project) for task in assigned})
 
     def tally(self, room: str) -> Tally:
         return self._one(Tally, "room = ?", room) or Tally(room=room)
@@ -111,11 +114,11 @@ class Store:
     def members(self, room: str) -> list[Member]:
         return self.select(Member, "WHERE room = ? ORDER BY number", room)
 
-    def halts(self, room: str) -> list[Halt]:
-        return self.select(Halt, "WHERE room = ?", room)
+    def stop_orders(self, room: str) -> list[StopOrder]:
+        return self.select(StopOrder, "WHERE room = ?", room)
 
-    def halts_for(self, runner: str) -> list[Halt]:
-        return self.select(Halt, "WHERE runner = ?", runner)
+    def stop_orders_for(self, runner: str) -> list[StopOrder]:
+        return self.select(StopOrder, "WHERE runner = ?", runner)
 
     def changes(self, room: str, rev: int | None, limit: int) -> Changes:
         """At one instant: what has changed after that commit, or with no commit named, all that is open."""
@@ -136,6 +139,12 @@ class Store:
 
     def message_by_key(self, room: str, key: str) -> Message | None:
         return self._one(Message, "room = ? AND key = ?", room, key)
+
+    def is_key_withdrawn(self, room: str, key: str) -> bool:
+        return self._one(WithdrawnKey, "room = ? AND key = ?", room, key) is not None
+
+    def withdrawn_calls(self, room: str, after: int) -> list[WithdrawnCall]:
+        return self.select(WithdrawnCall, "WHERE room = ? AND seq > ?", room, after)
 
     def messages_back(self, room: str, before: int, after: int = 0) -> Iterator[Message]:
         where = "WHERE room = ? AND seq < ? AND seq > ? ORDER BY seq DESC LIMIT 32"
@@ -200,10 +209,15 @@ class Store:
     def turns(self, room: str, before: str | None, limit: int) -> list[Turn]:
         return self._page(Turn, "room", room, before, limit)
 
-    def live_turns(self, room: str | None = None, project: str | None = None) -> list[Turn]:
-        given = {column: value for column, value in (("room", room), ("project", project)) if value}
-        where = " AND ".join([_LIVE, *(f"{column} = ?" for column in given)])
-        return self.select(Turn, f"INDEXED BY turns_live WHERE {where} ORDER BY +number", *given.values())
+    def live_turns(self, room: str | None = None) -> list[Turn]:
+        return self._live_turns_where("room = ?", room) if room else self._live_turns_where("TRUE")
+
+    def turns_executing_in(self, workspace: str) -> list[Turn]:
+        return self._live_turns_where("json_extract(body, '$.run.workspace') = ?", workspace)
+
+    def _live_turns_where(self, condition: str, *values: object) -> list[Turn]:
+        where = f"INDEXED BY turns_live WHERE {_LIVE} AND {condition} ORDER BY +number"
+        return self.select(Turn, where, *values)
 
     def chain_turns(self, chain: str) -> list[Turn]:
         return self.select(Turn, "WHERE chain = ? ORDER BY number", chain)

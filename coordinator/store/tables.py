@@ -6,6 +6,7 @@ from operator import attrgetter
 import msgspec
 
 from actors import records
+from actors.turn import Turn
 from coordinator.store.database import Statement
 
 
@@ -55,11 +56,13 @@ TABLES: dict[type[records.Record], Table] = {
     records.Room: Table("rooms", "name"),
     records.Tally: Table("tallies", "room"),
     records.Member: Table("members", "room handle"),
-    records.Halt: Table("halts", "session", "room runner"),
+    records.StopOrder: Table("halts", "session", "room runner"),
     records.Message: Table("messages", "room seq", "key kind author", rewritten=False),
+    records.WithdrawnCall: Table("withdrawn_calls", "room seq member"),
+    records.WithdrawnKey: Table("withdrawn_keys", "room key"),
     Mark: Table("marks", "room person"),
     records.Upload: Table("uploads", "id", "created"),
-    records.Turn: Table("turns", "id", "room project lead.chain state rev"),
+    Turn: Table("turns", "id", "room project lead.chain state rev"),
     records.Card: Table("cards", "id", "room state rev"),
     records.Task: Table("tasks", "id", "project state"),
 }

@@ -15,7 +15,9 @@ from pathlib import Path
 
 import psutil
 
-from actors.records import Call, Member, Message, Room, Tally, Turn
+from actors.calls import Call, FromPerson
+from actors.records import Member, Message, Room, Tally
+from actors.turn import Phase, Turn, Verdict
 from coordinator.store.database import Database
 from coordinator.store.store import Store
 from tests.support.engines import scripted_command
@@ -157,13 +159,14 @@ def fill(store, name, messages, members=(("a", "a"), ("b", "b")), **settings):
     for seq in range(1, messages + 1):
         said = {"room": name, "seq": seq, "at": time.time(), "text": prose(chance)}
         if seq % 3 == 1:
-            call = Call(seq=seq, at=0, caller="owner", chain=f"{name}/{seq}", starter="owner", person=True)
+            call = Call(seq=seq, at=0, origin=FromPerson("owner"), chain=f"{name}/{seq}", starter="owner")
             records.append(Message(kind="human", author="owner", authority="owner", chain=call.chain, **said))
         else:
             (handle, project), id = chance.choice(members), f"0{name}{seq:09}"
             records.append(Message(kind="terminal", author=handle, chain=call.chain, turn=id, **said))
             turn = {"id": id, "room": name, "member": handle, "project": project, "created": 0, "reply": seq}
-            records.append(Turn(calls=[call], lead=call, state="done", rev=seq, **turn))
+            verdict = Verdict(call, "authorised", "owner")
+            records.append(Turn(calls=[call], verdict=verdict, phase=Phase.DONE, rev=seq, **turn))
         if len(records) >= 5000 or seq == messages:
             store.commit(records)
             records = []

@@ -109,7 +109,9 @@ def unfinished_work(stack):
     stack.end("runner", signal.SIGKILL)
     stack.start_coordinator()
     stack.say("@db when you are back")
+    stack.say("@db never mind this", "stopped")
     stack.call("POST", "rooms/stopped/stop")
+    stack.call("POST", "rooms/stopped/withdraw", key="never sent")
 
 
 def pack(stack, expected):

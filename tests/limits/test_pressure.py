@@ -11,7 +11,8 @@ from actors.actor import Actor, Address
 from actors.room import commands
 from actors.room.cards import MAX_PENDING
 from actors.room.commands import MAX_MESSAGE
-from actors.room.talking import MAX_RATE, MAX_WAITING
+from actors.room.queue import MAX_WAITING
+from actors.room.talking import MAX_RATE
 from actors.supervisor import MAX_MAILBOX, Supervisor
 from coordinator.feed import MAX_BACKLOG, MAX_STREAMS, live_event
 from coordinator.panel.stream import _Painter

@@ -11,11 +11,11 @@ from unittest.mock import Mock, patch
 from actors.actor import Address
 from actors.chain import Chain
 from actors.ports import Ports
-from actors.project import Project
 from actors.room.actor import RoomActor
 from actors.room.commands import Recheck
 from actors.session.mask import Mask
 from actors.session.ports import Landed, Prepared, Shutdown, Unconfined
+from actors.workspace import Workspace
 from coordinator import hub
 from coordinator.config import CoordinatorConfig
 from coordinator.directory import Directory
@@ -83,7 +83,7 @@ class Coordinator:
         factories = {
             "room": partial(RoomActor, ports=Ports(self.store, self.directory, self, self)),
             "chain": partial(Chain, store=self.store),
-            "project": partial(Project, store=self.store),
+            "project": partial(Workspace, store=self.store),
         }
         database = self.store.database
         self.host = Host(self.kernel, factories, database.commit, database.undo, self.sim.oracle.handled)

@@ -91,6 +91,8 @@ class Room:
         self.moderator, self.full = None, False
         self.members, self.said, self.calls, self.cards = {}, {}, {}, {}
         self.turns = {}  # the live ones, as the room shows them
+        self.withdrawn = set()  # (message, member), for calls that were cancelled before they arrived
+        self.withdrawn_before = set()
         self.regrouped = {}  # when each turn last gained or lost a call
         self.runs = []  # those that the room has not closed
         self.steps = Steps(0)

@@ -1,20 +1,24 @@
 """The promises of docs/rules.md, checked against what engines get. It shares no code with `actors`."""
 
 import re
-from collections import defaultdict
+from functools import partial
 
+from tests.sim.kernel import Violation
 from tests.sim.ledger import Chain, Run
 from tests.sim.reader import Reader, require
 
-HEADER = re.compile(r"^\[#(\d+) [^\n]*: (instruction|data)\]$", re.MULTILINE)
+HEADER = re.compile(r"^\[#(\d+) [^\n]*?(, withdrawn)?: (instruction|data)\]$", re.MULTILINE)
 CLOSING = re.compile(r"^\[Your turn: (\w+)(?:, in the name of (\w+))?(.*)\]$", re.MULTILINE)
+
+
+def _raise(error):
+    raise error
 
 
 class Oracle(Reader):
     def __init__(self, kernel):
         super().__init__(kernel)
         self.engines = []
-        self.given = defaultdict(set)  # by session
 
     # A turn starts
 
@@ -77,7 +81,9 @@ class Oracle(Reader):
         run.depth = max(call.depth for call in kin)
         kept = room.turns[run.id.partition(".")[0]].lead
         require(
-            kept.depth - kept.floor >= run.depth, "calls-merge", f"{what} forgets that it is {run.depth} deep"
+            kept.depth - kept.depth_counted_from >= run.depth,
+            "calls-merge",
+            f"{what} forgets that it is {run.depth} deep",
         )
         require(run.depth <= settings.depth_cap, "depth-cap", f"{what} is {run.depth} deep")
         require(released or not self._braked(room, run.project), "quota-brake", f"{what} passes a brake")
@@ -103,10 +109,16 @@ class Oracle(Reader):
         require(
             "instruction]" not in re.sub(r"(?m)^>.*", "", recap), "data-label", f"{what}: a recap instructs"
         )
-        for seq, label in HEADER.findall(fresh):
+        for seq, marked, label in HEADER.findall(fresh):
             said = room.said[int(seq)]
+            taken_from = {member for number, member in room.withdrawn_before if number == int(seq)}
+            is_bystander = (int(seq), run.member) not in room.calls
+            withdrawn = bool(taken_from) and (run.member in taken_from or is_bystander)
+            withdrawn &= all(call.seq != int(seq) for call in run.calls)
+            require(bool(marked) == withdrawn, "withdrawn", f"{what} gets #{seq} as{marked} {label}")
+            self.kernel.reached["withdrawn call delivered"] += withdrawn
             trusted = said.authority and self.commands(said.authority, room, run.project)
-            due = "instruction" if trusted and said.author != run.member else "data"
+            due = "instruction" if trusted and not withdrawn and said.author != run.member else "data"
             require(label == due, "data-label", f"{what} gets #{seq} as {label}")
             run.given.append(int(seq))
         run.upto = room.last_before
@@ -125,6 +137,14 @@ class Oracle(Reader):
         self.engines.append(engine)
 
     def received(self, engine, id, prompt):
+        """A prompt is sent after a commit, where the supervisor only logs an error. So it is raised later."""
+        try:
+            self._check_prompt(engine, id, prompt)
+        except Violation as violation:
+            self.kernel.after(0, partial(_raise, violation))
+        return self.runs[id]
+
+    def _check_prompt(self, engine, id, prompt):
         run = self.runs[id]
         self.kernel.note(engine.name, f"gets {id}, {engine.launch.mode}: {prompt.splitlines()[-1]}")
         require(not run.engine, "once", f"{id} reaches an engine twice")
@@ -154,7 +174,6 @@ class Oracle(Reader):
             self._one_executor(engine, run)
         self._catch_up(run)
         self.kernel.reached["turn at an engine"] += 1
-        return run
 
     def _one_executor(self, engine, run):
         """In the folder itself. Only a turn given up on this very connection may still be on its way out."""
@@ -200,11 +219,13 @@ class Oracle(Reader):
                 require(
                     not stuck, "nothing-silent", f"{row.id} of @{row.member} in {room.name} stays {row.state}"
                 )
-                require(row.state != "held" or row.line, "continue", f"{row.id} is held with no line")
+                require(
+                    row.state != "held" or row.continue_line, "continue", f"{row.id} is held with no line"
+                )
             shown = {(call.seq, row.member) for row in rows if row.state != "cancelled" for call in row.calls}
             for key, call in room.calls.items():
                 require(key in shown or call.void or call.excused, "once", f"{room.name} has lost call {key}")
-            require(not store.halts(room.name), "stop", f"a Stop in {room.name} is never confirmed")
+            require(not store.stop_orders(room.name), "stop", f"a Stop in {room.name} is never confirmed")
         for project in self.projects:
             require(not store.assigned_tasks(project), "tasks-run", f"a task of {project} is never taken")
         for run in self.runs.values():

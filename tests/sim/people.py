@@ -20,6 +20,7 @@ WEIGHTS = {
     "carry_on": 5,
     "retry": 3,
     "abandon": 3,
+    "withdraw": 2,
     "stop": 2,
     "rights": 4,
     "settings": 3,
@@ -87,6 +88,8 @@ class People:
         self.oracle.written[text] = mentions
         post = c.Post(by, text, reply_to, files, key)
         self.do(room, post)
+        if self.kernel.chance(0.03):  # as the panel does when its writer discards it
+            self.kernel.after(self.kernel.delay(0.001, 1), lambda: self.do(room, c.WithdrawMessage(by, key)))
         if self.kernel.chance(0.05):  # as a client does that has had no answer
             self.kernel.after(self.kernel.delay(0.01, 5), lambda: self.do(room, post))
 
@@ -113,7 +116,7 @@ class People:
         return self.pick([*store.pending_cards(room)[-3:], *store.cards(room, None, 1)])
 
     def carry_on(self, room, by):
-        lines = [turn.line for turn in self.coordinator.store.live_turns(room) if turn.line]
+        lines = [turn.continue_line for turn in self.coordinator.store.live_turns(room) if turn.continue_line]
         self.do(room, c.Continue(by, self.pick([None, *lines])))
 
     def retry(self, room, by):
@@ -123,8 +126,13 @@ class People:
             self.do(room, c.Retry(by, turn.id))
 
     def abandon(self, _, by):
-        if turn := self.pick([turn for turn in self.coordinator.store.live_turns() if turn.cut_off]):
+        if turn := self.pick([turn for turn in self.coordinator.store.live_turns() if turn.is_cut_off]):
             self.do(turn.room, c.Abandon(by, turn.id))
+
+    def withdraw(self, _, by):
+        waiting = [turn for turn in self.coordinator.store.live_turns() if turn.state != "running"]
+        if turn := self.pick(waiting):
+            self.do(turn.room, c.Withdraw(by, turn.id))
 
     def stop(self, room, by):
         if self.kernel.chance(0.1):

@@ -19,6 +19,14 @@ def kind_of(thing):
     return type(thing).__name__
 
 
+def calls_of(row):
+    return {(call.seq, row.member) for call in row.calls}
+
+
+def run_of(row):
+    return row.run and row.run.id
+
+
 class Reader:
     def __init__(self, kernel):
         self.kernel = kernel
@@ -26,6 +34,8 @@ class Reader:
         self.rooms, self.people, self.projects, self.runs = {}, {}, {}, {}
         self.posted = {}
         self.hellos = Counter()
+        self.processes = {}  # of each runner
+        self.given = defaultdict(set)  # the messages that each session has had
 
     def room(self, name):
         if name not in self.rooms:
@@ -53,19 +63,21 @@ class Reader:
             records[kind_of(record)].append(copy(record))
         self.people |= {person.name: person for person in records["Person"]}
         self.projects |= {project.name: project for project in records["Project"]}
+        self.processes |= {runner.name: runner.process for runner in records["Runner"]}
         if not records["Tally"]:
             return
         room = self.room(records["Tally"][0].room)
         room.shown_before, room.shown_steps = room.shown_steps, records["Tally"][0].steps
-        room.last_before = room.last
+        room.last_before, room.withdrawn_before = room.last, set(room.withdrawn)
         for settings in records["Room"]:
             self._settings(room, settings, cause)
         for row in records["Member"]:
             self._member(room, row, cause)
         for row in records["Card"]:
             self._card(room, row, cause)
+        self._note_withdrawn_calls(room, records["Turn"])
         for row in records["Turn"]:
-            self._turn(room, row)
+            self._turn(room, row, cause)
         for spending in records["Spending"]:
             room.tokens[room.day] = room.spent() + spending.usage.input
         turns = {row.id: row for row in records["Turn"]}
@@ -110,49 +122,67 @@ class Reader:
         if row.state != "pending":
             self.kernel.reached[f"{row.kind} card {row.state}"] += 1
 
-    def _turn(self, room, row):
+    def _turn(self, room, row, cause):
+        row.validate()
         before = room.turns.pop(row.id, None)
         if row.state in ("queued", "held", "running"):
             room.turns[row.id] = row
         if row.story and (not before or before.story[-1:] != row.story[-1:]):
             self.kernel.reached[f"{row.state}: {row.rule}"] += 1
             self.kernel.note(room.name, f"shows turn {row.id} of @{row.member} {row.state}: {row.rule}")
-        if before and before.run != row.run and (refused := self.runs.get(before.run)):
+        if before and run_of(before) != run_of(row) and (refused := self.runs.get(run_of(before))):
             require(not refused.engine, "no-rerun", f"{refused.id} reached its engine, and is queued again")
             self._close(refused)
         if not before or len(before.calls) != len(row.calls):
             room.regrouped[row.id] = self.kernel.now
         kept = [] if row.state == "cancelled" else [call.seq for call in row.calls]
-        self._excuse(room, row, [call for call in (before or row).calls if call.seq not in kept])
-        if not (run := self.runs.get(row.run)):
+        self._excuse(room, row, cause, [call for call in (before or row).calls if call.seq not in kept])
+        if not (run := self.runs.get(run_of(row))):
             return
-        run.placeless |= row.cut_off
-        if row.own and not before and not run.closed:
+        run.placeless |= row.is_cut_off
+        if row.was_begun_by_engine and not before and not run.closed:
             self._own_turn(room, run, row)
-        if row.abandoned and run.given_up is None:
+        if row.phase == "abandoned" and run.given_up is None:
             run.given_up, run.stopped = self.hellos[run.runner], True
         if row.state == "done":
             require(
                 run.outcome == "done", "once", f"{run.id} shows as done, but its engine did not finish it"
             )
+        has_restarted = self.processes[run.runner] != row.run.runner_process
+        if row.state != "running" and row.run.reached_engine and not run.engine and has_restarted:
+            # A runner that has restarted cannot know whether the prompt arrived, and assumes that it did.
+            self.given[row.run.session].update(run.given)
+            if member := room.members.get(run.member):
+                member.unsure = True
         if row.state != "running":
             self._close(run)
+
+    def _note_withdrawn_calls(self, room, rows):
+        """Those that left the queue and joined no other turn, or were stopped on their way to an engine."""
+        before = {key for row in rows for key in calls_of(room.turns.get(row.id, row))}
+        kept = [row for row in rows if row.state != "cancelled" or row.rule == "fails-closed"]
+        room.withdrawn |= before - {key for row in kept for key in calls_of(row)}
+        for row in rows:
+            ended_early = row.id in room.turns and row.phase in ("interrupted", "abandoned")
+            if ended_early and not row.run.reached_engine:
+                room.withdrawn |= calls_of(row)
 
     def _close(self, run):
         run.closed = True
         if run in run.room.runs:
             run.room.runs.remove(run)
 
-    def _excuse(self, room, row, dropped):
-        """Beside Stop, only lost rights, a card's fate and a missing boundary let a call be dropped."""
+    def _excuse(self, room, row, cause, dropped):
+        """A call is dropped only by Stop, a withdrawal, lost rights, its card, or a missing boundary."""
         for each in dropped:
             if call := room.calls.get((each.seq, row.member)):
                 revoked = call.person and not self.commands(call.caller, room, row.project)
                 call.excused |= revoked or (not call.person and bool(call.card)) or room.kind == "tasks"
                 call.excused |= row.rule == "fails-closed"
+                call.excused |= kind_of(cause) in ("Withdraw", "WithdrawMessage")
 
     def _own_turn(self, room, run, row):
-        if row.halted:
+        if row.run.stop_reason:
             return
         require(not run.stopped, "stop", f"{run.id} woke in a process that was stopped, and goes on")
         require(not self._braked(room, run.project), "own-chain", f"{run.id} goes on past a brake")
@@ -210,10 +240,10 @@ class Reader:
             room.calls[message.seq, member] = call
 
     def _terminal_said(self, room, message, row):
-        run = self.runs[row.run]
+        run = self.runs[row.run.id]
         run.replies += 1
         require(run.replies == 1, "once", f"{run.id} has a second reply")
-        heeded = row.state == "done" and not row.halted and not run.stopped
+        heeded = row.state == "done" and not row.run.stop_reason and not run.stopped
         called = (
             set(run.mentions) & set(room.members) - {run.member} if heeded and room.kind == "room" else set()
         )
@@ -324,8 +354,8 @@ class Reader:
 
     def _rechecked(self, room):
         for row in room.turns.values():
-            if row.own and row.mode == "authorised" and not row.halted:
-                require(self._stands(self.runs[row.run]), "own-chain", f"{row.id} outlasts its authority")
+            if row.was_begun_by_engine and row.mode == "authorised" and not row.run.stop_reason:
+                require(self._stands(self.runs[row.run.id]), "own-chain", f"{row.id} outlasts its authority")
             elif row.state == "queued" and room.regrouped[row.id] < self.kernel.now:
                 calls = [room.calls[each.seq, row.member] for each in row.calls]
                 wanted = any(not c.person or self.commands(c.caller, room, row.project) for c in calls)

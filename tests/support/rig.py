@@ -7,11 +7,11 @@ import msgspec
 from actors.actor import Address
 from actors.chain import Chain
 from actors.ports import Ports
-from actors.project import Project
 from actors.records import Room, Tally
 from actors.room import commands
 from actors.room.actor import RoomActor
 from actors.room.settings import TEMPLATE, changed, new_member
+from actors.workspace import Workspace
 from coordinator.directory import Directory
 from coordinator.store.database import Database
 from coordinator.store.store import Store
@@ -38,7 +38,10 @@ class Rig:
     def _boot(self, now):
         self.directory = Directory(self.store, self.plan, bytes(32))
         ports = Ports(self.store, self.directory, self, self)
-        factories = {"chain": partial(Chain, store=self.store), "project": partial(Project, store=self.store)}
+        factories = {
+            "chain": partial(Chain, store=self.store),
+            "project": partial(Workspace, store=self.store),
+        }
         self.world = VirtualWorld({"room": partial(RoomActor, ports=ports), **factories}, now)
 
     def restart(self):
@@ -207,14 +210,19 @@ class Rig:
         running = [turn for turn in self.store.live_turns() if turn.state == "running"]
         for address, actor in self.world.actors.items():
             if address.kind == "chain":
-                assert actor.places <= {turn.run for turn in running if turn.lead.chain == address.name}
+                assert actor.places <= {turn.run.id for turn in running if turn.lead.chain == address.name}
             elif address.kind == "project":
                 assert set(actor.executing) == {
-                    t.run for t in running if t.executing and t.project == address.name
+                    turn.run.id
+                    for turn in running
+                    if turn.mode == "authorised" and self.directory.workspace_of(turn.project) == address.name
                 }
             else:
-                assert not actor.room.asking
+                live = actor.parts.turns.live()
+                for turn in live:
+                    turn.validate()
+                    assert not turn.request
                 on_disk = {turn.id: turn.story for turn in self.store.live_turns(address.name)}
-                assert {turn.id: turn.story for turn in actor.room.turns.values()} == on_disk
+                assert {turn.id: turn.story for turn in live} == on_disk
         for turn in self.store.live_turns():
             assert turn.story, f"{turn.member} waits, and does not say why"

@@ -26,7 +26,7 @@ def test_a_chain_is_held_at_depth_three_and_continue_gives_three_more(rig, handl
     go_round(rig, handles, 3)
     held = rig.turns()[-1]
     assert (rig.running(), held.state, held.rule, held.lead.depth) == ([], "held", "depth-cap", 4)
-    assert (rig.lines(), rig.messages()[-1].seq) == (["held"], held.line)
+    assert (rig.lines(), rig.messages()[-1].seq) == (["held"], held.continue_line)
     assert "Continue" in rig.messages()[-1].text
 
     assert rig.do(commands.Continue) == 1
@@ -135,7 +135,7 @@ def test_a_lines_continue_releases_once_and_only_its_own_chain(rig):
     rig.say("@db go")
     rig.reply("api", "@web look")
     rig.reply("db", "@lead look")
-    line = rig.turn("web").line
+    line = rig.turn("web").continue_line
     assert rig.do(commands.Continue, line) == 1
     rig.reply("web", "@api again")
     assert rig.do(commands.Continue, line) == 0

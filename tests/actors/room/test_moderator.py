@@ -12,7 +12,7 @@ DAY = 24 * 3600
 
 def verdict(rig, handle):
     turn = rig.turn(handle)
-    return turn.state, turn.mode, turn.mode_rule, turn.on_behalf_of
+    return turn.state, turn.mode, turn.verdict.rule, turn.on_behalf_of
 
 
 @pytest.fixture

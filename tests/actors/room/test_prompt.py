@@ -93,9 +93,37 @@ def test_past_the_limit_the_oldest_text_gives_way_but_its_files_still_land(rig):
     start = rig.start("api")
     assert "the oldest" not in start.prompt
     assert "history tool" in headers(start)[0]
-    assert "b" * 150_000 in start.prompt
+    assert "c" * 150_000 in start.prompt
     assert len(start.prompt) < prompt.CATCH_UP + 1000
     assert [(file.id, file.seq) for file in start.files] == [("f1", 1)]
+
+
+@pytest.mark.rule("catch-up")
+@pytest.mark.parametrize("mention", ["", "@api "])
+def test_long_replies_do_not_push_out_the_message_that_calls_the_turn(rig, mention):
+    rig.say("@api @web @db work")
+    order = rig.say("@api then deploy").seq
+    for handle in ("web", "db"):
+        rig.reply(handle, mention + "x" * 210_000)
+    rig.reply("api")
+    text = rig.start("api").prompt
+    assert f"[#{order} owner: instruction]\n> @api then deploy\n" in text
+    assert len(text) < (prompt.MAX_CALLING_TEXT if mention else prompt.CATCH_UP) + 1000
+
+
+@pytest.mark.rule("catch-up")
+@pytest.mark.parametrize("filler", ["س" * 150_000, "x\n" * 90_000], ids=["persian", "short lines"])
+def test_the_catch_up_is_measured_in_bytes_as_it_is_quoted(rig, filler):
+    rig.say(filler)
+    rig.say("@api now")
+    assert len(rig.start("api").prompt.encode()) < prompt.CATCH_UP + 1000
+
+
+@pytest.mark.rule("catch-up")
+def test_the_longest_persian_message_arrives_whole_if_it_calls(rig):
+    text = "@api " + "س" * (commands.MAX_MESSAGE - 5)
+    rig.say(text)
+    assert text in rig.start("api").prompt
 
 
 @pytest.mark.rule("catch-up", "room-tools")

@@ -8,7 +8,7 @@ from actors.grants import Release
 from actors.ports import Ports
 from actors.room import commands
 from actors.room.actor import IDLE
-from actors.room.state import RoomState
+from actors.room.work import UnitOfWork
 from protocol import frames
 from protocol.errors import Refusal
 from protocol.rules import Rule
@@ -182,13 +182,14 @@ def test_a_room_that_was_loaded_only_to_refuse_unloads_again(rig):
 def test_watchers_hear_of_a_commit_whose_effects_fail(rig, monkeypatch):
     """Only a room's own record makes an open stream check its access at once."""
     rig.staff("sara")
-    room, heard = RoomState(Address("room", "main"), rig.world, Ports(rig.store, rig.directory, rig, rig)), []
+    work, heard = UnitOfWork("main", rig.world, Ports(rig.store, rig.directory, rig, rig)), []
     monkeypatch.setattr(rig, "committed", lambda _, records: heard.extend(records))
     monkeypatch.setattr(rig, "send", lambda *_: 1 / 0)
-    without = room.save(replace(room.settings, staff=[]))
-    room.send("box", frames.Ping())
+    without = replace(rig.store.room("main"), staff=[])
+    work.save(without)
+    work.send("box", frames.Ping())
     with pytest.raises(ZeroDivisionError):
-        room.commit()
+        work.commit()
     assert heard == [without] == [rig.store.room("main")]
 
 
@@ -214,4 +215,4 @@ def test_a_call_that_overtakes_the_word_of_a_move_does_not_leave_the_old_session
     rig.say("@api two")
     rig.tell_rooms(commands.Recheck())
     assert [stop.session for stop in rig.frames(frames.Stop)] == [old]
-    assert (rig.turn("api").runner, rig.start("api").session != old) == ("other", True)
+    assert (rig.turn("api").run.runner, rig.start("api").session != old) == ("other", True)

@@ -132,7 +132,7 @@ def test_moving_a_project_gives_up_its_turn_and_goes_on_at_the_new_runner(rig):
     rig.directory.move_project("api", "new")
     rig.tell_rooms(commands.Recheck())
 
-    assert [(t.state, t.runner) for t in rig.turns()] == [
+    assert [(t.state, t.run.runner) for t in rig.turns()] == [
         ("done", "box"),
         ("failed", "box"),
         ("running", "new"),
@@ -256,10 +256,10 @@ def test_after_a_minute_a_turn_is_cut_off_and_frees_its_place_but_not_its_projec
     assert (cut_off.rule, rig.running()) == ("runner-lost", ["api", "front"])
     assert "turn-cut-off" in rig.lines()
     rig.world.deliver(Address("project", "api"), Alarm())
-    assert list(rig.world.actors[Address("project", "api")].executing) == [cut_off.run]
+    assert list(rig.world.actors[Address("project", "api")].executing) == [cut_off.run.id]
 
     rig.reconnect()
-    assert not rig.turn("api").cut_off
+    assert not rig.turn("api").is_cut_off
     rig.reply("api", "@web look")
     assert rig.turn("api").state == "done"
 
@@ -272,7 +272,7 @@ def test_an_abandoned_turn_releases_everything_and_its_late_reply_calls_nobody(r
     rig.check()
 
     rig.reconnect()
-    assert rig.frames(frames.Stop)[-1].runs == [cut_off.run]
+    assert rig.frames(frames.Stop)[-1].runs == [cut_off.run.id]
     rig.reply("api", "@web late")
     rig.reply("api", "@web late")
     assert [m.text for m in rig.messages() if m.kind == "terminal"] == ["@web late"]

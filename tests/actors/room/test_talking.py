@@ -2,7 +2,7 @@
 
 import pytest
 
-from actors.room import commands, talking
+from actors.room import commands, queue
 from protocol import frames
 from protocol.errors import Conflict, Forbidden, NotFound, Overloaded, Refusal, TooLarge
 
@@ -115,7 +115,12 @@ def test_several_peoples_calls_make_one_turn_in_the_name_of_the_last(rig):
 
     assert rig.states() == [("api", "done"), ("web", "done"), ("api", "running")]
     turn = rig.turn("api")
-    assert (turn.on_behalf_of, turn.lead.chain, turn.lead.depth, turn.lap) == ("staff", last.chain, 1, None)
+    assert (turn.on_behalf_of, turn.lead.chain, turn.lead.depth, turn.run.allowance_number) == (
+        "staff",
+        last.chain,
+        1,
+        None,
+    )
     assert all(word in rig.start("api").prompt for word in ("second", "third", "fourth"))
 
 
@@ -129,7 +134,11 @@ def test_with_no_person_the_latest_authorised_call_leads(rig):
     rig.reply("web", "@api a question")
     rig.reply("api")
     turn = rig.turn("api")
-    assert (turn.mode, turn.mode_rule, turn.lead.chain) == ("authorised", "moderator-calls", moderated.chain)
+    assert (turn.mode, turn.verdict.rule, turn.lead.chain) == (
+        "authorised",
+        "moderator-calls",
+        moderated.chain,
+    )
 
 
 @pytest.mark.rule("calls-merge")
@@ -140,8 +149,8 @@ def test_terminals_calls_merge_at_the_greatest_depth_and_count_once(rig):
     rig.reply("lead", "@api from depth one")
     rig.reply("api")
     turn = rig.turn("api")
-    assert (turn.state, turn.lead.caller, turn.lead.depth) == ("running", "lead", 3)
-    assert sum(turn.lap is not None for turn in rig.turns()) == 2
+    assert (turn.state, turn.lead.origin.caller, turn.lead.depth) == ("running", "lead", 3)
+    assert sum(turn.run.allowance_number is not None for turn in rig.turns()) == 2
 
 
 @pytest.mark.rule("calls-merge")
@@ -186,7 +195,7 @@ def test_a_bad_message_is_refused_and_leaves_nothing(rig, values, refusal, cause
 
 
 def test_past_the_limit_of_waiting_calls_a_call_is_refused_but_not_a_note(rig, monkeypatch):
-    monkeypatch.setattr(talking, "MAX_WAITING", 3)
+    monkeypatch.setattr(queue, "MAX_WAITING", 3)
     rig.disconnect()
     rig.say("@api @web @db three calls")
     with pytest.raises(Overloaded, match="3 calls are waiting"):

@@ -2,9 +2,11 @@
 
 import pytest
 
-from actors.records import Call, Person, Room
-from actors.rules.authority import Standing, Verdict, judge, own_authority
+from actors.calls import Call, FromPerson, FromTerminal
+from actors.records import Person, Room
+from actors.rules.authority import Standing, background_authority, judge
 from actors.rules.rights import commands, sees
+from actors.turn import Verdict
 
 rule = pytest.mark.rule
 
@@ -15,11 +17,12 @@ def standing(member="api", steps=1, kind="room", full=False):
 
 
 def person(name, **more):
-    return Call(seq=1, at=0, caller=name, chain=name, starter=name, person=True, **more)
+    return Call(seq=1, at=0, origin=FromPerson(name), chain=name, starter=name, **more)
 
 
-def terminal(caller="web", starter="ann", chain="one", **more):
-    return Call(seq=1, at=0, caller=caller, chain=chain, starter=starter, **more)
+def terminal(caller="web", starter="ann", chain="one", moderator=False, full=False, **more):
+    origin = FromTerminal(caller, is_moderator=moderator, has_full_authority=full)
+    return Call(seq=1, at=0, origin=origin, chain=chain, starter=starter, **more)
 
 
 def moderator(starter="ann", **more):
@@ -79,10 +82,14 @@ def test_which_call_leads(calls, lead):
 
 @rule("calls-merge", "depth-cap")
 def test_a_terminals_call_leads_at_the_greatest_depth_of_its_own_chain():
-    other = terminal(chain="two", depth=9, waived=["budget-brake"])
-    calls = [other, terminal(depth=5, floor=4, waived=["turn-cap"]), terminal(depth=3, floor=0)]
+    other = terminal(chain="two", depth=9, waived_brakes=["budget-brake"])
+    calls = [
+        other,
+        terminal(depth=5, depth_counted_from=4, waived_brakes=["turn-cap"]),
+        terminal(depth=3, depth_counted_from=0),
+    ]
     lead = judge(calls, standing()).lead
-    assert (lead.depth, lead.depth - lead.floor, lead.waived) == (5, 3, ["turn-cap"])
+    assert (lead.depth, lead.depth - lead.depth_counted_from, lead.waived_brakes) == (5, 3, ["turn-cap"])
 
 
 @rule("chain-start")
@@ -92,7 +99,7 @@ def test_a_persons_call_stays_at_depth_one():
 
 @rule("own-chain")
 @pytest.mark.parametrize(
-    ("backers", "now", "paid", "name"),
+    ("authorities", "now", "paid", "name"),
     [
         ([], FULL, True, None),
         (["ann", "ann", "bob"], standing(), False, "bob"),
@@ -103,8 +110,8 @@ def test_a_persons_call_stays_at_depth_one():
         ([None], standing(full=True, steps=0), True, "owner"),
     ],
 )
-def test_work_goes_on_by_itself_only_while_all_behind_it_stand(backers, now, paid, name):
-    assert own_authority(backers, now, paid) == name
+def test_work_goes_on_by_itself_only_while_all_behind_it_stand(authorities, now, paid, name):
+    assert background_authority(authorities, now, paid) == name
 
 
 @rule("staff-visibility", "staff-read-only")

@@ -4,20 +4,31 @@ import time
 
 import pytest
 
-from actors.records import Call, Project, Room, Turn
+from actors.calls import Call, FromPerson, FromTerminal
+from actors.records import Project, Room
 from actors.rules.brakes import Spent, call_brake, chain_brake, day_of, spending_brakes, still_awaited
+from actors.turn import Phase, Turn, Verdict
 
 rule = pytest.mark.rule
 NOON = 43_200.0
 
 
-def call(seq=9, at=0.0, **more):
-    return Call(seq=seq, at=at, caller="web", chain="one", starter=None, **more)
+def call(seq=9, at=0.0, person=False, answering=(), **more):
+    origin = FromPerson("ann") if person else FromTerminal("web", answering=list(answering))
+    return Call(seq=seq, at=at, origin=origin, chain="one", starter=None, **more)
 
 
 def turn(member, *calls, state="queued"):
+    verdict = Verdict(calls[0], "consultative")
     return Turn(
-        id="t", room="r", member=member, project="p", created=0, calls=calls, lead=calls[0], state=state
+        id="t",
+        room="r",
+        member=member,
+        project="p",
+        created=0,
+        calls=calls,
+        verdict=verdict,
+        phase=Phase(state),
     )
 
 
@@ -61,9 +72,9 @@ def test_the_day_is_utcs_wherever_the_coordinator_is(monkeypatch):
     [
         (call(depth=3), [], None),
         (call(depth=4), ["quota-brake"], "depth-cap"),
-        (call(depth=4, floor=1), [], None),
+        (call(depth=4, depth_counted_from=1), [], None),
         (call(person=True), ["quota-brake"], None),
-        (call(waived=["quota-brake"]), ["quota-brake", "budget-brake"], "budget-brake"),
+        (call(waived_brakes=["quota-brake"]), ["quota-brake", "budget-brake"], "budget-brake"),
     ],
 )
 def test_what_holds_one_call(made, spending, brake):

@@ -1,0 +1,74 @@
+"""A call is a request that a member answer. What it may do follows from its origin.
+
+To add an origin, add a class here, and say in `actors.rules.authority.authority` what it confers.
+"""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from actors.ids import ChainId
+from protocol.rules import Rule
+
+
+class BaseOrigin(Struct, frozen=True, omit_defaults=True):
+    caller: str
+
+    # Somebody is waiting for the answer. So no brake or turn cap holds the call, the moderator does
+    # not wait for others before it answers, and the call leads the calls that it merges with.
+    is_person_speaking: ClassVar[bool] = False
+
+    @property
+    def commander(self) -> str | None:
+        """The person who asked for the call. If they lose the right to command, it is cancelled."""
+        return None
+
+    @property
+    def label(self) -> str:
+        """How a prompt names the caller."""
+        return f"@{self.caller}"
+
+
+class FromPerson(BaseOrigin, frozen=True, tag="person"):
+    """A person's message, Go or task."""
+
+    is_person_speaking: ClassVar[bool] = True
+
+    @property
+    def commander(self) -> str:
+        return self.caller
+
+    @property
+    def label(self) -> str:
+        return self.caller
+
+
+class FromTerminal(BaseOrigin, frozen=True, tag="terminal"):
+    """A terminal's mention, card or Go, with what was true of that terminal when it called."""
+
+    turn: str | None = None  # the turn in which it called
+    answering: list[int] = []  # the messages that had called that turn
+    is_moderator: bool = False
+    has_full_authority: bool = False
+
+
+class FromEngine(BaseOrigin, frozen=True, tag="engine"):
+    """Nobody called: background work ended, or a wake-up fired, and the engine began a turn."""
+
+
+Origin = FromPerson | FromTerminal | FromEngine
+
+
+class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    seq: int  # the message that made it
+    at: float
+    origin: Origin
+    chain: ChainId
+    starter: str | None  # the person who started the chain
+    card: str | None = None  # set if this call is the Go for that card
+    depth: int = 1
+
+    # Continue changes these three.
+    depth_counted_from: int = 0
+    allowance_number: int = 0  # which of its chain's allowances of turns it draws on
+    waived_brakes: list[Rule] = []

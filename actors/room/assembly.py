@@ -1,0 +1,88 @@
+"""The parts of one room, each of which is given only the earlier parts that it uses."""
+
+from actors.actor import World
+from actors.ports import Ports
+from actors.room.background import BackgroundTurns
+from actors.room.budget import Budget
+from actors.room.cards import Cards
+from actors.room.deciding import Deciding
+from actors.room.drafts import Drafts
+from actors.room.managing import Managing
+from actors.room.members import Members
+from actors.room.prompt import Prompts
+from actors.room.queue import Queue
+from actors.room.resuming import Resuming
+from actors.room.running import Running
+from actors.room.settings import Settings
+from actors.room.starting import Starting
+from actors.room.steps import Steps
+from actors.room.stop_orders import StopOrders
+from actors.room.stopping import Stopping
+from actors.room.talking import Talking
+from actors.room.tasks import Tasks
+from actors.room.tools import RoomTools
+from actors.room.transcript import Transcript
+from actors.room.turns import Turns
+from actors.room.watching import Watching
+from actors.room.work import UnitOfWork
+
+
+class RoomParts:
+    def __init__(self, name: str, world: World, ports: Ports) -> None:
+        self.work = work = UnitOfWork(name, world, ports)
+
+        # These own the room's data. Each loads its own, and records its own changes in the unit of work.
+        self.settings = settings = Settings(work)
+        self.transcript = transcript = Transcript(work)
+        self.members = members = Members(work, settings.kind)
+        self.steps = steps = Steps(work, settings, transcript)
+        self.budget = budget = Budget(work, settings)
+        self.stop_orders = stop_orders = StopOrders(work, transcript)
+        self.cards = cards = Cards(work)
+        self.drafts = drafts = Drafts(work)
+        self.turns = turns = Turns(work, drafts)
+
+        # These apply the rules, and change the room only through the parts above.
+        self.queue = queue = Queue(work, settings, transcript, members, budget, turns)
+        self.prompts = prompts = Prompts(settings, transcript, members)
+        self.talking = Talking(work, settings, transcript, members, steps, turns, queue)
+        self.resuming = Resuming(work, settings, transcript, members, steps, turns, queue)
+        self.deciding = deciding = Deciding(work, settings, transcript, steps, turns, queue, cards)
+        self.tools = RoomTools(work, settings, transcript, members, turns, deciding)
+        self.stopping = stopping = Stopping(settings, transcript, members, steps, stop_orders, turns, queue)
+        self.tasks = tasks = Tasks(work, settings, transcript, members, turns, queue, stopping)
+        self.managing = Managing(work, settings, transcript, members, steps, turns, cards, deciding, stopping)
+        self.background = background = BackgroundTurns(
+            work, settings, members, steps, budget, turns, stopping
+        )
+        self.starting = starting = Starting(
+            work, settings, transcript, members, steps, stop_orders, turns, queue, deciding, prompts
+        )
+        self.running = Running(
+            work,
+            settings,
+            transcript,
+            members,
+            steps,
+            budget,
+            drafts,
+            turns,
+            queue,
+            deciding,
+            stopping,
+            background,
+        )
+        self.watching = Watching(
+            work,
+            transcript,
+            members,
+            stop_orders,
+            turns,
+            queue,
+            cards,
+            deciding,
+            starting,
+            stopping,
+            background,
+            tasks,
+        )

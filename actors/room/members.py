@@ -1,0 +1,149 @@
+"""A room's members: their sessions, how far each has read, and what each is shown to be doing."""
+
+import uuid
+from collections.abc import Iterator, KeysView
+from typing import Any
+
+from actors.kinds import ProjectRoom, RoomKind
+from actors.records import Member
+from actors.room.work import UnitOfWork
+from actors.rules.names import pick
+from actors.turn import Turn
+from protocol import frames
+
+
+def new_session() -> str:
+    return str(uuid.uuid4())
+
+
+class Members:
+    def __init__(self, work: UnitOfWork, kind: RoomKind) -> None:
+        self._work = work
+        self._kind = kind
+        self._by_handle = {member.handle: member for member in work.store.members(work.room)}
+        self.statuses: dict[str, frames.Status] = {}  # by handle; only for display, so not kept on disk
+        self.roster_version = 0  # rises whenever the members or their roles change
+        if not self._by_handle and (project_room := ProjectRoom.named(work.room)):
+            project = project_room.project
+            self.add(Member(room=work.room, handle=project, project=project, session=new_session()))
+
+    # Finding a member
+
+    def __iter__(self) -> Iterator[Member]:
+        return iter(self._by_handle.values())
+
+    def __getitem__(self, handle: str) -> Member:
+        return self._by_handle[handle]
+
+    @property
+    def handles(self) -> KeysView[str]:
+        return self._by_handle.keys()
+
+    def named(self, as_written: str) -> Member:
+        """The member whose handle a person has written, in any spelling."""
+        return self._by_handle[pick(as_written.removeprefix("@"), self._by_handle, "member")]
+
+    def who_ran(self, turn: Turn) -> Member | None:
+        """The member of a turn that was sent to a runner, unless it has left or has a new session by now."""
+        member = self._by_handle.get(turn.member)
+        if member and (member.session == turn.current_run.session or not self._kind.keeps_session):
+            return member
+        return None
+
+    def with_session(self, runner: str, session: str) -> Member | None:
+        """A runner speaks only for the members whose projects it has."""
+        for member in self._by_handle.values():
+            if member.session == session and self._work.directory.runner_of(member.project) == runner:
+                return member
+        return None
+
+    def workspace_of(self, turn: Turn) -> str:
+        """The workspace that this turn holds while it runs authorised."""
+        return self._work.directory.workspace_of(turn.project)
+
+    # The roster
+
+    def add(self, member: Member) -> None:
+        self._by_handle[member.handle] = member
+        self.roster_version += 1
+        self._work.save(member)
+
+    def remove(self, member: Member) -> None:
+        del self._by_handle[member.handle]
+        self.statuses.pop(member.handle, None)
+        self.roster_version += 1
+        self._work.drop(member)
+
+    def change(self, member: Member, fields: dict[str, Any]) -> None:
+        for name, value in fields.items():
+            setattr(member, name, value)
+        self.roster_version += 1
+        self._work.save(member)
+        self.tune_session(member)
+
+    # Sessions
+
+    def tune_session(self, member: Member) -> None:
+        """Send the model and the effort. The session answers with everything that it is doing."""
+        if member.runner:
+            tune = frames.Tune(self._work.room, member.session, member.model, member.effort)
+            self._work.send(member.runner, tune)
+
+    def note_start(self, member: Member, turn: Turn) -> None:
+        """Remember where the session runs, and on whose authority it may leave background work."""
+        before = member.runner, member.background_authorities
+        member.runner = turn.current_run.runner if self._kind.keeps_session else None
+        if turn.mode == "authorised":
+            latest = None if turn.verdict.spends_step else turn.on_behalf_of
+            earlier = member.background_authorities if member.has_background_work else []
+            member.background_authorities = [*(other for other in earlier if other != latest), latest]
+        if before != (member.runner, member.background_authorities):
+            self._work.save(member)
+
+    def note_background_work(self, member: Member, has_background_work: bool) -> None:
+        member.has_background_work = has_background_work
+        self._work.save(member)
+
+    def mark_prompt_seen(self, turn: Turn, surely_kept: bool) -> None:
+        """Move the cursor past a prompt that reached the engine, so that no message is given twice.
+
+        An engine that failed before its first word may not have kept the prompt. The next one says so.
+        """
+        if turn.current_run.reached_engine and (member := self.who_ran(turn)):
+            doubtful_from = member.first_doubtful_message or member.cursor + 1
+            member.first_doubtful_message = 0 if surely_kept else doubtful_from
+            member.has_memory, member.needs_recap = True, False
+            self.advance_cursor(member, turn.current_run.last_message_in_prompt)
+
+    def advance_cursor(self, member: Member, seq: int) -> None:
+        member.cursor = max(member.cursor, seq)
+        self._work.save(member)
+
+    def raise_epoch(self, member: Member, at_least: int = 0) -> None:
+        """From now on the member's session refuses every run that was sent before."""
+        member.epoch = max(member.epoch + 1, at_least)
+        self._work.save(member)
+
+    def renew_session(self, member: Member, with_recap: bool) -> None:
+        member.session, member.runner = new_session(), None
+        member.cursor_at_session_start, member.first_doubtful_message = member.cursor, 0
+        member.has_memory, member.needs_recap = False, with_recap
+        member.has_background_work, member.background_authorities = False, []
+        self._work.save(member)
+        self.show_cold(member)
+
+    # What each is shown to be doing
+
+    def show_status(self, runner: str, status: frames.Status) -> None:
+        if member := self.with_session(runner, status.session):
+            self.statuses[member.handle] = status
+            self._work.feed.streamed(self._work.room, member.handle, status)
+
+    def show_cold(self, member: Member) -> None:
+        if self.statuses.pop(member.handle, None):
+            cold = frames.Status(self._work.room, member.session, "cold")
+            self._work.feed.streamed(self._work.room, member.handle, cold)
+
+    def is_shown_alive(self, member: Member) -> bool:
+        status = self.statuses.get(member.handle)
+        return status is not None and status.phase != "cold"
