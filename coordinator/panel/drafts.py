@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from coordinator.panel.markdown import as_written, parse, to_html
+from protocol.worker_process import LONG_TEXT
 
 SHORT = 2000  # characters of an open block that are drawn again at every portion
 GROWTH = 1.125  # a longer one is drawn again when it has grown by this much
@@ -27,11 +28,15 @@ class Draft(Struct, frozen=True):
     drawn: int = 0  # how long that was when last drawn
     fence: str = ""  # the marks that opened the code block in which it then ended
 
+    def is_slow_to_add(self, text: str) -> bool:
+        """Whether that means parsing a long text, or colouring code."""
+        rest = self.open + text
+        return (len(rest) > LONG_TEXT or "```" in rest or "~~~" in rest) and self._is_drawn_again_for(text)
+
     def add(self, text: str) -> tuple[Drawn, "Draft"]:
         rest = self.open + text
         grown = replace(self, length=self.length + len(text), open=rest)
-        too_soon = SHORT < len(rest) < self.drawn * GROWTH
-        if not text or (too_soon and not self._closes_code(text)):
+        if not self._is_drawn_again_for(text):
             return Drawn("", None, escape(text)), grown
         tokens = parse(rest, self.handles)
         if tokens is None:
@@ -47,6 +52,10 @@ class Draft(Struct, frozen=True):
         fence = _unclosed_fence(tokens)
         drawn = Drawn(to_html(tokens[:index]), to_html(tokens[index:]), "", bool(fence))
         return drawn, replace(grown, open=rest[offset:], drawn=len(rest) - offset, fence=fence)
+
+    def _is_drawn_again_for(self, text: str) -> bool:
+        too_soon = SHORT < len(self.open) + len(text) < self.drawn * GROWTH
+        return bool(text) and (not too_soon or self._closes_code(text))
 
     def _closes_code(self, text: str) -> bool:
         """Whether this portion brings a line that starts with the open code block's marks."""

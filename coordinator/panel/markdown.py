@@ -15,13 +15,13 @@ from markdown_it.token import Token
 from actors.rules.mentions import markdown
 from actors.rules.names import fold
 from actors.rules.verbatim import find_urls
+from protocol.worker_process import LONG_TEXT, in_worker_process
 
 T = TypeVar("T")
 
 MAX_MARKDOWN = 100_000  # characters; a longer text is shown as it was written
 MAX_TOKENS = 50_000  # likewise: short rows under a wide table header make many cells out of little text
 MAX_LEVEL = 18  # likewise: the parser would silently drop what is nested much deeper
-MAX_CACHED = 4000  # characters
 RTL_SHARE = 0.4  # of a paragraph's words; Persian about code is full of Latin ones
 
 # A run of ASCII with its paired brackets. A sign that touches a word in another script belongs to that word.
@@ -46,8 +46,10 @@ async def off_loop(work: Callable[..., T], *arguments: object) -> T:
 
 
 def render(text: str, handles: frozenset[str] = frozenset()) -> str:
-    """`handles` are the folded names to mark as mentions."""
-    return (_render_cached if len(text) <= MAX_CACHED else _render)(text, handles)
+    """`handles` are the folded names to mark as mentions. This can be slow, so call it off the loop."""
+    if len(text) <= LONG_TEXT:
+        return _render_cached(text, handles)
+    return in_worker_process(_render, text, handles) if len(text) <= MAX_MARKDOWN else as_written(text)
 
 
 def _render(text: str, handles: frozenset[str]) -> str:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Hashable
+from collections.abc import AsyncIterator, Callable, Coroutine, Hashable
 from typing import TypeVar
 
 import msgspec
@@ -24,6 +24,7 @@ from coordinator.panel.drafts import Draft
 from coordinator.panel.markdown import off_loop
 from coordinator.panel.timeline import handles_of, show
 from coordinator.store.store import Store
+from protocol.worker_process import in_worker_process
 
 T = TypeVar("T")
 
@@ -57,11 +58,13 @@ class _Painter:
             item, self._drafts[turn] = await _once(item, self._draft, self._drafts.get(turn))
         return item
 
-    def _update(self, item: Event) -> Event:
-        messages = show(self._store, self._room, item.content.messages)
+    async def _update(self, item: Event) -> Event:
+        if not item.content.messages:
+            return item
+        messages = await off_loop(show, self._store, self._room, item.content.messages)
         return event("update", msgspec.structs.replace(item.content, messages=messages), item.cursor)
 
-    def _draft(self, item: Event, draft: Draft | None) -> tuple[Event, Draft]:
+    async def _draft(self, item: Event, draft: Draft | None) -> tuple[Event, Draft]:
         progress, text = item.content, item.content["text"]
         content = {name: progress[name] for name in ("turn", "activity", "notice")}
         if draft:
@@ -70,13 +73,16 @@ class _Painter:
             draft = Draft(handles_of(self._store, self._room))
             # A stream's first word of a turn is all of its text: after a restart the runner repeats it.
             content["anew"] = True
-        drawn, draft = draft.add(text)
+        if draft.is_slow_to_add(text):
+            drawn, draft = await off_loop(in_worker_process, draft.add, text)
+        else:
+            drawn, draft = draft.add(text)
         return event("draft", content | msgspec.structs.asdict(drawn)), draft
 
 
-async def _once(item: Event, work: Callable[..., T], *state: Hashable) -> T:
+async def _once(item: Event, work: Callable[..., Coroutine[None, None, T]], *state: Hashable) -> T:
     if state not in item.derived:
-        item.derived[state] = task = asyncio.create_task(off_loop(work, item, *state))
+        item.derived[state] = task = asyncio.create_task(work(item, *state))
         task.add_done_callback(lambda _: task.get_loop().call_later(SHARED, item.derived.pop, state))
     painted: T = await asyncio.shield(item.derived[state])  # the stream that began it may close
     return painted
