@@ -1,12 +1,13 @@
 """The panel does what the person asked for, once, and nothing else."""
 
+import signal
 import time
 from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.panel.browser import button, dialog, finish, go, labelled, message
+from tests.panel.browser import button, dialog, finish, go, labelled, message, send
 from tests.panel.scene import proposal, run_request
 
 BUTTON_AT = "([x, y]) => document.elementsFromPoint(x, y).some((each) => each.matches('button'))"
@@ -133,3 +134,68 @@ def test_a_form_left_open_undoes_nothing_that_was_changed_elsewhere(shared, room
     finish(page, "Save")
     (person,) = [each for each in shared.get("staff") if each["name"] == "leaving"]
     assert (person["commands"], person["projects"]) == (False, ["web"])
+
+
+@pytest.mark.rule("withdrawn")
+def test_a_message_discarded_while_the_coordinator_is_frozen_is_withdrawn_or_said_to_have_gone(
+    shared, room, visit
+):
+    page, coordinator = visit(shared, f"rooms/{room}"), shared.processes["coordinator"]
+    # The page gives up on an answer after 45 seconds. The test lets them pass at once.
+    page.evaluate("""() => {
+        const patience = new AbortController(), timeout = AbortSignal.timeout;
+        AbortSignal.timeout = () => patience.signal;
+        window.losePatience = () => { AbortSignal.timeout = timeout; patience.abort() };
+    }""")
+    coordinator.send_signal(signal.SIGSTOP)
+    try:
+        with page.expect_request("**/messages"):
+            send(page, "@api drop the table")
+        send(page, "@web never tried")
+        page.evaluate("losePatience()")
+        button(page, "Discard").last.click()
+        button(page, "Discard").click()
+        expect(page.locator(".unsent .badge")).to_have_text(["Withdrawing…"])
+    finally:
+        coordinator.send_signal(signal.SIGCONT)
+    expect(page.get_by_text("Withdrawing…")).to_have_count(0)
+    ran = [turn["member"] for turn in shared.settle(room) if turn["started"]]
+    assert ran == ["api"] * page.get_by_text("Too late").count()
+
+
+@pytest.mark.rule("withdrawn")
+def test_a_request_that_arrives_after_its_message_was_edited_starts_nothing(shared, room, visit):
+    page = visit(shared, f"rooms/{room}")
+    page.route("**/messages", lambda route: route.abort())
+    with page.expect_request("**/messages") as delayed:
+        send(page, "@api drop the table")
+    button(page, "Edit").click()
+    page.unroute("**/messages")
+    send(page, "@api copy the table")
+    expect(message(page, "copy the table")).to_be_visible()
+    assert (
+        shared.api.post(f"/api/rooms/{room}/messages", json=delayed.value.post_data_json).status_code == 409
+    )
+    assert [each["text"] for each in shared.messages(room, "human")] == ["@api copy the table"]
+
+
+@pytest.mark.rule("withdrawn")
+def test_when_the_original_went_the_person_is_told_and_its_edit_is_held_back(shared, room, visit):
+    page, withdrawals = visit(shared, f"rooms/{room}"), []
+    page.route("**/messages", lambda route: route.abort())
+    page.route("**/withdraw", lambda route: withdrawals.append(route))
+    with page.expect_request("**/messages") as delayed:
+        send(page, "@api drop the table")
+    button(page, "Edit").click()
+    page.unroute("**/messages")
+    send(page, "@api copy the table")
+    shared.call("POST", f"rooms/{room}/messages", **delayed.value.post_data_json)
+    shared.settle(room)
+    expect(page.locator(".unsent")).to_have_count(2)
+    withdrawals[0].continue_()
+    expect(page.locator(".unsent .badge")).to_have_text(["Already sent", "Not sent"])
+    page.reload()
+    expect(page.locator(".unsent").first).to_contain_text("Too late: @api had already got this message.")
+    button(page, "Dismiss").click()
+    expect(page.locator(".unsent")).to_contain_text("copy the table")
+    assert len(shared.turns(room)) == 1

@@ -25,7 +25,7 @@ class Refusal extends Error {
 /** A tag for paths, which escapes what goes into them. */
 export const at = (parts, ...values) => String.raw(parts, ...values.map(encodeURIComponent));
 
-export async function call(method, path, body) {
+export async function call(method, path, body, ...signals) {
 	let response;
 	let text;
 	try {
@@ -33,7 +33,7 @@ export async function call(method, path, body) {
 			method,
 			headers: { "content-type": "application/json" },
 			body: JSON.stringify(body),
-			signal: AbortSignal.timeout(PATIENCE),
+			signal: AbortSignal.any([AbortSignal.timeout(PATIENCE), ...signals]),
 		});
 		text = await response.text();
 	} catch {

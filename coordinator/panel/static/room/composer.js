@@ -73,7 +73,7 @@ export class Composer {
 	}
 
 	restore(item) {
-		this.draft.reply = item.reply;
+		Object.assign(this.draft, { reply: item.reply, replaces: item.key });
 		this.draft.files.items.push(...item.files.map((file) => ({ file })));
 		this.#write([item.text, this.draft.text].filter(Boolean).join("\n"));
 	}

@@ -1,4 +1,4 @@
-// What a person is writing in one room: its text, its files, and the message that it answers.
+// What a person is writing in one room: its text, its files, and the messages that it answers or replaces.
 //
 // Each tab has its own draft, and stores it under its own name, so that nothing done in one tab erases what was
 // written in another. A tab that has none starts from a copy of the room's latest.
@@ -41,12 +41,18 @@ class Draft {
 		this.#shelf = shelf;
 		this.#name = `${shelf}/${newId()}`;
 		this.#original = latestOn(shelf);
-		const { text = "", reply = null, files = [], mine = false } = this.#original ?? {};
-		Object.assign(this, { text, reply, writtenHere: mine, files: new Attachments(room, files, () => this.save()) });
+		const { text = "", reply = null, files = [], replaces, mine = false } = this.#original ?? {};
+		Object.assign(this, {
+			text,
+			reply,
+			replaces,
+			writtenHere: mine,
+			files: new Attachments(room, files, () => this.save()),
+		});
 	}
 
 	get message() {
-		return { text: this.text, reply: this.reply, files: this.files.ready };
+		return { text: this.text, reply: this.reply, files: this.files.ready, replaces: this.replaces };
 	}
 
 	/** Whether there is nothing to send. */
@@ -60,6 +66,7 @@ class Draft {
 
 	save() {
 		this.writtenHere = true;
+		if (this.empty) this.replaces = undefined;
 		redraw();
 		if (this.text.length > MAX_KEPT || drafts.get(this.#shelf) !== this) return;
 		keep(this.#name, this.empty ? null : { ...this.message, saved: Date.now() });

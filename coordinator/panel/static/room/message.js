@@ -7,7 +7,7 @@ import { app, roomLink } from "../state.js";
 import { cardView } from "./cards.js";
 import { openChain, turnFacts } from "./chain.js";
 import { keyOf } from "./order.js";
-import { discard } from "./outbox.js";
+import { discard, takeBack } from "./outbox.js";
 import { activityView, outcome, remedy } from "./turns.js";
 
 const LOOKS = {
@@ -108,34 +108,54 @@ export function messageView(log, message, about, silent) {
 	);
 }
 
-export function unsentView(composer, item) {
-	const edit = () => {
+function unsentState({ refusal, tooLate, withdrawing, stuck }) {
+	if (tooLate) return badge(t("Already sent"), "bad");
+	if (withdrawing) return badge(t("Withdrawing…"), "warn");
+	if (refusal) return badge(t("Not sent"), "bad");
+	return badge(stuck ? t("Waiting to be sent") : t("Sending…"));
+}
+
+function unsentNote(composer, item) {
+	const { refusal, tooLate, withdrawing, stuck, delay } = item;
+	if (tooLate)
+		return h(
+			"p.note.bad",
+			{ role: "alert" },
+			h("bdi", tooLate),
+			button(t("Dismiss"), () => discard(item)),
+		);
+	if (withdrawing) return h("p.note.warn", t("It may have reached the coordinator. You will be told here if it did."));
+	if (!refusal && !stuck) return null;
+	// Both are asynchronous only so that a failure is shown as every handler's is.
+	const remove = async () => takeBack(item);
+	const edit = async () => {
+		takeBack(item);
 		composer.restore(item);
-		discard(item);
 	};
-	const { refusal, stuck, delay } = item;
-	const state = refusal ? badge(t("Not sent"), "bad") : badge(stuck ? t("Waiting to be sent") : t("Sending…"));
+	return h(
+		"p.note",
+		{ role: (refusal || delay) && "alert", class: refusal ? "bad" : "warn" },
+		(refusal || delay) && h("bdi", refusal ?? delay),
+		button(t("Edit"), edit),
+		button(t("Discard"), remove),
+	);
+}
+
+export function unsentView(composer, item) {
 	return h(
 		"article.message.unsent",
 		{ key: item.key, tabindex: -1 },
 		avatar(app.me.name, true),
 		h(
 			"div.body",
-			h("header", h("strong", h("bdi", app.me.name)), state),
+			h("header", h("strong", h("bdi", app.me.name)), unsentState(item)),
 			h(
 				"p.written",
 				{ dir: direction(item.text) },
 				item.text.split(/(?<!\S)(@\S+)/).map((part, index) => (index % 2 ? h("bdi", part) : asWritten(part))),
 			),
 			item.files.map((file) => h("p.note", icon("file"), h("bdi", file.name))),
-			(refusal || stuck) &&
-				h(
-					"p.note",
-					{ role: (refusal || delay) && "alert", class: refusal ? "bad" : "warn" },
-					(refusal || delay) && h("bdi", refusal ?? delay),
-					button(t("Edit"), edit),
-					button(t("Discard"), () => discard(item)),
-				),
+			unsentNote(composer, item),
 		),
 	);
 }
