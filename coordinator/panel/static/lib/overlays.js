@@ -50,8 +50,8 @@ export function announce(words) {
 
 /** A form shows a refusal beside the field that is at fault, or else above its buttons. */
 export function report(error, node) {
-	const form = node.matches("form") && node.isConnected && node;
-	const control = form && error.field && form.querySelector(`.field [name="${CSS.escape(error.field)}"]`);
+	const form = node.matches("form") && node.isConnected ? node : null;
+	const control = error.field ? form?.querySelector(`.field [name="${CSS.escape(error.field)}"]`) : null;
 	const place = control?.closest(".field").querySelector(".mistake") || form?.querySelector(".refusal");
 	if (place) place.textContent = error.message;
 	else toast(error.message, "bad");
