@@ -1,5 +1,7 @@
 """The daemons' log, on standard error."""
 
+import asyncio
+import contextlib
 import faulthandler
 import logging
 import os
@@ -24,8 +26,34 @@ class _Journal(_Plain):
         return priority + super().format(record).replace("\n", f"\n{priority}")
 
 
+class _GatheringHandler(logging.Handler):
+    """Writes the routine lines of one pass of the event loop together. Anything graver is written at once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._lines: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            self._lines.append(self.format(record))
+        except Exception:
+            self.handleError(record)
+        loop = asyncio._get_running_loop()
+        if loop is None or record.levelno > logging.INFO:
+            self.flush()
+        elif len(self._lines) == 1:
+            loop.call_soon(self.flush)
+
+    def flush(self) -> None:
+        assert self.lock
+        with self.lock, contextlib.suppress(OSError):  # a full disk must not stop the daemon
+            lines, self._lines = self._lines, []
+            if lines:
+                sys.stderr.write("\n".join(lines) + "\n")
+
+
 def start_log(level: int) -> None:
-    stderr, handler = os.fstat(sys.stderr.fileno()), logging.StreamHandler()
+    stderr, handler = os.fstat(sys.stderr.fileno()), _GatheringHandler()
     if os.environ.get("JOURNAL_STREAM") == f"{stderr.st_dev}:{stderr.st_ino}":
         handler.setFormatter(_Journal("%(name)s: %(message)s"))
     else:

@@ -21,14 +21,19 @@ class Script:
         if not self._path:
             return [{"say": canned(prompt, [member for member in self._members if member != handle])}]
         for rule in self._load(self._path):
-            if rule.get("handle", handle) == handle and re.search(rule.get("when", ""), prompt):
+            if rule.get("handle", handle) == handle and (
+                "when" not in rule or re.search(rule["when"], prompt)
+            ):
                 return list(rule["steps"])
         return []
 
     def _load(self, path: str) -> list[dict[str, Any]]:
         # Compared by content: two writes within one tick of the clock have the same time.
-        with open(path, "rb") as file:  # noqa: PTH123 (pathlib would slow the start)
-            source = file.read()
+        descriptor = os.open(path, os.O_RDONLY)  # a file object would cost more than the rest of a turn
+        try:
+            source = os.read(descriptor, os.fstat(descriptor).st_size)
+        finally:
+            os.close(descriptor)
         if source != self._source:
             rules = json.loads(source)
             for rule in rules:

@@ -37,4 +37,4 @@ class Wire:
         if b"\n" in data:
             *lines, self._partial = self._partial.split(b"\n")
             for line in lines:
-                self._heard(json.loads(line))
+                self._heard(json.loads(line.decode()))
