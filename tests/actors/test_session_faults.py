@@ -2,7 +2,7 @@
 
 import pytest
 
-from actors.engine import Exited, Finished, Woke
+from actors.engine import Exited, Finished, Woke, Wrote
 from actors.session.ports import UseTool, address_of
 from protocol.frames import Began, Check, Ended, Status, Stop, Stopped, ToolCall, Tune
 from tests.support.sessions import Bench, start_frame
@@ -83,3 +83,35 @@ def test_an_outcome_that_a_failure_kept_from_the_room_goes_before_the_stop_is_co
     fail_once(bench, monkeypatch, bench, "send", lambda: engine.says(Finished(run, "interrupted")))
     engine.says(Exited())
     assert [type(frame) for frame in bench.sent(Ended | Stopped)] == [Ended, Stopped]
+
+
+@pytest.mark.rule("stop", "catch-up")
+def test_a_stop_in_the_round_of_a_start_keeps_the_prompt_from_the_engine(bench):
+    engine = bench.idle()
+    bench.world.actors[API].on_receive(start_frame("run"))  # the round goes on, with no commit yet
+    assert "run" not in engine.prompts
+    bench.tell(Stop("main", "api", 1, ["run"]))
+    assert "run" not in engine.prompts
+    assert {(end.outcome, end.reached) for end in bench.sent(Ended, run="run")} == {("interrupted", False)}
+    assert not bench.sent(Began, run="run")
+
+
+@pytest.mark.rule("no-rerun", "once")
+def test_only_the_process_that_was_sent_a_run_can_say_that_it_never_came(bench):
+    bench.tell(Check("main", "api", "lost on the way", "this process"))
+    bench.tell(Check("main", "api", "sent to another", "an earlier process"))
+    assert bench.outcome("lost on the way") == ("refused", "once", False)
+    assert bench.outcome("sent to another") == ("failed", "no-rerun", True)
+
+
+@pytest.mark.rule("stop")
+def test_on_a_full_disk_a_reply_gets_out_and_a_stop_acts(bench):
+    engine, run = bench.busy()
+    other, stopped = bench.busy(session="web")
+    bench.journal._db.execute("PRAGMA query_only = ON")
+    engine.says(Wrote(run, "all done"), Finished(run, "done"))
+    bench.tell(Stop("main", "web", 1, [stopped]))
+    assert (bench.ended(run).text, other.calls[-1]) == ("all done", "interrupt")
+    other.says(Exited())
+    assert bench.sent(Stopped, epoch=1)
+    assert bench.outcome(bench.ask(session="web")) == ("interrupted", "stop", False)  # of the older epoch

@@ -7,6 +7,7 @@ import pytest
 from protocol import frames
 from protocol.frames import CHUNK, Began, Ended, Fetch, Progress, Stop, Stopped
 from runner.engines import ABILITIES
+from tests.support import hub
 from tests.support.hub import PATIENCE, Rig, all_gone, until
 
 rule = pytest.mark.rule
@@ -243,3 +244,17 @@ def test_a_runner_waits_to_be_enrolled(rig):
     until((rig.home.state / "runner.lock").exists)
     rig.hub.identity.save(rig.home)
     assert rig.hub.expect(frames.Hello).version == frames.VERSION
+
+
+@rule("stop", "idle-close")
+@pytest.mark.parametrize("jump", [-3600, 3600])
+def test_a_wall_clock_that_keeps_jumping_moves_no_timer_of_a_session(rig, monkeypatch, jump):
+    jumping = f"import itertools, time; time.time = itertools.count(time.time(), {jump}).__next__"
+    monkeypatch.setattr(hub, "DAEMON", jumping + hub.DAEMON)
+    rig.boot()
+    rig.turn({"say": "one"})
+    start = rig.ask({"say": "two"}, {"pause": 0.01}, {"say": "three"}, {"misbehave": "hang"}, resume=True)
+    until(lambda: "three" in "".join(each.text for each in rig.hub.heard(Progress, run=start.run)))
+    assert len({run["pid"] for run in rig.witnessed}) == 1
+    rig.hub.send(Stop("main", start.session, 1))
+    rig.hub.expect(Stopped)
