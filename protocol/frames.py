@@ -154,7 +154,7 @@ class Check(SessionFrame, frozen=True):
     """
 
     run: str
-    process: str | None = None  # from the `Hello` of the runner that the `Start` was sent to
+    process: str = ""  # from the `Hello` of the runner that the `Start` was sent to
 
 
 class Tune(SessionFrame, frozen=True):

@@ -111,7 +111,7 @@ class Session(Actor):
                 self._accept(message)
             case Check():
                 # Only the process that was sent a run knows that it never came: a journal may be an old copy.
-                is_ours = message.process in (None, self._ports.runner_process)
+                is_ours = message.process == self._ports.runner_process
                 self._keep_from_engine(message.run, endings.NEVER_REACHED if is_ours else endings.IN_DOUBT)
                 self._repeat_to_room()
             case Tune():

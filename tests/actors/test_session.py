@@ -219,7 +219,7 @@ def test_a_check_leaves_an_open_run_and_bars_one_that_has_not_reached_the_engine
     _, running = bench.busy()
     starting = bench.ask(session="web")
     for session, run in ("api", running), ("web", starting), ("web", "lost"):
-        bench.tell(Check("main", session, run))
+        bench.tell(Check("main", session, run, "this process"))
     assert not bench.sent(Ended, run=running)
     assert bench.outcome(starting) == bench.outcome("lost") == ("refused", "once", False)
     bench.engines[1].says(Ready())

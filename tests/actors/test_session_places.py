@@ -113,7 +113,7 @@ class Storm:
             self.starts[run] = frame
         elif pick < 0.8 and self.starts:
             frame = self.random.choice(list(self.starts.values()))
-            frame = self.random.choice([frame, Check("main", frame.session, frame.run)])
+            frame = self.random.choice([frame, Check("main", frame.session, frame.run, "this process")])
         else:
             self.epochs[session] += 1
             frame = Stop("main", session, self.epochs[session])

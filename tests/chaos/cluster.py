@@ -79,11 +79,13 @@ class Cluster(Stack):
         (draft := self.folder / "trap").write_text(text)
         draft.replace(self.trap(role))
 
+    def log_since_start(self, role):
+        return self.log_of(role).rpartition(STARTING)[2]
+
     def serving(self):
         """The coordinator may still take a killed runner for online, so the new one must say so too."""
-        since_start = self.log_of("runner").rpartition(STARTING)[2]
         try:
-            return "connected to the coordinator" in since_start and self.online()
+            return "connected to the coordinator" in self.log_since_start("runner") and self.online()
         except httpx.TransportError:
             return False
 

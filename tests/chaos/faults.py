@@ -7,6 +7,7 @@ from functools import partial
 
 import psutil
 
+from tests.support.hub import all_gone
 from tests.support.stack import until
 
 MESSAGES = {
@@ -24,6 +25,45 @@ def kill(role, cluster, dice):
         time.sleep(dice.uniform(0.2, 1))
         cluster.end(role, signal.SIGKILL)
     cluster.spawn(role)
+
+
+@contextlib.contextmanager
+def kill_with_keepers(cluster, dice):
+    """Nothing is left to end the engines, so the next runner must do it before it dials."""
+    runner = psutil.Process(cluster.processes["runner"].pid)
+
+    def has_a_daemon():
+        """An idle engine exits when its input closes, but a daemon that it started does not."""
+        with contextlib.suppress(psutil.Error):
+            return any(child.cmdline() == ["sleep", "3600"] for child in runner.children(recursive=True))
+
+    until(has_a_daemon, 60)
+    runner.suspend()  # or it would end the engine of each keeper that dies
+    family = runner.children(recursive=True)
+    for keeper in runner.children():
+        keeper.kill()
+    cluster.end("runner", signal.SIGKILL)
+    yield
+    cluster.spawn("runner")
+    until(lambda: "is dialling" in cluster.log_since_start("runner"), 60)
+    assert all_gone(family), "a new runner is dialling, and what the last one started is still alive"
+
+
+@contextlib.contextmanager
+def restore_old_journal(cluster, dice):
+    """The runner dies, and returns with a copy of its journal that knows nothing of its latest runs."""
+    state = cluster.homes["runner"] / "state/runner"
+    with freeze("runner", cluster, dice):
+        until(lambda: psutil.Process(cluster.processes["runner"].pid).status() == psutil.STATUS_STOPPED)
+        copy = {file: file.read_bytes() for file in state.glob("journal.db*")}
+    yield
+    with contextlib.suppress(AssertionError):
+        known = len(cluster.runs())
+        until(lambda: len(cluster.runs()) > known, 2)  # so that a run is under way
+    cluster.end("runner", signal.SIGKILL)
+    for file, content in copy.items():
+        file.write_bytes(content)
+    cluster.spawn("runner")
 
 
 @contextlib.contextmanager
@@ -50,6 +90,17 @@ def cut_link(cluster, dice):
     cluster.proxy.cut()
     yield
     cluster.proxy.refusing = False
+
+
+@contextlib.contextmanager
+def answer_http(cluster, dice):
+    """For a while a web server has the link's port."""
+    proxy, before = cluster.proxy, cluster.proxy.http_answers
+    proxy.answering_http = True
+    proxy.cut()
+    until(lambda: proxy.http_answers > before or "runner" not in cluster.processes, 60)
+    yield
+    proxy.answering_http = False
 
 
 @contextlib.contextmanager
@@ -86,11 +137,14 @@ def raise_in_actor(role, cluster, dice):
 FAULTS = {
     "kill-coordinator": partial(kill, "coordinator"),
     "kill-runner": partial(kill, "runner"),
+    "orphan-runner": kill_with_keepers,
+    "restore-runner": restore_old_journal,
     "kill-engine": partial(signal_engine, signal.SIGKILL),
     "freeze-coordinator": partial(freeze, "coordinator"),
     "freeze-runner": partial(freeze, "runner"),
     "freeze-engine": partial(signal_engine, signal.SIGSTOP),
     "cut-link": cut_link,
+    "http-link": answer_http,
     "silence-link": silence_link,
     "fill-coordinator": partial(fill_disk, "coordinator"),
     "fill-runner": partial(fill_disk, "runner"),

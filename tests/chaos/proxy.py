@@ -1,4 +1,4 @@
-"""A loopback TCP proxy that can cut its connections, or go silent."""
+"""A loopback TCP proxy that can cut its connections, go silent, or answer as a web server."""
 
 import contextlib
 import socket
@@ -8,6 +8,8 @@ import threading
 class Proxy:
     def __init__(self, port):
         self.refusing = False  # new connections are closed at once
+        self.answering_http = False  # new connections get the error page of a web server
+        self.http_answers = 0
         self.flowing = threading.Event()  # while it is clear, bytes wait here, and a cut loses them
         self.flowing.set()
         self._target = ("127.0.0.1", port)
@@ -31,7 +33,22 @@ class Proxy:
             while True:
                 threading.Thread(target=self._serve, args=[self._listener.accept()[0]], daemon=True).start()
 
+    def _answer_http(self, near):
+        with near, contextlib.suppress(OSError):
+            near.sendall(
+                b"HTTP/1.1 400 Bad Request\r\nContent-Type: text/plain\r\n\r\n" + b"Bad request. " * 9
+            )
+            near.settimeout(1)
+            while near.recv(
+                65536
+            ):  # closing with unread bytes would reset the connection, and lose the answer
+                pass
+        self.http_answers += 1
+
     def _serve(self, near):
+        if self.answering_http:
+            self._answer_http(near)
+            return
         with near, contextlib.suppress(OSError), socket.create_connection(self._target) as far:
             self._sockets |= {near, far}
             if not self.refusing:

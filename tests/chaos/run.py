@@ -45,7 +45,7 @@ def plan(dice, kinds, count, longest):
         if deck and deck[0].split("-")[1] != round_[0].split("-")[1] and dice.random() < 0.6:
             round_.append(deck.pop(0))
         # These need a product that still works when they strike, or when they are healed.
-        round_.sort(key=lambda kind: (not kind.endswith("engine"), not kind.startswith("raise")))
+        round_.sort(key=lambda kind: [word not in kind for word in ("engine", "raise", "orphan", "http")])
         outlasts_the_link = dice.random() < 0.04
         yield round_, min(longest, SILENCE + 6 if outlasts_the_link else dice.uniform(0.2, 1.5))
 

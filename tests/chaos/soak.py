@@ -27,7 +27,7 @@ ROLES = ("coordinator", "runner")
 
 class Sample(NamedTuple):
     mib: float
-    threads: int  # besides the one of each live actor, whose number is checked by itself
+    threads: int
     descriptors: int
 
 
@@ -80,10 +80,7 @@ def sample(stack):
     actors, samples = stack.get("actors"), {}
     for role in ROLES:
         process = psutil.Process(stack.processes[role].pid)
-        live = sum((actor["kind"] in ("room", "chain", "project")) == (role == ROLES[0]) for actor in actors)
-        samples[role] = Sample(
-            process.memory_info().rss / 2**20, process.num_threads() - live, process.num_fds()
-        )
+        samples[role] = Sample(process.memory_info().rss / 2**20, process.num_threads(), process.num_fds())
     return samples, sum(actor["kind"] == "room" and actor["name"][0] == "r" for actor in actors)
 
 
