@@ -24,6 +24,10 @@ _AT_SIGN = re.compile(f"[{_AT_SIGNS}]")
 _CONTINUES = re.compile(rf"[\\{_AT_SIGNS}]\S|/(?![*_]*[{_AT_SIGNS}])\S|\.[A-Za-z0-9]")
 _BETWEEN_MENTIONS = ("/", "+", "-")
 _LONGEST_URL = 2000
+# Markdown can hide a mention only in code, a quotation, a link, a table or a deeply nested list, and each
+# of those needs one of these. An @ with no space before it needs the parser too, to see what it follows.
+_NEEDS_PARSER = re.compile(rf"[`~<>\[\]\\&|*#\t\r\0]| {{4}}|^ *[-+0-9]|\S[{_AT_SIGNS}]", re.MULTILINE)
+_LONGEST_UNPARSED = 5000  # characters; a longer text goes to the parser, which limits its own work
 
 
 class Mentions(NamedTuple):
@@ -56,7 +60,13 @@ def find_mentions(text: str, handles: Iterable[str]) -> Mentions:
 
 def _written(text: str, handles: Container[str]) -> Iterable[str]:
     if not _AT_SIGN.search(text):
-        return
+        return []
+    if len(text) > _LONGEST_UNPARSED or _NEEDS_PARSER.search(text):
+        return _found_by_parser(text, handles)
+    return filter(None, (_name_after(text, at.start(), len(text), handles) for at in _AT_SIGN.finditer(text)))
+
+
+def _found_by_parser(text: str, handles: Container[str]) -> Iterable[str]:
     quoted, env = 0, {"handles": handles, "steps": 0}
     for block in _BLOCKS.parse(text, env):
         quoted += {"blockquote_open": 1, "blockquote_close": -1}.get(block.type, 0)
@@ -89,16 +99,22 @@ def _mention(state: StateInline, silent: bool) -> bool:
     listed = (source, at - 1) in mention_ends and fold(source[at - 1]) in _BETWEEN_MENTIONS
     if not listed and _joined(source[max(0, at - _LONGEST_URL) : at]):
         return False
-    word = "".join(takewhile(in_name, source[at + 1 : min(state.posMax, at + 3 * MAX_NAME)]))
-    name = _whole_handle(word, state.env.get("handles", ()))
-    end = at + 1 + len(name)
-    if not fold(name) or _CONTINUES.match(source, end):
+    name = _name_after(source, at, state.posMax, state.env.get("handles", ()))
+    if not name:
         return False
+    end = at + 1 + len(name)
     if not silent:
         state.push("mention", "", 0).content = name
     mention_ends.add((source, end))
     state.pos = end
     return True
+
+
+def _name_after(source: str, at: int, limit: int, handles: Container[str]) -> str | None:
+    """The name that follows the @ at that place, unless it is only the start of something longer."""
+    word = "".join(takewhile(in_name, source[at + 1 : min(limit, at + 3 * MAX_NAME)]))
+    name = _whole_handle(word, handles)
+    return name if fold(name) and not _CONTINUES.match(source, at + 1 + len(name)) else None
 
 
 def _joined(before: str) -> bool:

@@ -1,11 +1,13 @@
 """What holds of mentions in any text."""
 
 import unicodedata
+from unittest.mock import patch
 
 import pytest
 from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
+from actors.rules import mentions
 from actors.rules.mentions import find_mentions, markdown
 from actors.rules.names import EVERYONE, check_name, fold
 from protocol.errors import Refusal
@@ -74,3 +76,21 @@ def test_nothing_in_a_fence_or_a_quotation_calls(text):
     lines = text.replace("\r", "\n").split("\n")
     for wrapped in (f"{fence}\n{text}\n{fence}", "\n".join(f"> {line}" for line in lines)):
         assert find_mentions(f"{wrapped}\n\n@web", [*HANDLES, "web"]) == (["web"], False, [])
+
+
+PLAIN_PIECES = [
+    *(f" @{handle}" for handle in HANDLES),
+    *" \n_-+=1./:!()\u00a0\u2028",
+    "\n\n",
+    " ＠",
+    "\n@",
+    "://",
+]
+
+
+@settings(often, max_examples=1000)
+@given(st.lists(st.sampled_from(PLAIN_PIECES) | st.text(max_size=2), max_size=15).map("".join) | texts)
+def test_skipping_the_parser_changes_nothing(text):
+    found = find_mentions(text, HANDLES)
+    with patch.object(mentions, "_LONGEST_UNPARSED", -1):
+        assert find_mentions(text, HANDLES) == found
