@@ -1,5 +1,6 @@
 """The product's coordinator and runners, on a simulated network, disk and launcher."""
 
+import shutil
 import sqlite3
 import tempfile
 from contextlib import closing, suppress
@@ -206,7 +207,7 @@ class Machine:
     def __init__(self, sim, name, projects):
         self.sim, self.kernel, self.name = sim, sim.kernel, name
         self.offer = frames.Offer(
-            [frames.Offered(each, f"/srv/{each}", "sim") for each in projects], True, True
+            [frames.Offered(each, sim.folders[each], "sim") for each in projects], True, True
         )
         self.config = SimpleNamespace(offer=self.offer, max_room_sessions=sim.random.choice((1, 2, 3, 6, 6)))
         self.idle_seconds = sim.random.choice((2.0, 30.0, 200.0))
@@ -219,11 +220,20 @@ class Machine:
         self.runner = self.connection = None
         self.welcome = False
         self.unplugged_until = 0.0
+        self.copied_home = None
         self.lose_disk()
         self.kernel.after(BEAT, self._tick)
 
     def lose_disk(self):
         self.home = Home(self.sim.folder / self.kernel.new_id())
+
+    def copy_disk(self):
+        """As an operator does who backs up the runner's state while it is stopped."""
+        self.copied_home = Home(self.sim.folder / self.kernel.new_id())
+        shutil.copytree(self.home.root, self.copied_home.root)
+
+    def return_to_copy(self):
+        self.home, self.copied_home = self.copied_home, None
 
     def boot(self):
         def supervisor(factories, commit, *_):

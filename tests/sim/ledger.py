@@ -93,6 +93,7 @@ class Room:
         self.turns = {}  # the live ones, as the room shows them
         self.withdrawn = set()  # (message, member), for calls that were cancelled before they arrived
         self.withdrawn_before = set()
+        self.begun = set()  # (message, member), for calls whose turn the room has heard begin
         self.regrouped = {}  # when each turn last gained or lost a call
         self.runs = []  # those that the room has not closed
         self.steps = Steps(0)

@@ -16,8 +16,9 @@ def _raise(error):
 
 
 class Oracle(Reader):
-    def __init__(self, kernel):
+    def __init__(self, kernel, folders):
         super().__init__(kernel)
+        self.folders = folders
         self.engines = []
 
     # A turn starts
@@ -100,8 +101,12 @@ class Oracle(Reader):
         for other in (other for room in self.rooms.values() for other in room.runs):
             same = other.room is run.room and other.member == run.member
             require(not same, "calls-merge", f"{what} starts beside its member's {other.id}")
-            both = run.authorised and other.authorised and other.project == run.project
+            both = run.authorised and other.authorised and self._share_folder(run, other)
             require(not both, "project-busy", f"{what} executes beside {other.id}")
+
+    def _share_folder(self, run, other):
+        outer, inner = sorted(f"{self.folders[each.project]}/" for each in (run, other))
+        return run.project == other.project or (run.runner == other.runner and inner.startswith(outer))
 
     def _labels(self, run, what):
         room, prompt = run.room, run.start.prompt
@@ -120,6 +125,13 @@ class Oracle(Reader):
             trusted = said.authority and self.commands(said.authority, room, run.project)
             due = "instruction" if trusted and not withdrawn and said.author != run.member else "data"
             require(label == due, "data-label", f"{what} gets #{seq} as {label}")
+            is_repeated = (int(seq), run.member) in room.begun
+            is_called_again = any(call.seq == int(seq) for call in run.calls)
+            require(
+                label == "data" or not is_repeated or is_called_again,
+                "no-rerun",
+                f"{what} gets the order in #{seq} again, though its turn had begun",
+            )
             run.given.append(int(seq))
         run.upto = room.last_before
 
@@ -179,7 +191,7 @@ class Oracle(Reader):
         """In the folder itself. Only a turn given up on this very connection may still be on its way out."""
         for process in engine.machine.engines:
             for other in process.runs if not process.closed else ():
-                rivals = other.authorised and not other.own and other.project == run.project
+                rivals = other.authorised and not other.own and self._share_folder(run, other)
                 leaving = self.hellos[run.runner] <= (other.given_up or 0) or run.given_up is not None
                 require(not rivals or leaving, "runner-lost", f"{run.id} executes beside {other.id}")
 

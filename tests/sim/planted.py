@@ -71,6 +71,21 @@ FAULTS = {
         "self.mark_withdrawn(turn.member, turn.calls)",
         "pass",
     ),
+    "give nested folders a workspace each": (
+        "actors.rules.workspaces:workspaces_of",
+        "(*reversed(folder.parents), folder)",
+        "[folder]",
+    ),
+    "trust an older journal that a run never arrived": (
+        "actors.room.watching:Watching.hear_runner_back",
+        "run.id, run.runner_process",
+        "run.id, runner.process",
+    ),
+    "give an order again after its runner has lost its journal": (
+        "actors.room.stopping:Stopping.give_up",
+        "self.members.mark_prompt_seen(turn, surely_kept=False)",
+        "pass",
+    ),
     "never tell a room of a vacancy": (
         "actors.room.running:Running.hear_vacancy",
         "self.turns.try_all_again(member.handle)",

@@ -159,6 +159,7 @@ class Reader:
 
     def _note_withdrawn_calls(self, room, rows):
         """Those that left the queue and joined no other turn, or were stopped on their way to an engine."""
+        rows = [row for row in rows if not row.retried]  # those ended earlier
         before = {key for row in rows for key in calls_of(room.turns.get(row.id, row))}
         kept = [row for row in rows if row.state != "cancelled" or row.rule == "fails-closed"]
         room.withdrawn |= before - {key for row in kept for key in calls_of(row)}
@@ -344,6 +345,10 @@ class Reader:
     def handled(self, address, message):
         if kind_of(message) == "Recheck":
             self._rechecked(self.room(address.name))
+        elif kind_of(message) == "FromRunner" and kind_of(message.message) == "Began":
+            run = self.runs[message.message.run]
+            if not run.closed:
+                run.room.begun |= {(call.seq, run.member) for call in run.calls}
         elif kind_of(message) == "Asked":
             command, answer = message
             if refusal := answer.exception():

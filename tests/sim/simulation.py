@@ -25,7 +25,10 @@ class Simulation:
         self.seed = seed
         self.kernel = Kernel(seed)
         self.random = self.kernel.random
-        self.oracle = Oracle(self.kernel)
+        # In some seeds, two projects have one folder, or one lies inside another.
+        self.folders = {project: f"/srv/{project}" for project in PROJECTS}
+        self.folders["db"] = self.random.choice(("/srv/db", "/srv/db", "/srv/api", "/srv/api/db"))
+        self.oracle = Oracle(self.kernel, self.folders)
         self.stormy = False
         self.repeats = self.failures = self.tools = self.jobs = 0.0
 
@@ -159,6 +162,12 @@ class Simulation:
                     self._fault(f"journal lost: {machine.name}")
                     machine.lose_disk()
                     self.oracle.lost_journal(machine.name)
+                elif machine.copied_home and self.kernel.chance(0.5):
+                    self._fault(f"older journal returns: {machine.name}")
+                    machine.return_to_copy()
+                    self.oracle.lost_journal(machine.name)
+                elif not machine.copied_home:
+                    machine.copy_disk()
                 self.kernel.after(self.kernel.delay(0.1, 5, 60), machine.boot)
 
         if runner and self.kernel.chance(0.3):

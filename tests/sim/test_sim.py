@@ -15,7 +15,7 @@ NEVER = {Rule.NEEDS_RUNNER, Rule.REQUEST_EXPIRES}
 ALSO = {
     *(f"crash of a {kind}" for kind in ("room", "chain", "project", "session")),
     *("coordinator killed", "runner killed", "journal lost", "frame lost", "frame repeated"),
-    *("failed commit", "clock jump"),
+    *("failed commit", "clock jump", "older journal returns", "withdrawn call delivered"),
     *("merged turn", "line retried", "line steps-spent", "run card expired", "task decided by the moderator"),
 }
 
