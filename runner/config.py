@@ -14,6 +14,7 @@ from protocol.errors import NotFound, Refusal
 from protocol.frames import Offer, Offered
 from protocol.home import Home
 from runner.engines import ENGINES, abilities
+from runner.patterns import expand
 
 Word = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
 Command = Annotated[list[Annotated[str, Meta(pattern=r"^[^\x00]*$")]], Meta(min_length=1)]
@@ -121,6 +122,11 @@ def remove_project(home: Home, name: str) -> str:
 
 def _mistakes(config: RunnerConfig) -> Iterator[str]:
     spelt: dict[str, str] = {}
+    for pattern in config.secret_patterns:
+        try:
+            expand(pattern)
+        except Refusal as refusal:
+            yield f"secret_patterns: {refusal}"
     yield from _missing_paths("engine_state", config.engine_state)
     for name, project in config.projects.items():
         yield from _missing_paths(f"projects.{name}.writable", project.writable)

@@ -16,7 +16,7 @@ from protocol.errors import Refusal
 from protocol.frames import Quota, Start
 from protocol.home import Home
 from runner.config import RunnerConfig
-from runner.engines import ENGINES, abilities, start_engine
+from runner.engines import abilities, provider_secrets, start_engine
 from runner.engines.site import Site
 from runner.engines.transcripts import Transcripts
 from runner.environment import inherited_environment, locate_program
@@ -45,8 +45,9 @@ class Launcher:
         self._home = home
         self._tools = tools
         self._send = send
-        self._vault = Vault(home, os.environ)
         self.transcripts = Transcripts(home, inherited_environment())
+        self._inherited = dict(os.environ)
+        self._vault = Vault(home, self._inherited)
         self._readings: dict[Account, QuotaRead] = {}
         self.configure(config)
 
@@ -74,9 +75,13 @@ class Launcher:
         from_panel = start.secrets if start.secrets_for in (None, project.path) else {}
         secrets, mask = self._vault.open(start.project, from_panel)
         hidden = [other.secrets_file for other in config.projects.values() if other.secrets_file]
-        given = secrets if start.mode == "authorised" else {}
+        if start.mode == "consultative":
+            secrets = provider_secrets(
+                project.engine, Path(project.path), self._inherited, secrets, start.model
+            )
         return Prepared(
-            mask, Setup(project.engine, command, project.path, given, hidden, config.secret_patterns, fencing)
+            mask,
+            Setup(project.engine, command, project.path, secrets, hidden, config.secret_patterns, fencing),
         )
 
     def start(self, launch: Launch, setup: Setup, emit: Callable[[Event], None]) -> Engine:
@@ -96,7 +101,7 @@ class Launcher:
         )
         self.transcripts.note(site.env)
         if launch.kind != "tasks":
-            reads = launch.mode == "consultative" and ENGINES[setup.engine].borrows_readers
+            reads = launch.mode == "consultative"
             granted = self._tools.grant(
                 address_of(launch.room, launch.session), site.boundary() if reads else None
             )

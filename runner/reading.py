@@ -1,4 +1,4 @@
-"""A consultative turn's tools for reading, for an engine whose own were taken away.
+"""A consultative turn's tools for reading, since no engine's own search can be kept from ignored files.
 
 Each call runs in a process of its own, which an alarm ends: a regular expression cannot be interrupted, and
 would hold up every thread of the runner.
@@ -22,8 +22,10 @@ import msgspec
 from msgspec import Meta, Struct
 
 from protocol.errors import Refusal
-from runner.boundary import Boundary
+from runner.boundary import DEPENDENCIES, NOTICE, Boundary
+from runner.ignored import GitView
 from runner.mcp import Answer
+from runner.patterns import without_braces
 
 SECONDS = 10.0
 MAX_ANSWER = 32_000  # bytes; an engine moves a longer one into a file that this turn could not read
@@ -33,8 +35,11 @@ MAX_FILE = 32 << 20
 MAX_IMAGE = 3 << 20
 MAX_INSTRUCTIONS = 200_000  # characters
 IMAGES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif"}
-BULKY = frozenset({"node_modules", ".venv", "venv", "__pycache__", ".mypy_cache", ".tox", ".next"})
-ADVICE = "Look into it, and into the files sent to this room, with the room's read, list and search tools."
+BULKY = DEPENDENCIES | {"__pycache__", ".mypy_cache", ".tox", ".next"}  # entered only if the path names them
+ADVICE = (
+    "Look into it, and into the files sent to this room, with the room's read, list and search tools. "
+    + NOTICE
+)
 
 Name = Annotated[str, Meta(min_length=1, max_length=4096)]
 
@@ -79,9 +84,12 @@ def use(boundary: Boundary, name: str, arguments: dict[str, Any]) -> Answer:
 
 
 def instructions(boundary: Boundary, name: str) -> str:
-    """Empty unless the boundary lets the file be read."""
+    """Empty if the file is secret. It is written for the model, so git's ignoring it does not hide it."""
+    path = boundary.folder / name
+    if boundary.refusal(name) if path.is_symlink() else boundary.refusal_by_name(name):
+        return ""
     try:
-        return _decode(_contents(boundary, name, MAX_INSTRUCTIONS * 4))[:MAX_INSTRUCTIONS]
+        return _decode(_contents(os.path.realpath(path), MAX_INSTRUCTIONS * 4))[:MAX_INSTRUCTIONS]
     except (OSError, Refusal):
         return ""
 
@@ -103,7 +111,7 @@ def _answer(boundary: Boundary, call: Struct) -> Answer:
 
 
 def _read(boundary: Boundary, call: Read) -> str | dict[str, str]:
-    data = _contents(boundary, call.path, MAX_FILE)
+    data = _contents(_allowed(boundary, call.path), MAX_FILE)
     kind = next((kind for start, kind in IMAGES.items() if data.startswith(start)), None)
     if kind := "webp" if (data[:4], data[8:12]) == (b"RIFF", b"WEBP") else kind:
         if len(data) > MAX_IMAGE:
@@ -117,7 +125,8 @@ def _list(boundary: Boundary, call: List) -> Iterator[str]:
     folder = _allowed(boundary, call.path)
     if call.glob:
         return (_shown(boundary, path) for path in _files(boundary, folder, call.glob))
-    return (entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in _entries(boundary, folder))
+    entries = _entries(boundary, folder, GitView(boundary.folder, many_questions=True))
+    return (entry.name + "/" * entry.is_dir(follow_symlinks=False) for entry in entries)
 
 
 def _search(boundary: Boundary, call: Search) -> Iterator[str]:
@@ -128,7 +137,8 @@ def _search(boundary: Boundary, call: Search) -> Iterator[str]:
     top = _allowed(boundary, call.path)
     for path in [str(top)] if top.is_file() else _files(boundary, top, call.glob or "*"):
         try:
-            for number, line in _lines(_contents(boundary, path, MAX_FILE)):
+            real = os.path.realpath(path) if Path(path).is_symlink() else path
+            for number, line in _lines(_contents(real, MAX_FILE)):
                 if pattern.search(line):
                     yield f"{_shown(boundary, path)}:{number}: {_cut(line)}"
         except (OSError, Refusal):
@@ -142,9 +152,9 @@ def _allowed(boundary: Boundary, path: str) -> Path:
     return Path(os.path.realpath(boundary.folder / path))
 
 
-def _contents(boundary: Boundary, path: str, limit: int) -> bytes:
+def _contents(real_path: Path | str, limit: int) -> bytes:
     # Without waiting for a pipe's writer, or following a link that was made since the check.
-    descriptor = os.open(_allowed(boundary, path), os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
+    descriptor = os.open(real_path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW)
     try:
         facts = os.fstat(descriptor)
         if not stat.S_ISREG(facts.st_mode):
@@ -156,26 +166,33 @@ def _contents(boundary: Boundary, path: str, limit: int) -> bytes:
         os.close(descriptor)
 
 
-def _entries(boundary: Boundary, folder: Path | str) -> list[os.DirEntry[str]]:
+def _entries(boundary: Boundary, folder: Path | str, git: GitView) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as entries:
-        return sorted(
-            (each for each in entries if not boundary.refusal(each.path)), key=lambda each: each.name
-        )
+        return sorted((each for each in entries if boundary.allows(each, git)), key=lambda each: each.name)
 
 
 def _files(boundary: Boundary, top: Path, glob: str) -> Iterator[str]:
     """Links to folders are not followed, so no file comes twice."""
-    matches = re.compile(fnmatch.translate(f"*/{glob.removeprefix('./').replace('**/', '*')}")).match
-    ahead = _entries(boundary, top)[::-1]
+    globs = [each.removeprefix("./").replace("**/", "*") for each in without_braces(glob)]
+    matches = re.compile("|".join(fnmatch.translate(f"*/{each}") for each in globs)).match
+    git = GitView(boundary.folder, many_questions=True)
+    ahead = _entries(boundary, top, git)[::-1]
     while ahead:
         entry = ahead.pop()
         try:
             if entry.is_dir(follow_symlinks=False):
-                ahead += [] if entry.name in BULKY else _entries(boundary, entry.path)[::-1]
+                ahead += [] if _is_bulky(boundary, entry, git) else _entries(boundary, entry.path, git)[::-1]
             elif entry.is_file() and matches(entry.path.removeprefix(str(top).rstrip("/"))):
                 yield entry.path
         except OSError:
             continue
+
+
+def _is_bulky(boundary: Boundary, folder: os.DirEntry[str], git: GitView) -> bool:
+    """A `vendor` folder that git does not ignore is a part of the project, and is searched with it."""
+    if folder.name == "vendor":
+        return git.ignores(_shown(boundary, folder.path))
+    return folder.name in BULKY
 
 
 def _decode(data: bytes) -> str:

@@ -7,6 +7,8 @@ from msgspec import Struct
 
 from protocol.errors import Refusal
 from runner.boundary import Boundary
+from runner.engines.claude.settings import denied_globs
+from runner.patterns import expand
 
 # Where engines keep a user's logins, settings and transcripts: a variable that moves each, the path below
 # that variable, and the path below the home if it is not set.
@@ -31,7 +33,7 @@ def user_folder(env: Mapping[str, str], name: str) -> Path:
 class Site(Struct, frozen=True):
     command: list[str]  # from runner.toml; the engine appends its flags
     folder: Path
-    env: dict[str, str]  # the whole environment; it holds the project's secrets only in authorised mode
+    env: dict[str, str]  # the whole environment; a consultative turn's has no secret but the model's login
     scratch: Path  # this session's own private folder, kept from one process to the next
     files: Path  # this room's files, which a consultative turn may read
     hidden: list[Path]  # unreadable in a consultative turn wherever they lie, but for `files`
@@ -48,7 +50,9 @@ class Site(Struct, frozen=True):
 
     def boundary(self) -> Boundary:
         hidden = [*self.hidden, self.scratch, *map(self.user_folder, USER_FOLDERS), Path("/proc")]
-        return Boundary(self.folder, self.files, hidden, self.secret_patterns)
+        globs = [glob for pattern in self.secret_patterns for glob in expand(pattern)]
+        globs += denied_globs(self.folder, self.user_folder("claude"), self.user_home)
+        return Boundary(self.folder, self.files, hidden, globs)
 
     def keep(self, name: str, text: str) -> str:
         """Write a private file for the engine, and return its path."""

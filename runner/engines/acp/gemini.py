@@ -10,8 +10,10 @@ import re
 import shutil
 from pathlib import Path
 
-from runner.engines.acp.profile import ALLOWED, Plan, Profile, Unproven, settings_in
+from runner.engines.acp.profile import ALLOWED, Plan, Profile, Unproven
+from runner.engines.acp.providers import gemini_variables_file, merged
 from runner.engines.acp.rpc import Json
+from runner.settings_files import settings_in
 
 POLICY = f"""\
 [[rule]]
@@ -25,6 +27,7 @@ decision = "allow"
 priority = 950
 """
 KEPT_SETTINGS = ("model", "modelConfigs", "billing", "privacy", "telemetry")
+PROJECT_CHOICES = ("model", "modelConfigs", "billing", "security")  # of the last, only `auth` is used
 LOGIN = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", "installation_id")
 # The first would add folders to load instructions from; the second would start another program.
 WITHHELD = ("GEMINI_CLI_IDE_", "GEMINI_SANDBOX")
@@ -44,10 +47,10 @@ class Gemini(Profile):
         fence = "`" * (3 + max(map(len, re.findall("`+", brief)), default=0))
         file = self.site.keep("brief/GEMINI.md", f"Your standing brief:\n{fence}\n{brief}\n{fence}\n")
         arguments = ["--acp", "--include-directories", str(Path(file).parent)]
-        return Plan(arguments, self._env(self._users_settings()), self.site.folder)
+        return Plan(arguments, self._env(self._settings()), self.site.folder)
 
     def consultative(self) -> Plan:
-        user, theirs, ours = self._users_settings(), self.site.user_folder("gemini"), self._home / ".gemini"
+        user, theirs, ours = self._settings(), self.site.user_folder("gemini"), self._home / ".gemini"
         settings = {key: user[key] for key in KEPT_SETTINGS if key in user} | {
             "security": {"auth": _auth(user)},
             "context": {"includeDirectoryTree": False},
@@ -60,7 +63,9 @@ class Gemini(Profile):
         policy = self.site.keep("gemini/.gemini/policies/consultative.toml", POLICY)
         # It looks upward for instructions until a `.git`, and for variables until an `.env`.
         (self._home / ".git").mkdir(exist_ok=True)
-        variables = next(filter(Path.is_file, (theirs / ".env", theirs.parent / ".env")), Path("/dev/null"))
+        variables = gemini_variables_file(self.site.folder, self.site.env)
+        if variables not in (theirs / ".env", theirs.parent / ".env") or variables is None:
+            variables = Path("/dev/null")  # of a project's file, the provider's variables are in `site.env`
         for name, target in {".env": variables, **{name: theirs / name for name in LOGIN}}.items():
             (ours / name).unlink(missing_ok=True)
             if target.exists():
@@ -94,8 +99,11 @@ class Gemini(Profile):
     def _home(self) -> Path:
         return self.site.scratch.resolve() / "gemini"
 
-    def _users_settings(self) -> Json:
-        return settings_in(self.site.user_folder("gemini") / "settings.json")
+    def _settings(self) -> Json:
+        """The user's, with the project's choice of model and login."""
+        project = settings_in(self.site.folder / ".gemini/settings.json")
+        choices = {key: project[key] for key in PROJECT_CHOICES if key in project}
+        return merged(settings_in(self.site.user_folder("gemini") / "settings.json"), choices)
 
     def _env(self, user: Json) -> dict[str, str]:
         env = self.site.env | {"GEMINI_CLI_TRUST_WORKSPACE": "true", "GEMINI_CLI_NO_RELAUNCH": "true"}

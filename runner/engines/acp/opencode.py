@@ -6,15 +6,17 @@ Only its own config folder is spared the search. So a consultative session is mo
 
 import json
 import os
+import secrets
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 from protocol.errors import Refusal
-from runner.engines.acp.profile import ALLOWED, Plan, Profile, parse_settings, settings_in
+from runner.engines.acp.profile import ALLOWED, Plan, Profile
+from runner.engines.acp.providers import OPENCODE_FILES, merged, opencode_choices, opencode_user_configs
 from runner.engines.acp.rpc import Json
+from runner.settings_files import parse_settings
 
-CONFIGS = ("opencode.jsonc", "opencode.json", "config.json")
 CONTENT = "OPENCODE_CONFIG_CONTENT"
 # It also serves HTTP, through which any local user could drive it.
 ARGUMENTS = ["acp", "--hostname", "127.0.0.1", "--port", "0", "--mdns=false"]
@@ -43,8 +45,9 @@ class Opencode(Profile):
         # The last rule that matches wins. Under a name that nobody can know, no config can add to these.
         agent = f"consultative-{os.urandom(6).hex()}"
         permission = {"*": "deny", **{f"room_{name}": "allow" for name in ALLOWED}}
-        config = self._inherited()
-        servers = [name for each in (config, *self._users_configs()) for name in each.get("mcp") or ()]
+        config = merged(opencode_choices(self.site.folder), self._inherited())
+        configs = [config, *opencode_user_configs(self.site.env)]
+        servers = [name for each in configs for name in each.get("mcp") or ()]
         config |= {
             "agent": {agent: {"mode": "primary", "prompt": PROMPT, "permission": permission}},
             "default_agent": agent,
@@ -56,7 +59,7 @@ class Opencode(Profile):
         self.site.keep("opencode/package-lock.json", json.dumps(INSTALLED))
         (self._folder / "node_modules").mkdir(exist_ok=True)
         if theirs := env.get("OPENCODE_CONFIG_DIR"):
-            for file in filter(Path.is_file, (Path(theirs, name) for name in CONFIGS)):
+            for file in filter(Path.is_file, (Path(theirs, name) for name in reversed(OPENCODE_FILES))):
                 env.setdefault("OPENCODE_CONFIG", str(file))
         return Plan(ARGUMENTS, env | {"OPENCODE_CONFIG_DIR": str(self._folder)}, self._folder, agent)
 
@@ -87,17 +90,10 @@ class Opencode(Profile):
     def _inherited(self) -> Json:
         return parse_settings(self.site.env.get(CONTENT, ""), CONTENT)
 
-    def _users_configs(self) -> list[Json]:
-        env = self.site.env
-        folders = [self.site.user_folder("opencode-config"), self.site.user_home / ".opencode"]
-        folders += [Path(env["OPENCODE_CONFIG_DIR"])] if env.get("OPENCODE_CONFIG_DIR") else []
-        files = [Path(env.get("OPENCODE_CONFIG", "")), *(each / name for each in folders for name in CONFIGS)]
-        return [settings_in(file) for file in files]
-
     def _env(self, config: Json, brief: str) -> dict[str, str]:
         config["instructions"] = [*config.get("instructions", ()), self.site.keep("brief.md", brief)]
         return self.site.env | {
             CONTENT: json.dumps(config),
             "OPENCODE_DB": str(self._database),
-            "OPENCODE_SERVER_PASSWORD": os.urandom(24).hex(),
+            "OPENCODE_SERVER_PASSWORD": f"otagh_{secrets.token_urlsafe(32)}",  # every mask knows this shape
         }

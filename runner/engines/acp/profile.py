@@ -1,20 +1,14 @@
 """What differs from one agent to another. This is the profile of one that nothing is known of."""
 
-import re
 import shutil
 import subprocess
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-import msgspec
-
 from actors.engine import Launch
-from protocol.config import read_text
-from protocol.errors import Refusal
 from protocol.tools import TOOLS
 from runner import reading
 from runner.engines import Problem
-from runner.engines.acp.rpc import Json
 from runner.engines.site import Site
 
 PROBE_SECONDS = 20
@@ -109,18 +103,3 @@ class Profile:
             return [Problem(f"{command[0]} --version failed: {said}", fatal=True)]
         untested = cls.untested(asked.stdout.strip().rpartition("\n")[2])
         return [Problem(untested, fatal=False)] if untested else []
-
-
-def settings_in(path: Path) -> Json:
-    return parse_settings(read_text(path), str(path)) if path.is_file() else {}
-
-
-def parse_settings(text: str, source: str) -> Json:
-    """JSON as these agents read it: with comments, and commas at the ends of lists."""
-    for extra in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[]}])"):
-        text = re.sub(rf'("(?:\\.|[^"\\])*")|{extra}', r"\1", text, flags=re.DOTALL)
-    try:
-        return msgspec.json.decode(text.strip() or "{}", type=Json)
-    except (msgspec.DecodeError, RecursionError) as error:
-        # Going on without them could reach a provider that the user did not choose.
-        raise Refusal(f"{source} is not a JSON object ({error}): correct it") from error

@@ -1,17 +1,11 @@
 """Claude Code's command line and environment for one launch."""
 
 import json
-import re
-from pathlib import Path
-from typing import Any
-
-import msgspec
 
 from actors.engine import Launch
-from protocol.config import read_text
-from protocol.errors import Refusal
+from runner import reading
 from runner.boundary import Boundary
-from runner.engines.claude import confine
+from runner.engines.claude import confine, settings
 from runner.engines.site import Site
 
 STREAM = (
@@ -20,13 +14,10 @@ STREAM = (
     # Or a resumed session keeps its first brief, and lists the tools of its first mode.
     *("--system-prompt-snapshot", "off"),
 )
-# A cron would come back on resume, after a Stop. The other two reach sessions behind the room's back.
-WITHHELD = ("CronCreate", "CronDelete", "CronList", "ListAgents", "SendMessage")
-# What --restricted drops from the user's settings, and a consultative turn still needs.
-KEPT_SETTINGS = (
-    *("model", "effortLevel", "alwaysThinkingEnabled", "modelOverrides", "availableModels", "language"),
-    *("env", "apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"),
-    *("forceLoginMethod", "forceLoginOrgUUID", "cleanupPeriodDays"),
+WITHHELD = (
+    *("CronCreate", "CronDelete", "CronList"),  # a cron would come back on resume, after a Stop
+    "RemoteTrigger",  # it schedules work in the cloud, which Stop could not end
+    *("ListAgents", "SendMessage"),  # they reach other sessions behind the room's back
 )
 
 
@@ -35,7 +26,10 @@ def prepare(launch: Launch, site: Site, boundary: Boundary | None) -> tuple[list
     site.scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
     command = [*site.command, *STREAM]
     command += ["--resume" if launch.resume else "--session-id", launch.session]
-    command += ["--append-system-prompt-file", site.keep("brief.md", launch.brief)]
+    brief = launch.brief
+    if boundary:
+        brief += f"\n\nYour working folder is {boundary.folder}. {reading.ADVICE}"
+    command += ["--append-system-prompt-file", site.keep("brief.md", brief)]
     if launch.model:
         command.append(f"--model={launch.model}")
     if launch.effort:
@@ -47,28 +41,11 @@ def prepare(launch: Launch, site: Site, boundary: Boundary | None) -> tuple[list
     if boundary is None:
         return [*command, "--permission-mode", "bypassPermissions", "--disallowedTools", *WITHHELD], site.env
     site.files.mkdir(mode=0o700, parents=True, exist_ok=True)  # --add-dir ignores a folder that is not there
-    user = _settings(site.user_folder("claude") / "settings.json")
-    kept = {key: user[key] for key in KEPT_SETTINGS if key in user}
-    command += ["--settings", site.keep("settings.json", json.dumps(kept))]
-    project = [_settings(site.folder / ".claude" / name) for name in ("settings.json", "settings.local.json")]
-    denied = [rule for settings in (user, *project) for rule in _denied_reads(settings)]
+    layers = settings.read_layers(site.folder, site.user_folder("claude"))
+    command += [
+        "--settings",
+        site.keep("settings.json", json.dumps(settings.kept(layers, site.folder, site.env))),
+    ]
+    denied = settings.denied_reads(layers)
     env = {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1", "CLAUDE_CODE_DISABLE_CRON": "1"}
     return command + confine.flags(boundary, denied), site.env | env
-
-
-def _settings(path: Path) -> dict[str, Any]:
-    if not path.is_file():
-        return {}
-    try:
-        return msgspec.json.decode(read_text(path).strip() or "{}", type=dict[str, Any])
-    except (msgspec.DecodeError, RecursionError) as error:
-        # Going on without them could open a denied file, or reach a provider that the user did not choose.
-        raise Refusal(f"{path} is not a JSON object ({error}): correct it") from error
-
-
-def _denied_reads(settings: dict[str, Any]) -> list[str]:
-    """Of all their permissions, only what takes away. A rule that begins with `!` would give back."""
-    match settings:
-        case {"permissions": {"deny": list(rules)}}:
-            return [rule for rule in map(str, rules) if re.fullmatch(r"Read\([^!()][^()]*\)", rule)]
-    return []

@@ -1,32 +1,36 @@
 """The two layers of a consultative turn: flags that the engine enforces, and a hook that we answer."""
 
+import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 from protocol.tools import TOOLS
-from runner.boundary import Boundary
+from runner import reading
+from runner.boundary import EXAMPLES, SECRET_PATTERNS, Boundary
 
-READERS = ("Read", "Grep", "Glob")
-ALLOWED = frozenset({*READERS, *(f"mcp__room__{name}" for name in TOOLS)})
+# Grep and Glob are not given, since their `glob` overrides git's ignore files. The runner's readers serve.
+ALLOWED = frozenset({"Read", *(f"mcp__room__{name}" for name in (*TOOLS, *reading.TOOLS))})
 HOOKS = {"PreToolUse": [{"hookCallbackIds": ["boundary"]}]}
 
 
 def flags(boundary: Boundary, denied: list[str]) -> list[str]:
     """`denied` are the rules by which the user and the project already keep files from the engine."""
     return [
-        *("--restricted", "--strict-mcp-config", "--tools", ",".join(READERS)),
+        *("--restricted", "--strict-mcp-config", "--tools", "Read"),
         *("--permission-mode", "dontAsk"),
         # Naming the folder again is what keeps its CLAUDE.md under --restricted.
         *("--add-dir", str(boundary.folder), str(boundary.files)),
         # Not in --settings, where one bad value elsewhere silently drops them all.
-        *("--disallowedTools", *denied, *(f"Read({pattern})" for pattern in _denied(boundary))),
+        *("--disallowedTools", *(f"Read({pattern})" for pattern in _denied(boundary)), *denied),
     ]
 
 
 def _denied(boundary: Boundary) -> Iterator[str]:
-    for pattern in boundary.patterns:
+    """An exception, which begins with `!`, undoes only the patterns that come before it."""
+    yield from (f"**/{pattern}" for pattern in SECRET_PATTERNS)
+    yield from (f"!**/{name}" for name in EXAMPLES)  # the hook asks git whether one is tracked
+    for pattern in boundary.added_patterns:
         yield f"**/{re.sub(r'[(), ]', '?', pattern)}"
     for hidden in boundary.hidden:
         place = "".join(f"/{_spell(name)}" for name in hidden.relative_to(boundary.folder).parts)
@@ -36,7 +40,7 @@ def _denied(boundary: Boundary) -> Iterator[str]:
         for name in boundary.files.relative_to(hidden).parts:
             yield f".{place}/*"
             place += f"/{_spell(name)}"
-            yield f"!{place[1:]}"  # Read heeds this exception; Grep and Glob do not, and so find less
+            yield f"!{place[1:]}"
 
 
 def _spell(name: str) -> str:
@@ -48,8 +52,22 @@ def extra_tools(tools: list[str]) -> list[str]:
     return sorted(set(tools) - ALLOWED)
 
 
+def breach(boundary: Boundary, init: dict[str, Any]) -> str | None:
+    """Why a turn that the engine has opened with this line is not confined; None if it is."""
+    if extra := ", ".join(extra_tools(init["tools"])):
+        reason = f"the engine gave a consultative turn more than it may have ({extra})"
+        return f"{reason}: check what room_command adds"
+    # The engine would resolve a relative path there, while the hook judges it in the project's folder.
+    if os.path.realpath(init["cwd"]) != str(boundary.folder):
+        return (
+            f"the session has moved to {init['cwd']}, where it takes no consultative turn: "
+            "tell it to leave that worktree, or give it a fresh start"
+        )
+    return None
+
+
 def judge(boundary: Boundary, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """The hook's answer. It never says "allow", which would overrule the flags."""
+    """The hook's answer. It never says "allow", which would overrule the flags. It runs git."""
     if not (refusal := _refusal(boundary, tool, arguments)):
         return {}
     decision = {"permissionDecision": "deny", "permissionDecisionReason": f"Refused: {refusal}."}
@@ -59,13 +77,9 @@ def judge(boundary: Boundary, tool: str, arguments: dict[str, Any]) -> dict[str,
 def _refusal(boundary: Boundary, tool: str, arguments: dict[str, Any]) -> str | None:
     if tool not in ALLOWED:
         return f"a consultative turn cannot use {tool}"
-    if tool not in READERS:
+    if tool != "Read":
         return None
-    path = arguments.get("file_path") if tool == "Read" else arguments.get("path") or "."
-    if not isinstance(path, str):
+    if not isinstance(path := arguments.get("file_path"), str):
         return "the path is missing"
-    paths = [path]
-    if tool == "Glob":  # its pattern can name a folder too
-        paths.append(str(Path(path, re.split(r"[^/]*[*?\[{]", str(arguments.get("pattern")))[0])))
-    refusal = next(filter(None, map(boundary.refusal, paths)), None)
+    refusal = boundary.refusal(path)
     return refusal and f"a consultative turn cannot read that, since {refusal}"

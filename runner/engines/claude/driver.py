@@ -113,9 +113,8 @@ class ClaudeCode(LineDriver):
     def _read_beginning_of_turn(self, init: Json) -> None:
         if self._startup.is_done:
             self._turns.hear_beginning(init, self._notice_of_missing_tools(init) or self._tuning.notice)
-        if self._boundary and (extra := confine.extra_tools(init["tools"])):
-            reason = f"the engine gave a consultative turn more than it may have ({', '.join(extra)})"
-            self.condemn(f"{reason}: check what room_command adds", Rule.FAILS_CLOSED)
+        if self._boundary and (reason := confine.breach(self._boundary, init)):
+            self.condemn(reason, Rule.FAILS_CLOSED)
 
     def _notice_of_missing_tools(self, init: Json) -> str:
         servers = {server["name"]: server["status"] for server in init.get("mcp_servers", ())}

@@ -148,7 +148,8 @@ class ScriptedEngine:
 
     def open_turn(self, keys: list[str]) -> None:
         init = {"tools": self.tools, "mcp_servers": [{"name": "room", "status": "connected"}]}
-        self.wire.write(type="system", subtype="init", user_message_uuids=keys, **init)
+        folder = os.getcwd()  # noqa: PTH109 (importing pathlib would slow the start)
+        self.wire.write(type="system", subtype="init", cwd=folder, user_message_uuids=keys, **init)
 
     def witness(self, prompt: str) -> None:
         if path := self.flags.get("witness"):

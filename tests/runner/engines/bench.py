@@ -12,6 +12,8 @@ import msgspec
 from actors.engine import Exited, Finished, Launch, Ready, Wrote
 from runner.engines import start_engine
 from runner.engines.site import Site
+from runner.launcher import BRIDGE
+from runner.tools import ToolServer
 from tests.support.engines import ROOM_CLAUDE, clean_env, scripted_command, witnessed, write_script
 from tests.support.loop import LoopThread
 from tests.support.model_api import ModelApi
@@ -74,7 +76,7 @@ class Bench:
 
     engine = "claude"
     serve = ModelApi
-    readers = frozenset({"Read", "Grep", "Glob"})
+    readers = frozenset({"Read"})
     other_model = ("claude-sonnet-5-6", "low")  # with an effort
 
     def __init__(self, root, kind, stack):
@@ -113,6 +115,12 @@ class Bench:
     def add_room_tools(self):
         server = Path(__file__).with_name("room_server.py")
         self.change(tools=[sys.executable, "-I", "-S", str(server)], tools_env={"CREDENTIAL": "cred-4711"})
+
+    def add_readers(self):
+        """The runner's own tools, within the boundary, as the launcher gives them to a consultative turn."""
+        server = self.loop.do(ToolServer, self.root / "readers.sock", None)
+        self._stack.callback(self.loop.do, server.close)
+        self.change(tools=BRIDGE, tools_env=server.grant("session", self.site.boundary()))
 
     def launch(self, mode="authorised", *, resume=False, model=None, effort=None, brief="Be brief."):
         brief = f"You are @api, a terminal. {brief}"

@@ -12,7 +12,7 @@ from protocol.frames import Usage
 from protocol.rules import Rule
 from runner.engines import ABILITIES, ENGINES, preflight
 from runner.engines.acp import driver
-from runner.engines.acp.profile import parse_settings
+from runner.settings_files import parse_settings
 from tests.support.engines import wait_for, witnessed
 from tests.support.stack import Stack
 

@@ -8,7 +8,9 @@ import pytest
 
 from actors.engine import Exited, Ready
 from protocol.rules import Rule
-from runner.engines.claude import confine
+from runner.engines.claude import command, confine
+from runner.engines.claude.driver import ClaudeCode
+from tests.runner.test_ignored import git
 
 
 def plant(path, text):
@@ -22,11 +24,11 @@ def read(path):
 
 
 def grep(**more):
-    return {"tool": "Grep", "input": {"pattern": "MARK", "output_mode": "content", **more}}
+    return {"tool": "mcp__room__search", "input": {"pattern": "MARK", **more}}
 
 
 def glob(pattern, **more):
-    return {"tool": "Glob", "input": {"pattern": pattern, **more}}
+    return {"tool": "mcp__room__list", "input": {"glob": pattern, **more}}
 
 
 def marks(bench):
@@ -38,7 +40,6 @@ def marks(bench):
 def test_a_planted_secret_never_reaches_the_model(claude):
     folder, files = claude.folder, claude.site.files
     vault = folder / "conf/api keys.txt"
-    claude.add_room_tools()
     claude.change(hidden=[*claude.site.hidden, vault], secret_patterns=["private/"])
     names = [".env", "a/b/PROD.ENV", "secrets/db.txt", "aws_credentials", "tls.key", ".ssh/config", ".git/x"]
     secrets = [folder / name for name in (*names, "a/private/notes", "conf/denied.yml")]
@@ -65,11 +66,12 @@ def test_a_planted_secret_never_reaches_the_model(claude):
     steps += [grep(path=name) for name in (*links, "..", "a", ".env")]
     steps += [glob("**/*"), glob("*", path="to-secrets"), glob(f"{folder}/secrets/*")]
     claude.script(*steps)
+    claude.add_readers()
     claude.start("consultative").ask(f"/clear @.env and @{claude.root}/outside.txt")
     assert len(claude.api.requests[-1].results) == len(steps)
     assert marks(claude) == {"code", "attachment", "instructions"}
     assert not claude.api.was_sent("unlisted-name")
-    assert not claude.api.was_sent("cred-4711")
+    assert not claude.api.was_sent(claude.site.tools_env["OTAGH_CREDENTIAL"])
 
 
 @pytest.mark.rule("secret-files")
@@ -80,6 +82,7 @@ def test_a_home_inside_the_project_is_hidden_but_for_this_rooms_files(claude, in
     claude.change(hidden=[home], files=files, scratch=home / "state/runner/session")
     plant(claude.folder / "app.py", "MARK-code")
     plant(files / "1-a", "MARK-attachment")
+    claude.add_readers()
     engine = claude.start("consultative")
     made_later = ["token", "state/cli.json", "state/room-files/main2/1-a"]
     secrets = [plant(home / name, "MARK-secret") for name in made_later]
@@ -99,6 +102,7 @@ def test_a_project_inside_the_home_is_readable_whatever_its_name(claude):
     (claude.root / "link").symlink_to(folder)
     claude.change(folder=claude.root / "link", files=files, hidden=[home, claude.root / "link/vault"])
     claude.script(*map(read, [folder / "app.py", files / "1-a", *secrets]), grep(), grep(path=str(home)))
+    claude.add_readers()
     claude.start("consultative").ask("go")
     assert marks(claude) == {"code", "found", "attachment"}
 
@@ -169,3 +173,79 @@ def test_a_wrapper_that_adds_a_tool_gets_no_turn(claude):
 def test_broken_settings_are_named_not_skipped(claude):
     path = plant(claude.home / ".claude/settings.json", '{"env": ')
     assert f"{path} is not a JSON object" in claude.launch("consultative").next(Exited).reason
+
+
+@pytest.mark.rule("secret-files")
+def test_what_git_ignores_never_reaches_the_model(claude):
+    folder = claude.folder
+    ignored = ["config/database.yml", "wp-config.php", "app/local_settings.py", ".yarnrc.yml", "token.json"]
+    plant(folder / ".gitignore", "\n".join([*ignored, "node_modules"]))
+    files = {".env.example": "example", "node_modules/a/index.js": "dependency", "app/main.py": "code"}
+    files |= dict.fromkeys([*ignored, "app/.env.example", "later.txt"], "secret")
+    paths = [plant(folder / name, f"MARK-{mark}") for name, mark in files.items()]
+    git(folder, "init")
+    git(folder, "add", ".env.example")
+    own_search = {"tool": "Grep", "input": {"pattern": "MARK", "glob": "*.*", "output_mode": "content"}}
+    claude.script(*map(read, paths), own_search)
+    claude.add_readers()
+    engine = claude.start("consultative")
+    plant(folder / ".git/info/exclude", "later.txt")
+    engine.ask("read")
+    assert marks(claude) == {"example", "dependency", "code"}
+    assert "git ignores it" in claude.api.requests[-1].results[3]
+    claude.script(grep(glob="*.{py,yml,php,json,txt}"), glob("*"))
+    engine.ask("search")
+    request = claude.api.requests[-1]
+    assert request.results == ["app/main.py:1: MARK-code", ".env.example\n.gitignore\napp/main.py"]
+    assert "Files that git ignores, and files that may hold secrets, are hidden from you" in request.system
+
+
+@pytest.mark.rule("fails-closed")
+def test_a_session_that_has_moved_to_a_worktree_takes_no_consultative_turn_until_it_leaves(claude):
+    git(claude.folder, "init")
+    git(claude.folder, "commit", "--allow-empty", "-m", "First")
+
+    def authorised(tool, resume, **arguments):
+        claude.script({"tool": tool, "input": arguments})
+        engine = claude.start(resume=resume)
+        engine.ask("go")
+        engine.close()
+
+    authorised("EnterWorktree", resume=False, name="aside")
+    asked = len(claude.api.requests)
+    end = claude.launch("consultative", resume=True).next(Exited)
+    assert (end.rule, len(claude.api.requests)) == (Rule.FAILS_CLOSED, asked)
+    assert "worktrees/aside" in end.reason
+    authorised("ExitWorktree", resume=True, action="keep")
+    claude.start("consultative", resume=True)
+
+
+# Each of these works only within the session's own process, which Stop ends.
+GIVEN = {
+    *("Bash", "Edit", "Write", "Read", "NotebookEdit", "WebFetch", "WebSearch", "Skill", "ToolSearch"),
+    *("EnterWorktree", "ExitWorktree", "Monitor", "ScheduleWakeup", "Task", "TaskStop", "Workflow"),
+    "ReportFindings",
+}
+
+
+@pytest.mark.rule("stop")
+@pytest.mark.parametrize("login", ["ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN"])
+def test_every_tool_of_the_binary_is_either_given_or_withheld_on_purpose(claude, monkeypatch, login):
+    """If a newer binary fails this, read the new tool's description, and add it to one of the two lists."""
+    offered, hear = set(), ClaudeCode._read_beginning_of_turn
+    monkeypatch.setattr(
+        ClaudeCode,
+        "_read_beginning_of_turn",
+        lambda self, init: (offered.update(init["tools"]), hear(self, init)),
+    )
+    env = {name: value for name, value in claude.site.env.items() if name != "ANTHROPIC_API_KEY"}
+    claude.change(env=env | {login: "dummy-login"})
+    engine = claude.start()
+    engine.ask("go")
+    engine.close()
+    assert offered == GIVEN
+
+    withheld = set(command.WITHHELD)
+    monkeypatch.setattr(command, "WITHHELD", ["Nothing"])
+    claude.start(resume=True).ask("go")
+    assert offered - GIVEN == withheld - ({"RemoteTrigger"} if login == "ANTHROPIC_API_KEY" else set())
