@@ -209,6 +209,21 @@ def test_a_held_chain_is_drawn_and_continued(shared, room, visit):
     expect(button(page, "Continue")).to_have_count(0)
 
 
+@pytest.mark.rule("withdrawn")
+def test_withdraw_cancels_a_waiting_turn_and_leaves_the_running_one(shared, room, visit):
+    shared.script({"steps": [{"say": "started"}, {"wait": str(shared.gate("never"))}]})
+    page = visit(shared, f"rooms/{room}")
+    send(page, "@api work")
+    expect(page.locator(".live .prose p")).to_have_count(1)
+    send(page, "@api drop the orders table")
+    button(page.locator(".waiting"), "Withdraw").click()
+    expect(message(page, "drop the orders")).to_contain_text("withdrawn by owner")
+    expect(page.locator(".waiting")).to_have_count(0)
+    expect(page.locator(".live")).to_contain_text("started")
+    button(page, "Stop").click()
+    expect(page.locator(".live")).to_have_count(0)
+
+
 @pytest.mark.rule("stop", "nothing-silent")
 def test_stop_for_one_and_for_all_then_retry(shared, room, visit):
     shared.script({"steps": [{"say": "started"}, {"wait": str(shared.gate("never"))}]})

@@ -1,5 +1,6 @@
 // A turn that waits or runs, at the end of the conversation.
 
+import { at, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { avatar, badge, button, dot, handle, prose } from "../lib/parts.js";
@@ -27,6 +28,7 @@ export function liveTurn(talk, turn) {
 			badge(...stateOf(turn.state)),
 			h("span", why(turn)),
 			turn.rule === "background-blocks-switch" && stop,
+			talk.mayCommand && button(t("Withdraw"), () => post(at`turns/${id}/withdraw`)),
 		);
 		return h("article.message.system.waiting", { key: id, tabindex: -1 }, h("span.gutter", icon("clock")), line);
 	}
