@@ -132,7 +132,8 @@ class Running:
         self.queue.absorb_other_turn(turn)
 
     def _record_outcome(self, turn: Turn, frame: frames.Ended, may_call: bool) -> None:
-        reached = frame.reached or (turn.current_run.reached_engine and self._runner_has_restarted(turn))
+        may_have_forgotten = frame.rule == Rule.ONCE or self._runner_has_restarted(turn)
+        reached = frame.reached or (turn.current_run.reached_engine and may_have_forgotten)
         self.turns.note_outcome(turn, reached, frame.usage)
         has_output = bool(frame.text or frame.activity)
         self.members.mark_prompt_seen(turn, frame.reached and (frame.outcome != "failed" or has_output))

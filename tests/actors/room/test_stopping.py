@@ -310,3 +310,27 @@ def test_a_room_that_fails_between_a_grant_and_its_start_loses_nothing(rig):
     rig.world.crash(main)
     rig.world.run()
     assert [(start.handle, start.mode) for start in rig.frames(frames.Start)] == [("api", "authorised")]
+
+
+@pytest.mark.rule("no-rerun")
+def test_an_order_that_began_is_not_given_again_after_a_restart_and_a_lost_journal(rig):
+    rig.say("@api drop the orders table")
+    rig.hear(frames.Began("main", rig.start("api").session, rig.start("api").run))
+    rig.disconnect()
+    rig.restart()
+    rig.enrol("box", "api", journal="second")
+    rig.reconnect()
+    rig.say("@api what time is it")
+    assert rig.states() == [("api", "failed"), ("api", "running")]
+    assert "drop the orders" not in rig.start("api").prompt
+
+
+@pytest.mark.rule("no-rerun")
+def test_a_run_that_was_heard_to_begin_fails_if_its_runner_then_denies_it(rig):
+    rig.say("@api drop the orders table")
+    rig.hear(frames.Began("main", rig.start("api").session, rig.start("api").run))
+    rig.refuse("api", "once")
+    assert (rig.states(), rig.turn("api").rule) == ([("api", "failed")], "no-rerun")
+    assert (rig.lines(), len(rig.frames(frames.Start))) == (["turn-failed"], 1)
+    rig.say("@api what time is it")
+    assert "drop the orders" not in rig.start("api").prompt
