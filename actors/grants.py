@@ -1,12 +1,13 @@
 """How a room gets a place from a chain and a hold on a workspace, and what those two have in common."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
 
 from actors.actor import Actor, Address, World
-from actors.ids import RunId
+from actors.ids import RunId, room_of_chain
 from actors.ports import Store
 from actors.run import GrantRequest
 from protocol.rules import Rule
@@ -35,6 +36,13 @@ class Reset(Struct, frozen=True):
     """All that this room holds is in its turn rows: it will start nothing on an earlier grant."""
 
     room: str
+
+
+def reset_grantors(world: World, room: str, tell: Callable[[Address, object], None]) -> None:
+    """Have every chain and workspace forget what it has granted to a room beyond the room's turn rows."""
+    chains = [each for each in world.running(CHAIN) if room_of_chain(each.name) == room]
+    for grantor in (*chains, *world.running(WORKSPACE)):
+        tell(grantor, Reset(room))
 
 
 class Grantor(Actor):

@@ -52,6 +52,10 @@ LINES = {
     "restored": "the coordinator was restored from a backup, so the turn may or may not have run",
     "no-boundary": "its engine has no proven boundary, so it takes no consultative turn",
     "engine": "{reason}",
+    "call-deleted": "{person} deleted the message that called it",
+    "reason-deleted": "the reason was deleted",
+    "room-deleted": "the room was deleted",
+    "project-deleted": "the project was deleted",
     # System lines.
     "held": "The call to @{member} is held: {why}. Continue releases it.",
     "crowded": "At most {cap} terminals of a chain run at once, so @{member} waits. Continue starts it now.",
@@ -71,6 +75,10 @@ LINES = {
     "joined": "@{member} joined, from project {project}.",
     "left": "@{member} was removed.",
     "fresh-start": "{person} gave @{member} a fresh start.",
+    "deleted": "This message was deleted by {person}.",
+    "file-deleted": "{person} deleted a file of message {seq}.",
+    "deleted-but-read": "{members} had read what was deleted from message {seq}. "
+    "A fresh start erases that memory.",
     "moderator-set": "@{member} is now the moderator.",
     "moderator-cleared": "The room has no moderator now.",
     "archived": "{person} archived the room.",

@@ -107,6 +107,7 @@ class Member(Record, kw_only=True, omit_defaults=True):
     cursor_at_session_start: int = 0
     has_memory: bool = False  # a turn has reached this session's engine
     needs_recap: bool = False  # its memory was lost, so the next turn opens with a recap
+    needs_files_again: bool = False  # its room was archived, which took the files off its runner
     has_background_work: bool = False  # its last turn left background work or a wake-up
     # The people on whose authority that work may rest. None stands for full authority.
     background_authorities: list[str | None] = []
@@ -208,6 +209,10 @@ class Task(Record, kw_only=True):
     turn: str | None = None
     room: str | None = None
     card: str | None = None
+
+    @property
+    def text(self) -> str:
+        return f"{self.title}\n\n{self.description}".strip()
 
 
 class Upload(Record, kw_only=True):

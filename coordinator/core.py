@@ -22,6 +22,7 @@ from coordinator.feed import Feed
 from coordinator.files import Files
 from coordinator.hub import Hub
 from coordinator.keys import load_keys, make_keys
+from coordinator.scrubber import Scrubber
 from coordinator.store.database import Database
 from coordinator.store.store import Store
 from coordinator.throttle import Throttle
@@ -49,6 +50,7 @@ class Core:
         self.credentials = Credentials(self.store)
         self.directory = Directory(self.store, config.plan, self.keys.vault)
         self.files = Files(home.coordinator_state / "files", self.store)
+        self.scrubber = Scrubber(database, self.files)
         self.throttle = Throttle()
         self.planning = asyncio.Lock()  # held while the number of open rooms may change
         loop = asyncio.get_running_loop()
@@ -79,6 +81,7 @@ class Core:
         )
         closing.callback(inspection.close)
         closing.callback(loop.create_task(self._keep_indexing()).cancel)
+        closing.callback(loop.create_task(self.scrubber.run()).cancel)
 
     def _room(self, world: World, address: Address) -> Actor:
         return RoomActor(world, address, Ports(self.store, self.directory, self.hub, self.turn_log))

@@ -17,7 +17,7 @@ from coordinator.store.store import Store
 from protocol.errors import Refusal
 from protocol.ids import new_id
 
-Kind = Literal["token", "local-token", "panel", "link", "invitation", "runner"]
+Kind = Literal["token", "local-token", "panel", "link", "invitation", "runner", "deleted-runner"]
 
 DAY = 86400
 LIFETIMES: dict[Kind, float | None] = {
@@ -27,6 +27,7 @@ LIFETIMES: dict[Kind, float | None] = {
     "link": DAY,
     "invitation": 7 * DAY,
     "runner": 3600,
+    "deleted-runner": None,  # its key opens the link only for it to be told to erase what it holds
 }
 INVITATIONS = ("invitation", "runner")  # the kinds of which a new one ends the one before
 MIN_PASSWORD = 10

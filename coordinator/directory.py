@@ -1,24 +1,20 @@
 """People, runners, projects and their secrets. They are few, so every room reads them from memory."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from msgspec.structs import replace
-from nacl.exceptions import CryptoError
-from nacl.secret import SecretBox
 
-from actors.records import Person, Project, Runner, Secret
+from actors.deletions import Erasure
+from actors.records import Person, Project, Runner
 from actors.rules.names import check_name, fold, pick
 from actors.rules.workspaces import workspaces_of
 from coordinator.store.store import Store
+from coordinator.vault import Folder, Vault
 from protocol import frames
-from protocol.errors import Conflict, NotFound, Refusal, TooLarge
+from protocol.errors import Conflict, Refusal
 
 LOCAL_RUNNER = "local"  # the one that shares the coordinator's home
-MAX_SECRET = 100_000  # bytes; Linux starts no process with a variable much longer
-MAX_SECRETS = 200  # of one project
-MAX_SECRET_BYTES = 512 << 10  # all of one project's together, since they must fit in a process's environment
 
 
 def _described(project: Project, offered: frames.Offered) -> Project:
@@ -31,21 +27,13 @@ class Directory:
     def __init__(self, store: Store, plan: str, vault_key: bytes) -> None:
         self.plan = plan
         self._store = store
-        self._vault = SecretBox(vault_key)
         self.people: Mapping[str, Person] = {each.name: each for each in store.select(Person)}
         self.runners: Mapping[str, Runner] = {each.name: each for each in store.select(Runner)}
         self.projects: Mapping[str, Project] = {each.name: each for each in store.select(Project)}
         self._workspaces = workspaces_of(self.projects.values())  # by project
         self._offers: dict[str, list[frames.Offered]] = {}  # each runner's latest, since the start
-        self._secrets: dict[str, dict[str, str]] = {}
-        for secret in store.select(Secret):
-            try:
-                value = self._vault.decrypt(secret.sealed).decode()
-            except CryptoError:
-                raise Refusal(
-                    "keys.json does not open this database's secrets: restore the two together"
-                ) from None
-            self._secrets.setdefault(secret.project, {})[secret.name] = value
+        self.vault = Vault(store, vault_key)
+        self._bind_secrets()
 
     def _put(self, *records: Person | Runner | Project) -> None:
         self._store.commit(records)
@@ -106,6 +94,8 @@ class Directory:
     def offered(self, name: str, offer: frames.Offer, journal: str = "", process: str = "") -> None:
         """A project that is new becomes this runner's. One that is another's stays so until it is moved."""
         taken = {fold(known): project for known, project in self.projects.items()}
+        deleted = self._deleted_projects_in(name, offer)
+        offer = replace(offer, projects=[each for each in offer.projects if each.name not in deleted])
         mine = []
         for each in offer.projects:
             project = taken.get(fold(check_name(each.name, "a project's name")))
@@ -118,6 +108,36 @@ class Directory:
         runner = replace(runner, journal=journal or runner.journal, process=process or runner.process)
         self._put(replace(runner, rooms=offer.rooms, chats=offer.chats, offers=offers), *mine)
         self._workspaces = workspaces_of(self.projects.values())
+        self._bind_secrets()
+
+    def _deleted_projects_in(self, runner: str, offer: frames.Offer) -> set[str]:
+        """A deleted project's name is ignored until its runner has stopped offering it."""
+        offered = {each.name for each in offer.projects}
+        erasures = [each for each in self._store.erasures(runner) if each.erase.kind == "project"]
+        self._store.commit([], [each for each in erasures if each.erase.name not in offered])
+        return {each.erase.name for each in erasures}
+
+    def delete_project(self, name: str) -> None:
+        """No room may use it any more."""
+        self.vault.remove(name, *self.vault.names(name))
+        offering = [runner for runner in self.runners.values() if name in runner.offers]
+        erasures = [Erasure(runner=runner.name, erase=frames.Erase("project", name)) for runner in offering]
+        self._put(
+            *(replace(each, offers=[one for one in each.offers if one != name]) for each in offering),
+            *(
+                replace(each, projects=[one for one in each.projects if one != name])
+                for each in self.people.values()
+            ),
+        )
+        self._store.commit(erasures, [self.projects[name]])
+        self.projects = {other: project for other, project in self.projects.items() if other != name}
+        self._workspaces = workspaces_of(self.projects.values())
+
+    def delete_runner(self, name: str) -> None:
+        """Its projects are left with no runner, until they are moved to another."""
+        self._put(*(Project(name=each.name) for each in self.projects.values() if each.runner == name))
+        self._store.commit([], [self.runners[name]])
+        self.runners = {other: runner for other, runner in self.runners.items() if other != name}
 
     def add_cloud_project(self, name: str) -> Project:
         if fold(check_name(name, "a project's name")) in map(fold, self.projects):
@@ -136,7 +156,10 @@ class Directory:
             moved = Project(name=project.name, runner=runner.name)
             # A runner that is connected will not describe it again.
             offered = [each for each in self._offers.get(runner.name, ()) if each.name == project.name]
+            old_folder = self.folder_of(project.name)
             self._put(_described(moved, offered[0]) if offered else moved)
+            # By moving the project, the owner says that the new folder is the same project's.
+            self.vault.hand_over(project.name, old_folder, self.folder_of(project.name))
             self._workspaces = workspaces_of(self.projects.values())
         return self.projects[project.name]
 
@@ -147,27 +170,14 @@ class Directory:
     # Secrets
 
     def secrets(self, project: str) -> dict[str, str]:
-        return self._secrets.get(project, {})
+        """Those that belong to the folder that the project has now."""
+        return self.vault.given_to(project, self.folder_of(project))
 
-    def set_secret(self, project: str, name: str, value: str) -> None:
-        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,127}", name):
-            raise Refusal("a secret's name is an environment variable's: Latin letters, digits and _")
-        if "\0" in value:
-            raise Refusal("a secret is text, with no NUL character")
-        if len(value.encode()) > MAX_SECRET:
-            raise TooLarge(f"a secret has at most {MAX_SECRET:,} bytes")
-        after = {**self.secrets(project), name: value}
-        if len(after) > MAX_SECRETS or sum(len(each.encode()) for each in after.values()) > MAX_SECRET_BYTES:
-            raise TooLarge(
-                f"a project holds at most {MAX_SECRETS} secrets, of {MAX_SECRET_BYTES >> 10} KiB in all"
-            )
-        self._store.commit(
-            [Secret(project=project, name=name, sealed=bytes(self._vault.encrypt(value.encode())))]
-        )
-        self._secrets[project] = after
+    def folder_of(self, project: str) -> Folder | None:
+        found = self.projects[project]
+        return (found.runner, found.path) if found.runner and found.path else None
 
-    def drop_secret(self, project: str, name: str) -> None:
-        if name not in self.secrets(project):
-            raise NotFound(f"{project} has no secret {name}")
-        self._store.commit([], [Secret(project=project, name=name, sealed=b"")])
-        self._secrets[project] = {key: value for key, value in self.secrets(project).items() if key != name}
+    def _bind_secrets(self) -> None:
+        """A secret that was set while its project had no folder belongs to the first folder that it gets."""
+        for project in self.projects:
+            self.vault.hand_over(project, None, self.folder_of(project))

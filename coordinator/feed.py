@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from actors.deletions import Rewrite
 from actors.records import Card, Message, Record, Room, StopOrder, Tally
 from actors.turn import Turn
 from coordinator import views
@@ -99,6 +100,7 @@ class Feed:
         update = views.Update(
             steps=tally.steps,
             messages=[views.message_view(r) for r in records if isinstance(r, Message)],
+            rewritten=[views.message_view(r.message) for r in records if isinstance(r, Rewrite)],
             turns=[views.turn_view(r) for r in records if isinstance(r, Turn)],
             cards=[views.card_view(r) for r in records if isinstance(r, Card)],
             room=views.room_view(self._store, room) if room else None,

@@ -76,6 +76,10 @@ class Files:
         for old in unsent:
             self.path(old.file).unlink(missing_ok=True)
 
+    def remove(self, ids: list[str]) -> None:
+        for id in ids:
+            (self._folder / id).unlink(missing_ok=True)
+
     def find(self, room: str, person: str, id: str) -> frames.File:
         """One that was sent in this room, or that this person is about to send."""
         upload = self._store.upload(id)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from actors.actor import Address
 from actors.room.commands import FromRunner, Recheck, RunnerBack
 from actors.supervisor import Supervisor
+from coordinator import sweeping
 from coordinator.clock import AwakeClock
 from coordinator.config import CoordinatorConfig
 from coordinator.credentials import Credentials
@@ -26,10 +27,12 @@ log = logging.getLogger(__name__)
 
 CHALLENGE = 3.0  # seconds that a connected runner has to answer, before another with its key replaces it
 REVOKED = "this runner's key has been revoked: enrol it again"
+DELETED = "this runner has been deleted, and has erased what it held of the rooms"
 
 
 @dataclass
 class _Peer:
+    key: str
     route: bytes
     hello: frames.Hello
     heard: float  # by the `AwakeClock`
@@ -85,19 +88,25 @@ class Hub:
     def cut(self, runner: str) -> None:
         """For one whose key is revoked. ZeroMQ cannot hang up on it, but nothing more passes either way."""
         if peer := self._peers.get(runner):
-            self._reject(peer.route, REVOKED)
+            self._turn_away(peer.route, peer.key)
             self._go_offline(runner)
 
+    def sweep(self) -> None:
+        """Have every connected runner erase what has been deleted."""
+        for runner in list(self._peers):
+            self.send(runner, sweeping.sweep_for(self._store, runner))
+
     def knows(self, key: str) -> bool:
-        return bool(self._directory.runner_with(key) or self._credentials.find("runner", key))
+        find = self._credentials.find
+        return bool(self._directory.runner_with(key) or find("runner", key) or find("deleted-runner", key))
 
     def received(self, key: str, route: bytes, frame: frames.ToCoordinator) -> None:
         if isinstance(frame, frames.Enrol):
             self._enrol(key, route, frame.public_key)
         elif not (runner := self._directory.runner_with(key)):
-            self._reject(route, REVOKED)
+            self._turn_away(route, key)
         elif isinstance(frame, frames.Hello):
-            self._hello(runner.name, _Peer(route, frame, self._clock.now()))
+            self._hello(runner.name, _Peer(key, route, frame, self._clock.now()))
         elif (peer := self._peers.get(runner.name)) and peer.route == route:
             peer.heard = self._clock.now()
             self._route(runner.name, peer, frame)
@@ -154,6 +163,7 @@ class Hub:
         peer.owed = {stop.session: stop.epoch for stop in stops}
         self._peers[runner] = peer
         self._send(runner, frames.encode(frames.Welcome(stops, self._restored)))
+        self._send(runner, frames.encode(sweeping.sweep_for(self._store, runner)))
         self._go_online(runner)
 
     def _go_online(self, runner: str) -> None:
@@ -191,6 +201,8 @@ class Hub:
                 self._tell_all(Recheck())
             case frames.Quota():
                 self._directory.read_quota(runner, frame)
+            case frames.Holdings():
+                self.send(runner, sweeping.judge(self._store, self._directory, runner, frame))
             case frames.Fetch():
                 self._fetch(runner, frame)
             case frames.Inspection():
@@ -221,9 +233,16 @@ class Hub:
         if (peer := self._peers.get(runner)) and not self.listener.send(peer.route, data):
             self._lose(runner)
 
-    def _reject(self, route: bytes, reason: str) -> None:
+    def _turn_away(self, route: bytes, key: str) -> None:
+        """This key is no runner's any more."""
+        if deleted := self._credentials.find("deleted-runner", key):
+            self._reject(route, DELETED, sweeping.sweep_for(self._store, deleted.label))
+        else:
+            self._reject(route, REVOKED)
+
+    def _reject(self, route: bytes, reason: str, last_sweep: frames.Sweep | None = None) -> None:
         log.warning("refused a runner: %s", reason)
-        self.listener.send(route, frames.encode(frames.Rejected(reason)))
+        self.listener.send(route, frames.encode(frames.Rejected(reason, last_sweep)))
 
     def _tell_all(self, message: object) -> None:
         """A room with work stays loaded, so the others have nothing to learn."""

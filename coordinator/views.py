@@ -245,4 +245,5 @@ class Update(Struct, omit_defaults=True):
     turns: list[TurnView]
     cards: list[CardView]
     room: RoomView | None = None
+    rewritten: list[MessageView] = []  # earlier messages that have lost their text, or a file
     partial: bool = False  # a page of missed messages, whose turns and cards follow

@@ -16,6 +16,7 @@ COMMANDS = {
     "talk": ["say", "chat", "log", "search", "export"],
     "turns": ["turns", "stop", "continue", "retry", "abandon", "cards", "go", "no", "usage"],
     "rooms": ["room", "member"],
+    "deleting": ["delete"],
     "projects": ["project"],
     "tasks": ["task"],
     "people": ["staff", "token", "signin"],

@@ -14,6 +14,7 @@ class Rule(StrEnum):
     CONSULTATIVE = "consultative"
     CONTINUE = "continue"
     DECIDED_ONCE = "decided-once"
+    DELETED = "deleted"
     DEPTH_CAP = "depth-cap"
     DIRECT_CHAT = "direct-chat"
     FAILS_CLOSED = "fails-closed"

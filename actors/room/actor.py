@@ -5,14 +5,15 @@ from collections.abc import Callable
 from typing import Any
 
 from actors.actor import Actor, Address, Alarm, World
-from actors.grants import GrantResult, Recount
+from actors.grants import GrantResult, Recount, reset_grantors
+from actors.kinds import ProjectRoom
 from actors.ports import Ports
 from actors.room import commands
 from actors.room.assembly import RoomParts
 from actors.rules.rights import sees
 from actors.workspace import WorkspaceFree
 from protocol import frames
-from protocol.errors import Conflict, Forbidden, Refusal
+from protocol.errors import Conflict, Forbidden, NotFound, Refusal
 
 IDLE = 300  # seconds without a message, after which a room with no work unloads
 
@@ -54,6 +55,16 @@ class RoomActor(Actor):
             commands.ResetMember: parts.managing.reset_member,
             commands.RemoveMember: parts.managing.remove_member,
         }
+        # These need no right to command, and work in an archived room too.
+        self._deletions_by_writers: Handlers = {
+            commands.DeleteMessage: parts.deleting.delete_message,
+            commands.DeleteFile: parts.deleting.delete_file,
+        }
+        self._deletions_by_owner: Handlers = {
+            commands.DeleteTask: parts.deleting.delete_task,
+            commands.DeleteRoom: parts.deleting.delete_room,
+            commands.LeaveProject: parts.deleting.leave_project,
+        }
         self._frames_only_shown: Handlers = {
             frames.Progress: parts.running.hear_progress,
             frames.Status: parts.members.show_status,
@@ -77,6 +88,28 @@ class RoomActor(Actor):
         parts.watching.recover()
         self._settle()
 
+    def on_receive(self, message: Any) -> object:
+        if self.loaded or self._exists():
+            return super().on_receive(message)
+        self._answer_for_deleted_room(message)
+        return None
+
+    def _exists(self) -> bool:
+        name, ports = self.address.name, self._ports
+        if project_room := ProjectRoom.named(name):
+            return project_room.project in ports.directory.projects
+        return ports.store.room(name) is not None
+
+    def _answer_for_deleted_room(self, message: object) -> None:
+        """Mail that was on its way when the room was deleted must leave nobody waiting."""
+        match message:
+            case commands.Command() | commands.Look():
+                raise NotFound("there is no room {room}", code="no-room", room=self.address.name)
+            case commands.FromRunner(runner, frames.Ended(run=run)):
+                self._ports.link.send(runner, frames.Ack(run))
+            case GrantResult() | Recount():
+                reset_grantors(self.world, self.address.name, self.world.tell)
+
     def handle(self, message: Any) -> object:
         now = self.parts.work.now = self.world.now()
         if not isinstance(message, _NO_SIGN_OF_USE):
@@ -99,11 +132,19 @@ class RoomActor(Actor):
             result = self._obey(message)
         else:
             result = self._messages_from_within[type(message)](message)
+        if isinstance(message, commands.DeleteRoom):
+            self.loaded = False  # so the actor ends, or loads a later room of the same name
         self._settle()
         return result
 
     def _obey(self, command: commands.Command) -> object:
         parts = self.parts
+        if delete := self._deletions_by_writers.get(type(command)):
+            return delete(command)
+        if delete := self._deletions_by_owner.get(type(command)):
+            if not self._ports.directory.people[command.by].owner:
+                raise Forbidden("only the owner may delete that", code="owner-deletes")
+            return delete(command)
         owners_handler = self._commands_of_owner.get(type(command))
         self._check_right(command, needs_owner=owners_handler is not None)
         try:

@@ -6,6 +6,7 @@ from actors.room.background import BackgroundTurns
 from actors.room.budget import Budget
 from actors.room.cards import Cards
 from actors.room.deciding import Deciding
+from actors.room.deleting import Deleting
 from actors.room.drafts import Drafts
 from actors.room.managing import Managing
 from actors.room.members import Members
@@ -51,7 +52,9 @@ class RoomParts:
         self.tools = RoomTools(work, settings, transcript, members, turns, deciding)
         self.stopping = stopping = Stopping(settings, transcript, members, steps, stop_orders, turns, queue)
         self.tasks = tasks = Tasks(work, settings, transcript, members, turns, queue, stopping)
-        self.managing = Managing(work, settings, transcript, members, steps, turns, cards, deciding, stopping)
+        self.managing = managing = Managing(
+            work, settings, transcript, members, steps, turns, cards, deciding, stopping
+        )
         self.background = background = BackgroundTurns(
             work, settings, members, steps, budget, turns, stopping
         )
@@ -85,4 +88,7 @@ class RoomParts:
             stopping,
             background,
             tasks,
+        )
+        self.deleting = Deleting(
+            work, settings, transcript, members, turns, queue, cards, deciding, stopping, managing
         )

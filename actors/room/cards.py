@@ -26,8 +26,11 @@ class Cards:
     def pending_of(self, handle: str) -> list[Card]:
         return [card for card in self.pending.values() if card.member == handle]
 
+    def find(self, id: str) -> Card | None:
+        return self.pending.get(id) or self._work.store.card(id)
+
     def find_pending(self, id: str, kind: CardKind) -> Card:
-        card = self.pending.get(id) or self._work.store.card(id)
+        card = self.find(id)
         if not card or card.room != self._work.room:
             raise NotFound(f"{self._work.room} has no card {id}")
         if card.kind != kind:
@@ -58,6 +61,11 @@ class Cards:
 
     def edit_proposal(self, card: Card, title: str | None, description: str | None) -> None:
         card.title, card.description = title or card.title, description or card.description
+        self._work.save(card)
+
+    def erase_text(self, card: Card) -> None:
+        card.tool = card.action = card.reason = card.title = card.description = ""
+        card.task = None
         self._work.save(card)
 
     def close(self, card: Card, state: CardState, decided_by: str | None) -> None:

@@ -156,6 +156,33 @@ class CancelTask(Command, frozen=True):
     task: str
 
 
+class DeleteMessage(Command, frozen=True):
+    seq: int
+
+
+class DeleteFile(Command, frozen=True):
+    file: str
+
+
+class DeleteTask(Command, frozen=True):
+    task: str
+
+
+class DeleteRoom(Command, frozen=True):
+    pass
+
+
+class LeaveProject(Command, frozen=True):
+    """The project is being deleted."""
+
+    project: str
+
+
+class Deleted(Struct, frozen=True):
+    readers: list[str] = []  # members that may remember it
+    tasks: list[tuple[str, str]] = []  # each with its project, whose task queue must delete it too
+
+
 class Look:
     """Asks for `Live`."""
 

@@ -63,12 +63,14 @@ class Managing:
 
     def remove_member(self, command: RemoveMember) -> None:
         self._refuse_in_project_room()
-        member = self.members.named(command.handle)
+        self.remove(self.members.named(command.handle), command.by)
+
+    def remove(self, member: Member, by: str) -> None:
         self._close_at_once(member, "member-removed")
         self.members.remove(member)
         self.transcript.announce(line("left", member=member.handle))
         if self.settings.current.moderator == member.handle:
-            self._apply(replace(self.settings.current, moderator=None, full=False), command.by)
+            self._apply(replace(self.settings.current, moderator=None, full=False), by)
 
     def _apply(self, after: Room, by: str) -> None:
         before, announce = self.settings.current, self.transcript.announce
@@ -87,8 +89,10 @@ class Managing:
             announce(line("archived", person=by))
             for member in self.members:
                 self._close_at_once(member, "room-archived")
+            self.members.prune_disks()
         elif before.archived and not after.archived:
             announce(line("reopened", person=by))
+            self.members.note_files_were_pruned()
 
     def _close_at_once(self, member: Member, key: str) -> None:
         self.stopping.end_all_work(member, reason(Rule.CLOSE_AT_ONCE, key))

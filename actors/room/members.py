@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterator, KeysView
 from typing import Any
 
+from actors.deletions import Erasure
 from actors.kinds import ProjectRoom, RoomKind
 from actors.records import Member
 from actors.room.work import UnitOfWork
@@ -73,6 +74,7 @@ class Members:
         self.statuses.pop(member.handle, None)
         self.roster_version += 1
         self._work.drop(member)
+        self.erase_session(member.runner, member.session)
 
     def change(self, member: Member, fields: dict[str, Any]) -> None:
         for name, value in fields.items():
@@ -112,7 +114,7 @@ class Members:
         if turn.current_run.reached_engine and (member := self.who_ran(turn)):
             doubtful_from = member.first_doubtful_message or member.cursor + 1
             member.first_doubtful_message = 0 if surely_kept else doubtful_from
-            member.has_memory, member.needs_recap = True, False
+            member.has_memory, member.needs_recap, member.needs_files_again = True, False, False
             self.advance_cursor(member, turn.current_run.last_message_in_prompt)
 
     def advance_cursor(self, member: Member, seq: int) -> None:
@@ -125,12 +127,30 @@ class Members:
         self._work.save(member)
 
     def renew_session(self, member: Member, with_recap: bool) -> None:
+        self.erase_session(member.runner, member.session)
         member.session, member.runner = new_session(), None
         member.cursor_at_session_start, member.first_doubtful_message = member.cursor, 0
         member.has_memory, member.needs_recap = False, with_recap
         member.has_background_work, member.background_authorities = False, []
         self._work.save(member)
         self.show_cold(member)
+
+    def erase_session(self, runner: str | None, session: str) -> None:
+        """Have the runner erase a session that will never be resumed, with its engine's transcript."""
+        if runner:
+            erase = frames.Erase("session", session)
+            self._work.save(Erasure(runner=runner, erase=erase))
+            self._work.send(runner, frames.Sweep([erase]))
+
+    def prune_disks(self) -> None:
+        """An archived room needs nothing on its runners' disks but the memory of its sessions."""
+        for runner in sorted({member.runner for member in self if member.runner}):
+            self._work.send(runner, frames.Sweep())
+
+    def note_files_were_pruned(self) -> None:
+        for member in self:
+            member.needs_files_again = True
+            self._work.save(member)
 
     # What each is shown to be doing
 

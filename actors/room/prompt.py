@@ -103,8 +103,9 @@ class Prompts:
                 f"[Earlier text, up to #{left_out_up_to}, is left out: read it with the history tool.]"
             )
         parts += [entries[seq] for seq in sorted(entries)]
-        files = [file for message in calling if message.seq <= cursor for file in message.files]
-        files += self.transcript.files_after(cursor)
+        landed_upto = min(cursor, member.cursor_at_session_start) if member.needs_files_again else cursor
+        files = [file for message in calling if message.seq <= landed_upto for file in message.files]
+        files += self.transcript.files_after(landed_upto)
         if len(files) > MAX_FILES:
             parts.append(f"[Only the latest {MAX_FILES} files are on disk.]")
         parts.append(self._closing(turn))

@@ -267,6 +267,7 @@ class Starting:
             effort=member.effort,
             files=files,
             secrets=directory.secrets(turn.project),
+            secrets_for=directory.projects[turn.project].path,
             chain=turn.lead.chain,
         )
         self.work.send(runner.name, start)

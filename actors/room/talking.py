@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from actors.deletions import is_deleted
 from actors.kinds import ProjectRoom
 from actors.lines import reason
 from actors.records import Message
@@ -46,7 +47,7 @@ class Talking:
     def post(self, command: Post) -> Posted:
         key = _stored_key(command.by, command.key) if command.key else None
         if key and (earlier := self.transcript.message_with_key(key)):
-            if earlier.text != command.text:
+            if earlier.text != command.text and not is_deleted(earlier):
                 raise Conflict(f"that key was used for message {earlier.seq}, which has another text")
             return _receipt(earlier, [], 0)
         if key and self.transcript.is_key_withdrawn(key):

@@ -94,8 +94,9 @@ class Tasks:
         return task, turn.state if turn else task.state
 
     def _give_turn(self, task: Task) -> None:
-        text = f"{task.title}\n\n{task.description}".strip()
-        message = self.transcript.append(kind="human", author=task.person, text=text, authority=task.person)
+        message = self.transcript.append(
+            kind="human", author=task.person, text=task.text, authority=task.person
+        )
         is_behind_others = bool(self.turns.queued or self.turns.running)
         turn = self.queue.enqueue(self._member.handle, [self.queue.call_by_person(task.person, message.seq)])
         self.work.save(replace(task, state="taken", turn=turn.id))

@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
+from actors.deletions import Rewrite
 from actors.lines import words
 from actors.records import Message, WithdrawnCall, WithdrawnKey, Wording
 from actors.room.work import UnitOfWork
@@ -43,6 +44,13 @@ class Transcript:
     def announce(self, said: Wording, **fields: Any) -> Message:
         """Add a system line."""
         return self.append(kind="system", author="system", text=words(said), line=said, **fields)
+
+    def rewrite(self, message: Message) -> None:
+        """Put a message that has lost its text, or a file, in the place of the one with its number."""
+        if (index := message.seq - self._first_recent_seq) >= 0:
+            self._recent_characters += len(message.text) - len(self._recent[index].text)
+            self._recent[index] = message
+        self._work.save(Rewrite(message=message))
 
     def message(self, seq: int) -> Message | None:
         if self._first_recent_seq <= seq <= self.last_seq:

@@ -6,6 +6,7 @@ from actors.calls import Call
 from actors.chain import Quiet
 from actors.grants import CHAIN, WORKSPACE, Release
 from actors.ids import ChainId, RunId, turn_of_run
+from actors.lines import line
 from actors.records import Reason
 from actors.room.drafts import Drafts
 from actors.room.work import UnitOfWork
@@ -245,6 +246,14 @@ class Turns:
     def stored(self, id: str) -> Turn | None:
         turn = self._work.store.turn(id)
         return turn if turn and turn.room == self._work.room else None
+
+    def erase_engines_words(self, turn: Turn) -> None:
+        """An engine's reason for failing is kept in the turn's story, as well as in a system line."""
+        turn.story = [
+            replace(decision, line=line("reason-deleted")) if decision.line.key == "engine" else decision
+            for decision in turn.story
+        ]
+        self._work.save(turn)
 
     def mark_retried(self, turn: Turn) -> None:
         turn.retried = True

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from actors.actor import Address
-from actors.grants import CHAIN, WORKSPACE, Recount, Reset
-from actors.ids import room_of_chain
+from actors.grants import CHAIN, WORKSPACE, Recount, Reset, reset_grantors
 from actors.kinds import task_queue_of
 from actors.lines import line, reason
 from actors.room.background import BackgroundTurns
@@ -68,9 +67,7 @@ class Watching:
         know of a task that was assigned to it.
         """
         work = self.work
-        chains = [each for each in work.world.running(CHAIN) if room_of_chain(each.name) == work.room]
-        for grantor in (*chains, *work.world.running(WORKSPACE)):
-            work.tell(grantor.kind, grantor.name, Reset(work.room))
+        reset_grantors(work.world, work.room, lambda grantor, reset: work.tell(*grantor, reset))
         for project in filter(work.store.assigned_tasks, work.directory.projects):
             work.tell("room", task_queue_of(project), Recheck())
 

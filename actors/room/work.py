@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from actors.actor import Address, World
+from actors.deletions import Rewrite
 from actors.ports import Ports
 from actors.records import Card, Record
 from actors.turn import Turn
@@ -53,7 +54,7 @@ class UnitOfWork:
         if saved or dropped:
             self.tally.rev += 1
             for record in saved:
-                if isinstance(record, (Turn, Card)):
+                if isinstance(record, (Turn, Card, Rewrite)):
                     record.rev = self.tally.rev
             self.store.commit([*saved, *unannounced, self.tally], dropped)
             # Watchers are told before the effects, which may fail. A rebuilt room repeats only the effects.

@@ -16,6 +16,7 @@ from coordinator.api.guard import still_admitted
 from coordinator.api.messages import page_of
 from coordinator.api.routing import Access, Visit, route
 from coordinator.feed import Event, Watcher, event, live_event
+from coordinator.store.deleting import first_rev
 from coordinator.store.store import Changes
 from protocol.errors import Refusal
 
@@ -59,7 +60,8 @@ async def room_events(visit: Visit, watcher: Watcher, since: str | None) -> Asyn
     rev, seq = map(int, since.split(".")) if since else (None, None)
     live: Live = await core.ask(room, Look())
     changes = core.store.changes(room, rev, MAX_MISSED)
-    if MAX_MISSED in (len(changes.turns), len(changes.cards)) or (rev or 0) > changes.tally.rev:
+    is_another_rooms = rev and not first_rev(core.store.database, room) <= rev <= changes.tally.rev
+    if is_another_rooms or MAX_MISSED in (len(changes.turns), len(changes.cards)):
         yield [event("reset", {})]
         return
     for item in _catch_up(visit, changes, rev, seq):
@@ -100,4 +102,6 @@ def _catch_up(visit: Visit, changes: Changes, rev: int | None, seq: int | None) 
     ]
     cards = [views.card_view(card) for card in changes.cards]
     room = views.room_view(store, store.room(tally.room) or visit.room)
-    yield event("update", views.Update(tally.steps, [], turns, cards, room), f"{tally.rev}.{tally.seq}")
+    rewritten = [] if rev is None else map(views.message_view, store.messages_rewritten(tally.room, rev))
+    update = views.Update(tally.steps, [], turns, cards, room, list(rewritten))
+    yield event("update", update, f"{tally.rev}.{tally.seq}")

@@ -6,6 +6,15 @@ from msgspec import Struct
 
 from actors.records import Project
 from coordinator.api.routing import Access, Visit, route
+from protocol.errors import Conflict
+
+
+class Withheld(Struct):
+    """A secret that was set for another folder than the one that the project has now."""
+
+    name: str
+    runner: str
+    path: str
 
 
 class ProjectView(Struct):
@@ -17,6 +26,7 @@ class ProjectView(Struct):
     abilities: list[str]  # what the engine can do, in short keys such as "consult"
     quota: float | None  # the share of the account's five-hour quota that is used, if it is known
     quota_resets_at: float | None
+    withheld_secrets: list[Withheld]  # shown only to the owner
 
 
 class CloudProject(Struct, forbid_unknown_fields=True):
@@ -27,19 +37,33 @@ class Move(Struct, forbid_unknown_fields=True):
     runner: str
 
 
+class Handover(Struct, forbid_unknown_fields=True):
+    """The folder that the owner was shown, since the project may have got yet another one by now."""
+
+    runner: str
+    path: str
+
+
 class SecretValue(Struct, forbid_unknown_fields=True):
     value: str
 
 
 def _view(visit: Visit, project: Project) -> ProjectView:
     online = project.runner is not None and visit.core.hub.silent_since(project.runner) is None
-    quota = (
-        (project.quota_used, project.quota_resets_at)
-        if project.quota_resets_at > time.time()
-        else (None, None)
-    )
+    has_quota = project.quota_resets_at > time.time()
+    directory = visit.core.directory
+    elsewhere = directory.vault.withheld_from(project.name, directory.folder_of(project.name))
+    withheld = [Withheld(name, *folder) for name, folder in sorted(elsewhere.items()) if visit.person.owner]
     return ProjectView(
-        project.name, project.runner, online, project.path, project.engine, project.abilities, *quota
+        project.name,
+        project.runner,
+        online,
+        project.path,
+        project.engine,
+        project.abilities,
+        project.quota_used if has_quota else None,
+        project.quota_resets_at if has_quota else None,
+        withheld,
     )
 
 
@@ -69,18 +93,36 @@ async def move_project(visit: Visit, body: Move) -> ProjectView:
 @route("GET", "/api/projects/{project}/secrets", Access.OWNER)
 async def list_secrets(visit: Visit) -> list[str]:
     """The names of a project's secrets. No route gives a value back."""
-    return sorted(visit.core.directory.secrets(visit["project"]))
+    return visit.core.directory.vault.names(visit["project"])
 
 
 @route("PUT", "/api/projects/{project}/secrets/{name}", Access.OWNER)
 async def set_secret(visit: Visit, body: SecretValue) -> list[str]:
     """Set a secret, which the project's authorised work gets as an environment variable."""
-    visit.core.directory.set_secret(visit["project"], visit["name"], body.value)
+    directory, project = visit.core.directory, visit["project"]
+    directory.vault.set(project, visit["name"], body.value, directory.folder_of(project))
+    visit.core.feed.stir_soon()
     return await list_secrets(visit)
 
 
 @route("DELETE", "/api/projects/{project}/secrets/{name}", Access.OWNER)
 async def drop_secret(visit: Visit) -> list[str]:
     """Remove a secret."""
-    visit.core.directory.drop_secret(visit["project"], visit["name"])
+    visit.core.directory.vault.remove(visit["project"], visit["name"])
+    visit.core.feed.stir_soon()
     return await list_secrets(visit)
+
+
+@route("POST", "/api/projects/{project}/secrets/handover", Access.OWNER)
+async def hand_over_secrets(visit: Visit, body: Handover) -> ProjectView:
+    """Give the project's present folder the secrets that are withheld from it."""
+    directory, project = visit.core.directory, visit["project"]
+    folder = directory.folder_of(project)
+    if folder != (body.runner, body.path):
+        raise Conflict(
+            "{project} no longer has that folder: look again", code="folder-changed", project=project
+        )
+    for earlier in set(directory.vault.withheld_from(project, folder).values()):
+        directory.vault.hand_over(project, earlier, folder)
+    visit.core.feed.stir_soon()
+    return _view(visit, directory.projects[project])

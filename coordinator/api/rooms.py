@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from actors.records import Member, Room, Tally
+from actors.records import Member, Room
 from actors.room import commands
 from actors.room.settings import TEMPLATE, changed, new_member
 from actors.rules.names import amended, check_name, fold
@@ -76,7 +76,7 @@ async def create_room(visit: Visit, body: NewRoom) -> RoomView:
         if core.store.room(name):
             raise Conflict(f"there is a room {name} already")
         _check_plan(core)
-        core.store.commit([room, Tally(room=name), *members.values()])
+        core.store.commit([room, core.store.tally(name), *members.values()])
     core.feed.stir_soon(name)
     return _view(visit, name)
 

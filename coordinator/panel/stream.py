@@ -62,7 +62,9 @@ class _Painter:
         if not item.content.messages:
             return item
         messages = await off_loop(show, self._store, self._room, item.content.messages)
-        return event("update", msgspec.structs.replace(item.content, messages=messages), item.cursor)
+        rewritten = show(self._store, self._room, item.content.rewritten) if item.content.rewritten else []
+        update = msgspec.structs.replace(item.content, messages=messages, rewritten=rewritten)
+        return event("update", update, item.cursor)
 
     async def _draft(self, item: Event, draft: Draft | None) -> tuple[Event, Draft]:
         progress, text = item.content, item.content["text"]

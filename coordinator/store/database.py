@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 from protocol.errors import Refusal
 
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
+BUSY_SECONDS = 10  # how long a statement waits for another process that holds the file
 
 T = TypeVar("T")
 
@@ -84,6 +85,14 @@ class Database:
             self._writer.rollback()
             raise
 
+    def maintain(self, statement: str, wait: bool = True) -> list[Any]:
+        """Between rounds, run a statement that may not be in a transaction."""
+        try:
+            self._writer.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000 if wait else 0}")
+            return self._writer.execute(statement).fetchall()
+        finally:
+            self._writer.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+
     def read(self, query: str, values: Sequence[object] = ()) -> list[Any]:
         if threading.get_ident() == self._writing_thread:
             self._execute_gathered()
@@ -115,7 +124,9 @@ class Database:
             self._readers.get().close()
 
     def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self._path, isolation_level=None, check_same_thread=False, timeout=10)
+        return sqlite3.connect(
+            self._path, isolation_level=None, check_same_thread=False, timeout=BUSY_SECONDS
+        )
 
     def _transaction(self) -> sqlite3.Connection:
         if not self._writer.in_transaction:

@@ -1,11 +1,12 @@
 """The records, and every question that is asked of them. Each answer comes by an index."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple, TypeVar
 
 import msgspec
 
+from actors.deletions import Erasure, Rewrite, RoomDeletion
 from actors.kinds import task_queue_of
 from actors.records import (
     Card,
@@ -24,7 +25,7 @@ from actors.records import (
     WithdrawnKey,
 )
 from actors.turn import Turn
-from coordinator.store import search
+from coordinator.store import deleting, search
 from coordinator.store.database import Database
 from coordinator.store.tables import TABLES, Mark, statements
 from protocol.frames import File, Usage
@@ -57,8 +58,16 @@ class Store:
     def commit(self, put: Iterable[Record], drop: Iterable[Record] = ()) -> None:
         """All or nothing. During a round it joins the round's transaction; otherwise it syncs at once."""
         work = [TABLES[type(record)].drop(record) for record in drop]
-        work += [statement for record in put for statement in statements(record)]
-        self.database.write(work)
+        deletions = []
+        for record in put:
+            if type(record) is Rewrite or type(record) is RoomDeletion:
+                deletions.append(record)
+            else:
+                work += statements(record)
+        if deletions:
+            self.database.transact(partial(deleting.carry_out, work, deletions))
+        else:
+            self.database.write(work)
 
     def index_some(self) -> bool:
         """Add a few more messages to the search index. Returns False if there were none to add."""
@@ -109,7 +118,9 @@ class Store:
         return sorted({name for (name,) in rows} | {task_queue_of(task.project) for task in assigned})
 
     def tally(self, room: str) -> Tally:
-        return self._one(Tally, "room = ?", room) or Tally(room=room)
+        return self._one(Tally, "room = ?", room) or Tally(
+            room=room, rev=deleting.first_rev(self.database, room)
+        )
 
     def members(self, room: str) -> list[Member]:
         return self.select(Member, "WHERE room = ? ORDER BY number", room)
@@ -262,3 +273,36 @@ class Store:
             Spending(room=room, day=row[1], member=row[2], turns=row[3], usage=Usage(*row[4:]))
             for row in rows
         ]
+
+    # Deleting. It is rare, so these may read all of a room.
+
+    def messages_where(self, room: str, field: str, value: str) -> list[Message]:
+        where = "WHERE room = ? AND json_extract(body, ?) = ? ORDER BY seq"
+        return self.select(Message, where, room, f"$.{field}", value)
+
+    def messages_with_file(self, room: str, id: str) -> list[Message]:
+        where = "WHERE room = ?1 AND seq IN (SELECT seq FROM attachments WHERE id = ?2 AND +room = ?1)"
+        return self.select(Message, f"{where} ORDER BY seq", room, id)
+
+    def messages_rewritten(self, room: str, after_rev: int) -> list[Message]:
+        where = "WHERE room = ?1 AND seq IN (SELECT seq FROM rewrites WHERE room = ?1 AND rev > ?2)"
+        return self.select(Message, f"{where} ORDER BY seq", room, after_rev)
+
+    def tasks_where(self, field: str, value: str) -> list[Task]:
+        return self.select(Task, "WHERE json_extract(body, ?) = ? ORDER BY number", f"$.{field}", value)
+
+    def sessions_of(self, room: str) -> list[tuple[str, str]]:
+        """Every session in which a turn of the room has run, after its runner."""
+        query = """SELECT DISTINCT json_extract(body, '$.run.runner'), json_extract(body, '$.run.session')
+            FROM turns WHERE room = ? AND json_extract(body, '$.run') NOTNULL"""
+        return self.database.read(query, (room,))
+
+    def room_that_uses(self, project: str) -> str | None:
+        query = f"""SELECT name FROM rooms WHERE name IN ('chat.' || ?1, 'tasks.' || ?1)
+            UNION SELECT room FROM members WHERE json_extract(body, '$.project') = ?1
+            UNION SELECT room FROM turns INDEXED BY turns_live WHERE {_LIVE} AND project = ?1
+            UNION SELECT 'tasks.' || project FROM tasks WHERE project = ?1"""
+        return next((name for (name,) in self.database.read(query, (project,))), None)
+
+    def erasures(self, runner: str) -> list[Erasure]:
+        return self.select(Erasure, "WHERE runner = ?", runner)

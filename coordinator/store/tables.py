@@ -6,6 +6,7 @@ from operator import attrgetter
 import msgspec
 
 from actors import records
+from actors.deletions import Erasure
 from actors.turn import Turn
 from coordinator.store.database import Statement
 
@@ -64,6 +65,7 @@ TABLES: dict[type[records.Record], Table] = {
     records.Upload: Table("uploads", "id", "created"),
     Turn: Table("turns", "id", "room project lead.chain state rev"),
     records.Card: Table("cards", "id", "room state rev"),
+    Erasure: Table("erasures", "runner erase.kind erase.name"),
     records.Task: Table("tasks", "id", "project state"),
 }
 

@@ -142,6 +142,19 @@ def revoke(name: str, as_json: bool) -> None:
     report({"revoked": name}, as_json, "Revoked. Change any secret that it was given.")
 
 
+@runner.command("delete")
+@click.argument("name")
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+@json_option
+def delete_runner(name: str, yes: bool, as_json: bool) -> None:
+    """Delete a runner, which erases all that it holds of rooms. Its projects stay, with no runner."""
+    from otagh.client import Client, path
+    from otagh.commands.deleting import confirm, report_deletion
+
+    confirm(f"Runner {name}: its key, and the files and sessions that it holds.", yes)
+    report_deletion(Client().post(path("runners", name, "deletion")), as_json)
+
+
 @click.command()
 def mcp() -> None:
     """Serve the room's tools to an engine. A runner starts this; a person has no use for it."""

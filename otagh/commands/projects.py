@@ -7,8 +7,10 @@ import time
 
 import click
 
+from actors.rules.names import pick
 from otagh.client import Client, path, personal_home
-from otagh.output import Row, json_option, report, table
+from otagh.commands.deleting import confirm, report_deletion, yes_option
+from otagh.output import Row, json_option, report, table, warn
 from protocol.errors import Conflict, Refusal
 from protocol.lock import holder
 
@@ -17,7 +19,7 @@ OFFER = 5  # seconds for a runner to tell the coordinator of a new project
 
 @click.group()
 def project() -> None:
-    """Add, list, move and remove projects, and keep their secrets."""
+    """Add, list, move, remove and delete projects, and keep their secrets."""
 
 
 def _quota(row: Row) -> str | None:
@@ -29,7 +31,24 @@ def _quota(row: Row) -> str | None:
 def list_projects(as_json: bool) -> None:
     """List the projects that you are granted."""
     columns = ("name", "runner", "online", "engine", "quota", "path")
-    table(Client().get(path("projects")), as_json, *columns, quota=_quota)
+    projects = Client().get(path("projects"))
+    table(projects, as_json, *columns, quota=_quota)
+    warn_of_withheld_secrets(projects)
+
+
+def _project(name: str) -> Row:
+    projects: dict[str, Row] = {each["name"]: each for each in Client().get(path("projects"))}
+    return projects[pick(name, projects, "project")]
+
+
+def warn_of_withheld_secrets(projects: list[Row]) -> None:
+    for each in projects:
+        if withheld := each["withheld_secrets"]:
+            names, earlier = ", ".join(secret["name"] for secret in withheld), withheld[0]["path"]
+            warn(
+                f"{each['name']} does not get {names}, which were set for the folder {earlier}: "
+                f"if {each['path']} is the same project, run `otagh project secret hand-over {each['name']}`"
+            )
 
 
 @project.command()
@@ -103,6 +122,17 @@ def remove(name: str, as_json: bool) -> None:
     report({"removed": removed}, as_json, text)
 
 
+@project.command("delete")
+@click.argument("name")
+@yes_option
+@json_option
+def delete_project(name: str, yes: bool, as_json: bool) -> None:
+    """Delete a project's secrets, direct chat, tasks and members. Its folder and its replies stay."""
+    name = _project(name)["name"]
+    confirm(f"Project {name}: its secrets, direct chat, tasks and members, but not its folder.", yes)
+    report_deletion(Client().call("DELETE", path("projects", name)), as_json)
+
+
 @project.command()
 @click.argument("name")
 @click.argument("runner")
@@ -124,6 +154,7 @@ def secret() -> None:
 def list_secrets(name: str, as_json: bool) -> None:
     """List their names."""
     names = Client().get(path("projects", name, "secrets"))
+    warn_of_withheld_secrets([_project(name)])
     report(names, as_json, "\n".join(names) or "None.")
 
 
@@ -148,3 +179,16 @@ def set_secret(name: str, variable: str, as_json: bool) -> None:
 def remove_secret(name: str, variable: str, as_json: bool) -> None:
     """Remove one."""
     report(Client().call("DELETE", path("projects", name, "secrets", variable)), as_json, "Removed.")
+
+
+@secret.command("hand-over")
+@click.argument("name", metavar="PROJECT")
+@json_option
+def hand_over(name: str, as_json: bool) -> None:
+    """Give the project's present folder the secrets that were set for an earlier one."""
+    found = _project(name)
+    if not (found["withheld_secrets"] and found["runner"]):
+        raise Conflict(f"no secret is withheld from a folder of {found['name']}")
+    folder = {"runner": found["runner"], "path": found["path"]}
+    changed = Client().post(path("projects", name, "secrets", "handover"), folder)
+    report(changed, as_json, f"{found['path']} now gets them.")

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from otagh.client import Client, path
+from otagh.commands.deleting import confirm, report_deletion, yes_option
 from otagh.output import Row, cell, indented, json_option, report, show, show_json, table
 
 F = TypeVar("F", bound=Callable[..., None])
@@ -151,6 +152,18 @@ def archive(name: str, undo: bool, as_json: bool) -> None:
     """Archive a room: its sessions close, and its history stays."""
     changed = Client().call("PATCH", path("rooms", name), {"archived": not undo})
     report(changed, as_json, "Reopened." if undo else "Archived.")
+
+
+@room.command("delete")
+@click.argument("name", metavar="ROOM")
+@yes_option
+@json_option
+def delete_room(name: str, yes: bool, as_json: bool) -> None:
+    """Delete a room with its messages, files, sessions and the tasks that were proposed in it."""
+    client = Client()
+    found = client.get(path("rooms", name))
+    confirm(f"Room {found['name']}: {found['seq']} messages, with their files, sessions and tasks.", yes)
+    report_deletion(client.call("DELETE", path("rooms", name)), as_json)
 
 
 @click.group()

@@ -11,6 +11,7 @@ from contextlib import ExitStack, suppress
 import click
 
 from otagh.client import Client, demo_home, path, personal_home
+from otagh.commands.projects import warn_of_withheld_secrets
 from otagh.output import show, warn
 from protocol.errors import Conflict, Refusal
 from protocol.home import Home
@@ -68,6 +69,7 @@ def up(
         runner = stack.enter_context(_Half(home, "runner"))
         runner.wait_for(lambda: _connected(home))
         _gather_in_main(Client(home), members, {project["name"] for project in known})
+        warn_of_withheld_secrets(Client(home).get(path("projects")))
         if not members:
             warn("there is no project yet: name your folders, as in `otagh up ~/code/api ~/code/web`")
         show(f"ready: {sign_in_link(home)}")
@@ -133,9 +135,12 @@ def _connected(home: Home) -> bool:
 def _gather_in_main(client: Client, members: list[tuple[str, str]], known: set[str]) -> None:
     """A project that the coordinator knew before is left as the owner has placed it."""
     wanted = [{"handle": handle, "project": project} for handle, project in members]
-    if any(room["name"] == "main" for room in client.get(path("rooms"))):
+    rooms = [room["name"] for room in client.get(path("rooms"))]
+    if rooms:
         wanted = [member for member in wanted if member["project"] not in known]
-    else:
+        if not wanted:
+            return
+    if "main" not in rooms:
         with suppress(Refusal):  # one at a time, then, so that a misfit keeps out only itself
             client.post(path("rooms"), {"name": "main", "members": wanted})
             return

@@ -52,6 +52,9 @@ TABLE = {
     "POST /api/rooms": OWNER,
     "GET /api/rooms/{room}": READERS,
     "PATCH /api/rooms/{room}": OWNER,
+    "DELETE /api/rooms/{room}": OWNER,
+    "DELETE /api/rooms/{room}/messages/{seq}": READERS,
+    "DELETE /api/rooms/{room}/files/{id}": READERS,
     "PUT /api/rooms/{room}/full": OWNER_BY_PANEL,
     "POST /api/rooms/{room}/members": OWNER,
     "PATCH /api/rooms/{room}/members/{handle}": OWNER,
@@ -82,6 +85,8 @@ TABLE = {
     "GET /api/projects": PEOPLE,
     "POST /api/projects": OWNER,
     "PATCH /api/projects/{project}": OWNER,
+    "DELETE /api/projects/{project}": OWNER,
+    "POST /api/projects/{project}/secrets/handover": OWNER,
     "GET /api/projects/{project}/secrets": OWNER,
     "PUT /api/projects/{project}/secrets/{name}": OWNER,
     "DELETE /api/projects/{project}/secrets/{name}": OWNER,
@@ -94,6 +99,7 @@ TABLE = {
     "POST /api/tasks/{task}/cancel": COMMANDERS,
     "GET /api/runners": OWNER,
     "DELETE /api/runners/{name}": OWNER,
+    "POST /api/runners/{name}/deletion": OWNER,
     "GET /api/actors": OWNER,
     "GET /metrics": OWNER | {"monitor"},
     "GET /api/panel/overview": PEOPLE_BY_PANEL,
@@ -175,6 +181,13 @@ def client_for(stack, caller):
             return stack.panel(person)
 
 
+def spare(stack, path, caller):
+    """A room or a project for this caller to delete, since the other callers need the usual ones."""
+    collection, name = path.split("/")[2], caller.replace(" ", "-")
+    stack.call("POST", collection, name=name)
+    return f"/api/{collection}/{name}"
+
+
 def test_no_route_or_tool_is_missing_from_the_tables():
     assert sorted(f"{route.method} {route.path}" for route in ROUTES) == sorted(TABLE)
     assert set(TOOL_TABLE) == set(TOOLS)
@@ -189,6 +202,8 @@ def test_each_caller_gets_past_only_the_guards_meant_for_them(world, caller):
     for name in sorted(TABLE, key=lambda name: "signout" in name):
         method, path = name.split()
         url = re.sub(r"\{(\w+)[^}]*\}", lambda found: world.values.get(found[1], "nothing"), path)
+        if caller in OWNER and name in ("DELETE /api/rooms/{room}", "DELETE /api/projects/{project}"):
+            url = spare(world, path, caller)
         with client.stream(method, url, json=None if method == "GET" else {}) as response:
             assert response.status_code < 500, name
             refused = response.is_error and bool(REFUSED.search(response.read().decode()))

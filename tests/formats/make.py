@@ -15,7 +15,10 @@ import tarfile
 import tempfile
 from pathlib import Path
 
+from coordinator.local import open_store
 from coordinator.store.database import MIGRATIONS
+from coordinator.store.deleting import ask_for_scrub
+from protocol.home import Home
 from runner.journal import VERSION
 from tests.support.stack import Stack, until
 
@@ -88,6 +91,8 @@ def finished_work(stack):
 
 def unfinished_work(stack):
     """In `main`, api has a reply that is not acknowledged, web is in mid-turn, and db's call waits."""
+    stack.room("deleted", "db")
+    stack.ask("@db hello", "deleted")
     stack.room("stopped", "db")
     stack.ask("@db hello", "stopped")
     stack.script(
@@ -114,11 +119,20 @@ def unfinished_work(stack):
     stack.call("POST", "rooms/stopped/withdraw", key="never sent")
 
 
+def unfinished_deletions(stack):
+    """The runner has yet to erase a deleted room's session, and the database has yet to be scrubbed."""
+    stack.call("DELETE", "rooms/deleted")
+    stack.call("DELETE", f"rooms/stopped/messages/{stack.say('a slip', 'stopped')['seq']}")
+    with open_store(Home(stack.home)) as store:
+        store.database.transact(ask_for_scrub)
+
+
 def pack(stack, expected):
     """The archive, with the scratch folder's name replaced."""
     home, scratch = stack.home, str(stack.folder)
     with contextlib.closing(sqlite3.connect(home / DATABASES[0], isolation_level=None)) as database:
-        database.execute("UPDATE projects SET body = replace(body, ?, ?)", (scratch, PLACE))
+        for table in ("projects", "secrets"):
+            database.execute(f"UPDATE {table} SET body = replace(body, ?, ?)", (scratch, PLACE))
     for name in DATABASES:
         with contextlib.closing(sqlite3.connect(home / name)) as database:
             database.execute("VACUUM")
@@ -144,6 +158,7 @@ def main():
         with Stack(Path(folder).resolve(), PROJECTS) as stack:
             expected = finished_work(stack)
             unfinished_work(stack)
+            unfinished_deletions(stack)
             expected["answers"] = {
                 route: stack.api.get(f"/api/{route}").raise_for_status().json() for route in ROUTES
             }

@@ -12,7 +12,7 @@ from coordinator.store.database import Database
 from coordinator.store.store import Store
 from coordinator.store.tables import TABLES
 from runner.journal import Journal
-from tests.formats.make import CONTENT, DATABASES, HOMES, PASSWORD, PROJECTS, SECRET, TODAY
+from tests.formats.make import CONTENT, DATABASES, HOMES, PASSWORD, PLACE, PROJECTS, SECRET, TODAY
 from tests.support.stack import Stack, until
 
 every_home = pytest.mark.parametrize("archive", sorted(HOMES.glob("*.tar.gz")), ids=lambda path: path.name)
@@ -72,6 +72,9 @@ def test_every_record_loads(archive, tmp_path):
 def test_the_product_goes_on_where_it_was_cut_off(archive, tmp_path):
     with contextlib.closing(Stack(tmp_path, PROJECTS)) as stack:
         expected = unpack(archive, stack.home)
+        with contextlib.closing(sqlite3.connect(stack.home / "otagh.db")) as database, database:
+            for table in ("projects", "secrets"):  # a secret goes only to the folder that it was set for
+                database.execute(f"UPDATE {table} SET body = replace(body, ?, ?)", (PLACE, str(stack.folder)))
         stack.script(
             {"when": "recall", "steps": [{"recall": "prompts"}]},
             {

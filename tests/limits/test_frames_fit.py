@@ -6,7 +6,7 @@ from actors.room import commands
 from actors.room.commands import MAX_MESSAGE
 from actors.room.prompt import CATCH_UP, MAX_FILES
 from actors.rules.names import MAX_NAME
-from coordinator.directory import MAX_SECRET_BYTES
+from coordinator.vault import MAX_SECRET_BYTES
 from protocol import frames
 from protocol.frames import MAX_ACTIVITY, MAX_FRAME, MAX_REPLY, encode
 
@@ -19,7 +19,8 @@ def rig(rig):
     """With the longest brief and the most secrets, which share each `Start` with the prompt."""
     rig.set(rules=WIDE * 50_000, topic=WIDE * 1000)
     for number in range(8):
-        rig.directory.set_secret("api", f"S{number}", "x" * (MAX_SECRET_BYTES // 8))
+        value = "x" * (MAX_SECRET_BYTES // 8)
+        rig.directory.vault.set("api", f"S{number}", value, rig.directory.folder_of("api"))
     yield rig
     assert max(len(encode(frame)) for frame in rig.sent) < MAX_FRAME
 

@@ -13,8 +13,8 @@ import pytest
 from actors.room.commands import MAX_MESSAGE
 from actors.rules.mentions import MAX_STEPS
 from coordinator.api.app import MAX_BODY
-from coordinator.directory import MAX_SECRET, MAX_SECRET_BYTES, MAX_SECRETS
 from coordinator.panel.markdown import MAX_MARKDOWN, render
+from coordinator.vault import MAX_SECRET, MAX_SECRET_BYTES, MAX_SECRETS
 from protocol import frames
 from protocol.config import MAX_TEXT
 from protocol.errors import TooLarge

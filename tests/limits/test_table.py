@@ -31,9 +31,9 @@ CODE = {
     "A room's rules": ("{} characters", longest(RoomChanges, "rules")),
     "A project's secrets in the panel": (
         "{}, of {} bytes each and {} KiB in all",
-        "coordinator.directory.MAX_SECRETS",
-        "coordinator.directory.MAX_SECRET",
-        "coordinator.directory.MAX_SECRET_BYTES",
+        "coordinator.vault.MAX_SECRETS",
+        "coordinator.vault.MAX_SECRET",
+        "coordinator.vault.MAX_SECRET_BYTES",
     ),
     "A config, secrets or rules file": ("{} MiB", "protocol.config.MAX_TEXT"),
     "A reply": ("{} MiB", "protocol.frames.MAX_REPLY"),

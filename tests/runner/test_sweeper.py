@@ -8,7 +8,7 @@ from runner.engines.transcripts import Transcripts
 from tests.support.hub import Rig, until
 from tests.support.traces import traces
 
-pytestmark = pytest.mark.rule("files-land")
+pytestmark = pytest.mark.rule("deleted")
 
 
 @pytest.fixture
