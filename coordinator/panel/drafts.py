@@ -42,11 +42,14 @@ class Draft(Struct, frozen=True):
         if tokens is None:
             return Drawn("", as_written(rest), ""), replace(grown, drawn=len(rest), fence="")
         lines = [0, *(end.end() for end in re.finditer(r"\r\n?|\n", rest))]
-        # Until its first line has ended, a block may yet turn out to belong to the one before it.
+        # Until its first line has ended, a block may yet turn out to belong to the one before it, unless
+        # that one is a closed code block.
         starts = [
             (index, lines[token.map[0]])
             for index, token in enumerate(tokens)
-            if token.level == 0 and token.map and token.map[0] < len(lines) - 1
+            if token.level == 0
+            and token.map
+            and (token.map[0] < len(lines) - 1 or (index > 0 and tokens[index - 1].type == "fence"))
         ]
         index, offset = starts[-1] if starts else (0, 0)
         fence = _unclosed_fence(tokens)
