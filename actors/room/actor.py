@@ -10,6 +10,7 @@ from actors.kinds import ProjectRoom
 from actors.ports import Ports
 from actors.room import commands
 from actors.room.assembly import RoomParts
+from actors.room.slow_work import Prepared
 from actors.rules.rights import sees
 from actors.workspace import WorkspaceFree
 from protocol import frames
@@ -111,6 +112,10 @@ class RoomActor(Actor):
                 reset_grantors(self.world, self.address.name, self.world.tell)
 
     def handle(self, message: Any) -> object:
+        if type(message) is Prepared:
+            message = self.parts.slow_work.resume(message)
+        elif later := self.parts.slow_work.postpone(message):
+            return later
         now = self.parts.work.now = self.world.now()
         if not isinstance(message, _NO_SIGN_OF_USE):
             self._idle_at = now + IDLE

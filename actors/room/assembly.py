@@ -15,6 +15,7 @@ from actors.room.queue import Queue
 from actors.room.resuming import Resuming
 from actors.room.running import Running
 from actors.room.settings import Settings
+from actors.room.slow_work import SlowWork
 from actors.room.starting import Starting
 from actors.room.steps import Steps
 from actors.room.stop_orders import StopOrders
@@ -45,11 +46,12 @@ class RoomParts:
 
         # These apply the rules, and change the room only through the parts above.
         self.queue = queue = Queue(work, settings, transcript, members, budget, turns)
+        self.slow_work = slow_work = SlowWork(work, members)
         self.prompts = prompts = Prompts(settings, transcript, members)
-        self.talking = Talking(work, settings, transcript, members, steps, turns, queue)
+        self.talking = Talking(work, settings, transcript, members, steps, turns, queue, slow_work)
         self.resuming = Resuming(work, settings, transcript, members, steps, turns, queue)
         self.deciding = deciding = Deciding(work, settings, transcript, steps, turns, queue, cards)
-        self.tools = RoomTools(work, settings, transcript, members, turns, deciding)
+        self.tools = RoomTools(work, settings, transcript, members, turns, deciding, slow_work)
         self.stopping = stopping = Stopping(settings, transcript, members, steps, stop_orders, turns, queue)
         self.tasks = tasks = Tasks(work, settings, transcript, members, turns, queue, stopping)
         self.managing = managing = Managing(
@@ -74,6 +76,7 @@ class RoomParts:
             deciding,
             stopping,
             background,
+            slow_work,
         )
         self.watching = Watching(
             work,

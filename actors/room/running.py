@@ -12,6 +12,7 @@ from actors.room.drafts import Drafts
 from actors.room.members import Members
 from actors.room.queue import Queue
 from actors.room.settings import Settings
+from actors.room.slow_work import SlowWork
 from actors.room.steps import Steps
 from actors.room.stopping import Stopping
 from actors.room.transcript import Transcript
@@ -48,6 +49,7 @@ class Running:
     deciding: Deciding
     stopping: Stopping
     background: BackgroundTurns
+    slow_work: SlowWork
 
     def hear_began(self, runner: str, frame: frames.Began) -> None:
         if turn := self.turns.with_open_run(runner, frame.run) or self.background.take_up(runner, frame):
@@ -150,7 +152,9 @@ class Running:
         """None if the reply has too much markup to be searched."""
         room, people = self.settings.current, self.work.directory.people
         try:
-            reach = terminal_calls(text, turn.member, room, self.members.handles, people)
+            reach = terminal_calls(
+                text, turn.member, room, self.members.handles, people, self.slow_work.find_mentions
+            )
         except TooLarge:
             return None
         # A handle that is also the value of a secret has been masked, and so calls nobody.

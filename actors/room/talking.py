@@ -13,6 +13,7 @@ from actors.room.commands import MAX_MESSAGE, MessageWithdrawn, Post, Posted, Wi
 from actors.room.members import Members
 from actors.room.queue import Queue
 from actors.room.settings import Settings
+from actors.room.slow_work import SlowWork
 from actors.room.steps import Steps
 from actors.room.transcript import Transcript
 from actors.room.turns import Turns
@@ -42,6 +43,7 @@ class Talking:
     steps: Steps
     turns: Turns
     queue: Queue
+    slow_work: SlowWork
     _times_of_latest_messages: dict[str, deque[float]] = field(default_factory=dict)  # by person
 
     def post(self, command: Post) -> Posted:
@@ -92,7 +94,14 @@ class Talking:
         if command.reply_to is not None and not (answered := self.transcript.message(command.reply_to)):
             raise NotFound(f"{self.work.room} has no message {command.reply_to}")
         people = self.work.directory.people
-        return person_calls(command.text, answered, self.settings.current, self.members.handles, people)
+        return person_calls(
+            command.text,
+            answered,
+            self.settings.current,
+            self.members.handles,
+            people,
+            self.slow_work.find_mentions,
+        )
 
     def _count_against_rate(self, person: str) -> None:
         times = self._times_of_latest_messages.setdefault(person, deque(maxlen=MAX_RATE))

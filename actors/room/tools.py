@@ -13,6 +13,7 @@ from actors.room.deciding import Deciding
 from actors.room.members import Members
 from actors.room.prompt import MAX_CALLING_TEXT, as_data, introduce
 from actors.room.settings import Settings
+from actors.room.slow_work import SlowWork
 from actors.room.transcript import Transcript
 from actors.room.turns import Turns
 from actors.room.work import UnitOfWork
@@ -33,6 +34,7 @@ class RoomTools:
     members: Members
     turns: Turns
     deciding: Deciding
+    slow_work: SlowWork
 
     def __post_init__(self) -> None:
         self._tools_that_read: dict[type, Tool] = {tools.History: self._history, tools.Members: self._members}
@@ -78,7 +80,7 @@ class RoomTools:
     def _find_messages(self, asked: tools.History) -> list[Message]:
         """Newest first."""
         if asked.query:
-            return self.work.store.search(self.work.room, asked.query, asked.before, asked.limit)
+            return self.slow_work.messages_found()
         before = asked.before or self.transcript.next_seq
         return list(islice(self.transcript.newest_first(before), asked.limit))
 

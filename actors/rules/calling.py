@@ -1,11 +1,13 @@
 """Whom a message calls. The preview and the real delivery both ask here."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from actors.records import Message, Room
-from actors.rules.mentions import find_mentions
+from actors.rules.mentions import Mentions, find_mentions
 from actors.rules.names import fold
+
+MentionFinder = Callable[[str, Collection[str]], Mentions]
 
 
 class Reach(NamedTuple):
@@ -14,11 +16,16 @@ class Reach(NamedTuple):
 
 
 def person_calls(
-    text: str, answered: Message | None, room: Room, handles: Collection[str], people: Iterable[str]
+    text: str,
+    answered: Message | None,
+    room: Room,
+    handles: Collection[str],
+    people: Iterable[str],
+    find: MentionFinder = find_mentions,
 ) -> Reach:
     if not room.behaviour.calls_by_mention:
         return Reach(list(handles), [])
-    found = find_mentions(text, handles)
+    found = find(text, handles)
     called = found.handles
     if found.everyone:
         called = sorted(handles, key=lambda handle: handle == room.moderator)
@@ -30,11 +37,16 @@ def person_calls(
 
 
 def terminal_calls(
-    text: str, author: str, room: Room, handles: Collection[str], people: Iterable[str]
+    text: str,
+    author: str,
+    room: Room,
+    handles: Collection[str],
+    people: Iterable[str],
+    find: MentionFinder = find_mentions,
 ) -> Reach:
     if not room.behaviour.calls_by_mention:
         return Reach([], [])
-    found = find_mentions(text, handles)
+    found = find(text, handles)
     return Reach([handle for handle in found.handles if handle != author], _strangers(found.unknown, people))
 
 

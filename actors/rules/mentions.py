@@ -13,8 +13,9 @@ from markdown_it.token import Token
 from actors.rules.names import EVERYONE, MAX_NAME, fold, in_name
 from actors.rules.verbatim import verbatim_sign
 from protocol.errors import TooLarge
+from protocol.worker_process import LONG_TEXT
 
-MAX_STEPS = 100_000  # of the parser, for one text. It runs in the room, where a Stop may be waiting
+MAX_STEPS = 100_000  # of the parser, for one text. The room's next message, which may be a Stop, waits for it
 
 # Scripts written without spaces, in which a letter beside a handle is no part of it.
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
@@ -46,6 +47,10 @@ def markdown() -> MarkdownIt:
     for sign in _AT_SIGNS:
         parser.inline.add_terminator_char(sign)
     return parser
+
+
+def is_slow_to_search(text: str) -> bool:
+    return len(text) > LONG_TEXT and _AT_SIGN.search(text) is not None
 
 
 def find_mentions(text: str, handles: Iterable[str]) -> Mentions:

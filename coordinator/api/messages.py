@@ -1,7 +1,7 @@
 """Messages and their files: sending, reading, searching and exporting."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Collection, Iterable
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Annotated, Literal
@@ -15,6 +15,7 @@ from actors.kinds import ProjectRoom
 from actors.records import Message
 from actors.room import commands
 from actors.rules.calling import person_calls
+from actors.rules.mentions import Mentions, find_mentions, is_slow_to_search
 from coordinator.api.guard import still_admitted
 from coordinator.api.routing import Access, Visit, route
 from coordinator.files import IMAGES
@@ -22,6 +23,7 @@ from coordinator.store.store import END
 from coordinator.views import MessageView, message_view, room_view
 from protocol.errors import NotFound
 from protocol.frames import File, check_file_size
+from protocol.worker_process import in_worker_process
 
 MAX_PAGE = 4_000_000  # characters of text, past which a page ends early
 
@@ -96,7 +98,17 @@ async def preview(visit: Visit, body: Draft) -> Preview:
         raise NotFound(f"{room.name} has no message {body.reply_to}")
     text = body.text[: commands.MAX_MESSAGE]
     return Preview(
-        *await asyncio.to_thread(person_calls, text, answered, room, handles, core.directory.people)
+        *await asyncio.to_thread(
+            person_calls, text, answered, room, handles, core.directory.people, _find_mentions
+        )
+    )
+
+
+def _find_mentions(text: str, handles: Collection[str]) -> Mentions:
+    return (
+        in_worker_process(find_mentions, text, handles)
+        if is_slow_to_search(text)
+        else find_mentions(text, handles)
     )
 
 
