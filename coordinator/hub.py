@@ -16,6 +16,7 @@ from coordinator.credentials import Credentials
 from coordinator.directory import Directory
 from coordinator.files import Files
 from coordinator.keys import Keys
+from coordinator.pacing import Pacing
 from coordinator.store.store import Store
 from protocol import frames
 from protocol.errors import Refusal
@@ -57,6 +58,7 @@ class Hub:
         self._peers: dict[str, _Peer] = {}
         self._online: set[str] = set()
         self._last_heard: dict[str, float] = {}
+        self._pacing = Pacing()
         self._clock = AwakeClock()
         self._started = self._clock.now()
         self._probe_again = False
@@ -121,6 +123,9 @@ class Hub:
         if self._probe_again:
             self._probe_again = False
             self._probe()
+        if self._pacing.adjust():
+            for runner in list(self._peers):
+                self.send(runner, frames.Pace(self._pacing.seconds))
         now = self._clock.now()
         for runner, peer in list(self._peers.items()):
             if now - peer.heard > SILENCE or (peer.rival and now - peer.rival.heard > CHALLENGE):
@@ -163,6 +168,8 @@ class Hub:
         peer.owed = {stop.session: stop.epoch for stop in stops}
         self._peers[runner] = peer
         self._send(runner, frames.encode(frames.Welcome(stops, self._restored)))
+        if self._pacing.seconds != frames.QUICKEST_PACE:
+            self.send(runner, frames.Pace(self._pacing.seconds))
         self._send(runner, frames.encode(sweeping.sweep_for(self._store, runner)))
         self._go_online(runner)
 
@@ -187,6 +194,9 @@ class Hub:
 
     def _route(self, runner: str, peer: _Peer, frame: frames.ToCoordinator) -> None:
         match frame:
+            case frames.Progress():
+                self._pacing.note_portion(frame.run, frame.offset)
+                self._to_room(runner, frame)
             case frames.SessionFrame():
                 self._to_room(runner, frame)
                 if isinstance(frame, frames.Stopped) and frame.epoch >= peer.owed.get(frame.session, 0):

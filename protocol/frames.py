@@ -20,6 +20,7 @@ MAX_ACTIVITY = 200  # lines of tool activity kept for one turn
 MAX_FILE = 100 << 20
 CHUNK = 256 << 10  # bytes of a file in one frame
 SYNC = 2 << 20  # bytes of a file between syncs: one large sync would hold up the commit of a Stop
+QUICKEST_PACE = 0.04  # seconds between two portions of one run's streamed text
 
 Mode = Literal["authorised", "consultative"]
 Kind = Literal["room", "chat", "tasks"]
@@ -214,6 +215,12 @@ class Ping(Frame, frozen=True):
     """Answered at once by `Beat`."""
 
 
+class Pace(Frame, frozen=True):
+    """How often each run may send `Progress`. It holds until the next `Pace` or `Welcome`."""
+
+    seconds: float = QUICKEST_PACE
+
+
 class Inspect(Frame, frozen=True):
     id: str
     name: str | None = None
@@ -365,6 +372,7 @@ ToRunner = (
     | Welcome
     | Rejected
     | Unknown
+    | Pace
     | Ping
     | Inspect
 )

@@ -91,6 +91,7 @@ class Runner:
     ) -> None:
         self.rejection: frames.Rejected | None = None
         self.ending = asyncio.Event()
+        self.pace = frames.QUICKEST_PACE
         self._home = home
         self._process = new_id()
         self._closing = False
@@ -185,6 +186,8 @@ class Runner:
                 self._actors.tell(SWEEPER, frame)
             case frames.Welcome():
                 self._welcomed(frame)
+            case frames.Pace():
+                self.pace = frame.seconds
             case frames.Inspect():
                 self._inspect(frame)
             case frames.Rejected():
@@ -227,7 +230,7 @@ class Runner:
         if self._restored not in (None, welcome.restored):
             log.warning("the coordinator was restored from a backup: closing every session")
             self._tell_sessions(Shutdown())  # it cannot stop work that it has never heard of
-        self._restored = welcome.restored
+        self._restored, self.pace = welcome.restored, frames.QUICKEST_PACE
         # First, so that `Ended` goes before `Stopped`.
         for ended in self.journal.unacknowledged():
             self._link.send(ended)

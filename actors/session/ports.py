@@ -18,6 +18,8 @@ def address_of(room: str, session: str) -> Address:
 
 
 class Link(Protocol):
+    pace: float  # seconds between two portions of one run's streamed text
+
     def send(self, frame: ToRoom) -> None:
         """The frame leaves after the journal's next commit."""
 

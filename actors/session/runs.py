@@ -10,7 +10,6 @@ from actors.session.ports import Ports, UseTool
 from actors.session.reply import Reply, brief_line
 from protocol.frames import Began, Ended, Own, Progress, ToolCall, ToolResult, Usage
 
-PACE = 0.04  # seconds between two portions of streamed text
 OUTSIDE_TURN = "The room's tools work only while your turn runs."
 
 
@@ -122,7 +121,7 @@ class Runs:
                 continue
             offset, text, activity = run.reply.portion(self.mask)
             progress = Progress(*self._key, run.id, offset, text, activity, run.reply.notice)
-            run.next_portion_at = now + PACE
+            run.next_portion_at = now + self._link.pace
             self._journal.note(progress)
             self._link.send(progress)
         return later

@@ -4,7 +4,7 @@ from actors.engine import Background, Exited, Finished, Ready, Troubled, Used, W
 from actors.session.ports import Landed, Reconnected, Shutdown, UseTool, address_of
 from actors.session.process import CLOSING_DELAY, INTERRUPT_SECONDS, WAKING_SECONDS
 from actors.session.reply import MAX_LINE
-from actors.session.runs import PACE, caller_of
+from actors.session.runs import caller_of
 from protocol import frames
 from protocol.frames import Began, Check, Ended, Progress, Status, Stop, Stopped, Usage, Vacancy
 from protocol.rules import Rule
@@ -40,7 +40,7 @@ def test_first_text_goes_at_once_and_the_rest_in_portions(bench):
     for word in "one ", "two ", "three":
         engine.says(Wrote(run, word))
     assert [(p.offset, p.text) for p in bench.sent(Progress)] == [(0, "one ")]
-    bench.world.advance(PACE)
+    bench.world.advance(bench.pace)
     assert [(p.offset, p.text) for p in bench.sent(Progress)] == [(0, "one "), (4, "two three")]
 
 
@@ -372,7 +372,7 @@ def test_no_frame_holds_a_secret(bench, mode):
     engine, run = bench.busy(mode=mode, secrets={"KEY": KEY})
     for char in f"it is {KEY}.":
         engine.says(Wrote(run, char))
-        bench.world.advance(PACE)
+        bench.world.advance(bench.pace)
     engine.says(Used(run, "x" * (MAX_LINE - 10) + KEY), Troubled(run, KEY), Background([KEY]))
     bench.tell(UseTool("history", {"query": KEY}, lambda *_: None))
     engine.says(Wrote(run, f" {KEY[:-1]}"), Finished(run, "failed", f"bad key {KEY}"))

@@ -40,6 +40,7 @@ class Simulation:
             for module in ("coordinator.clock", "runner.journal", "runner.service"):
                 stack.enter_context(patch(f"{module}.time", self.kernel))
             stack.enter_context(patch("uuid.uuid4", lambda: uuid.UUID(int=next(numbers) << 96)))
+            stack.enter_context(patch("coordinator.pacing.PORTIONS_A_SECOND", 20))  # so that `Pace` is sent
             logging.disable(logging.ERROR)  # crashes are meant, and any other failure is raised
             stack.callback(logging.disable, logging.NOTSET)
             self._build()

@@ -67,6 +67,7 @@ class Bench:
     """It is the link, the launcher and the downloads, all in one."""
 
     idle_seconds = 900.0
+    pace = frames.QUICKEST_PACE
 
     def __init__(self, folder, places=6):
         self.journal = Journal(folder / "journal.db")
