@@ -50,7 +50,7 @@ LINES = {
     "abandoned": "abandoned by {person}",
     "journal-lost": "runner {runner} came back without its journal, so the turn may or may not have run",
     "restored": "the coordinator was restored from a backup, so the turn may or may not have run",
-    "no-boundary": "its engine has no proven boundary, so it takes no consultative turn",
+    "no-boundary": "it cannot take a consultative turn safely",
     "engine": "{reason}",
     "call-deleted": "{person} deleted the message that called it",
     "reason-deleted": "the reason was deleted",
@@ -87,7 +87,7 @@ LINES = {
     "full-cleared": "The moderator no longer has full authority.",
     "steps-spent": "Full authority has no step left. The ordinary rules apply until a person speaks.",
     "run-requested": "@{member} asks to run {tool} (card {card}): {action}\nWhy: {reason}",
-    "go-offered": "@{member} cannot be consulted: its engine has no proven boundary. "
+    "go-offered": "@{member} cannot be consulted: {reason}. "
     "A person's Go (card {card}) lets it answer with all of its tools.",
     "task-proposed": "@{member} proposes a task (card {card}): {title}\n{description}",
     "go": "{by} gave Go to @{member} (card {card}): {action}",

@@ -50,12 +50,13 @@ class Deciding:
             self._call_moderator(turn, seq)
         return f"Filed as card {card.id}."
 
-    def offer_go(self, turn: Turn) -> None:
+    def offer_go(self, turn: Turn, cause: str = "") -> None:
         """File a card in place of a consultative turn that the engine cannot take. A person decides it."""
         if any(card.offered for card in self.cards.pending_of(turn.member)):
             return
         messages = ", ".join(f"#{call.seq}" for call in turn.calls)
-        fields = {"tool": "all tools", "action": f"answer {messages}", "reason": words(line("no-boundary"))}
+        cause = cause or words(line("no-boundary"))
+        fields = {"tool": "all tools", "action": f"answer {messages}", "reason": cause}
         self._announce_card(turn, self.cards.file(turn, "run", offered=True, **fields), "go-offered", fields)
 
     def _check_there_is_space(self, turn: Turn) -> None:

@@ -102,7 +102,7 @@ class Running:
             self.stopping.fail(turn, reason(Rule.NO_RERUN, "journal-lost", runner=turn.current_run.runner))
         elif never_started:
             self.turns.move(turn, Phase.CANCELLED, reason(Rule.FAILS_CLOSED, "no-boundary"))
-            self.deciding.offer_go(turn)
+            self.deciding.offer_go(turn, frame.reason)
         else:
             rule = frame.rule or Rule.NOTHING_SILENT
             self.stopping.fail(turn, reason(rule, "engine", reason=frame.reason or frame.outcome))

@@ -55,7 +55,7 @@ class Prepared(NamedTuple):
 
 
 class Unconfined(Refusal):
-    """The project's engine has no proven boundary, so it takes no consultative turn."""
+    """The project takes no consultative turn: its engine has no proven boundary, or its login is unsafe."""
 
 
 class Engines(Protocol):

@@ -400,10 +400,11 @@ def test_changing_or_removing_the_moderator_clears_it(rig, full, command):
 def test_an_engine_with_no_boundary_is_not_consulted_and_a_person_is_offered_go(rig, full):
     for _ in range(2):
         consulted(rig)
-        rig.refuse("web", Rule.FAILS_CLOSED)
+        rig.refuse("web", Rule.FAILS_CLOSED, reason="its login needs a command")
     (card,) = rig.cards()
     assert (rig.turn("web").state, rig.turn("web").rule) == ("cancelled", "fails-closed")
     assert (rig.lines()[-1], rig.running()) == ("go-offered", [])
+    assert any("cannot be consulted: its login needs a command." in said.text for said in rig.messages())
     rig.say("@lead approve it")
     assert rig.use("lead", "decide_run", card=card.id, go=True).error
 
