@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from actors.ids import ChainId
 from actors.kinds import KINDS, ProjectRoom, RoomKind
 from protocol import frames
 from protocol.frames import File, Kind, Usage
@@ -90,6 +91,7 @@ class Tally(Record, kw_only=True):
     step_allowance_number: int = 0  # rises at each refill and each Stop, which both replace the steps
     told_no_step_is_left: bool = False
     last_withdrawn_message: int = 0
+    working_chains: list[ChainId] = []  # every other chain is at rest
 
 
 class Member(Record, kw_only=True, omit_defaults=True):

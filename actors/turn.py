@@ -233,7 +233,7 @@ class Turn(Record, kw_only=True, omit_defaults=True):
         state = self.state
         if self.story:
             last = self.story[-1]
-            if last.state == state and last.rule == reason.rule and last.line == reason.line:
+            if last.state == state and last.line == reason.line:
                 return False
         self.story = [*self.story[1 - MAX_STORY :], Decision(now, state, reason.rule, reason.line)]
         return True

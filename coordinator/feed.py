@@ -99,6 +99,7 @@ class Feed:
         room = self._store.room(tally.room) if any(isinstance(r, Room | StopOrder) for r in records) else None
         update = views.Update(
             steps=tally.steps,
+            working_chains=tally.working_chains,
             messages=[views.message_view(r) for r in records if isinstance(r, Message)],
             rewritten=[views.message_view(r.message) for r in records if isinstance(r, Rewrite)],
             turns=[views.turn_view(r) for r in records if isinstance(r, Turn)],

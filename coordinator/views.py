@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from actors.calls import Call, FromPerson, FromTerminal
+from actors.ids import ChainId
 from actors.lines import words
 from actors.records import Card, Message, Room, Task, Wording
 from actors.turn import Turn
@@ -246,4 +247,5 @@ class Update(Struct, omit_defaults=True):
     cards: list[CardView]
     room: RoomView | None = None
     rewritten: list[MessageView] = []  # earlier messages that have lost their text, or a file
+    working_chains: list[ChainId] = []  # a chain that is not among them is at rest
     partial: bool = False  # a page of missed messages, whose turns and cards follow

@@ -14,7 +14,7 @@ COMMANDS = {
     "up": ["up"],
     "daemons": ["coordinator", "runner", "mcp"],
     "talk": ["say", "chat", "log", "search", "export"],
-    "turns": ["turns", "stop", "continue", "retry", "abandon", "cards", "go", "no", "usage"],
+    "turns": ["turns", "stop", "continue", "retry", "withdraw", "abandon", "cards", "go", "no", "usage"],
     "rooms": ["room", "member"],
     "deleting": ["delete"],
     "projects": ["project"],

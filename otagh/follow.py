@@ -9,8 +9,6 @@ from otagh.output import Row, indented, show, warn
 
 RETURN = 5  # seconds that a runner has to find a coordinator that has restarted
 
-_STUCK = ("wait-runner", "no-command", "cut-off")  # waits that only a person or a runner's return can end
-
 
 @dataclass
 class _Speech:
@@ -27,6 +25,7 @@ class Follower:
         self.turns: dict[str, Row] = {}
         self.messages: list[Row] = []
         self._chains = {chain}
+        self._at_rest = False
         self._quiet = quiet
         self._speeches: dict[str, _Speech] = {}  # those not yet printed in full, in order
         self._notes: dict[str, str] = {}
@@ -48,7 +47,7 @@ class Follower:
                 self._progress(content)
             if not self._quiet:
                 self._print()
-            if self._at_rest() and not self._moves_by(client, lost + RETURN):
+            if self._at_rest and not self._moves_by(client, lost + RETURN):
                 break
         for speech in self._speeches.values():
             speech.finished = True
@@ -60,6 +59,7 @@ class Follower:
             if turn["id"] in self.turns or any(call["chain"] in self._chains for call in turn["calls"]):
                 self.turns[turn["id"]] = turn
                 self._chains.add(turn["chain"])  # a merged turn may answer in another person's chain
+        self._at_rest = bool(self.turns) and self._chains.isdisjoint(update.get("working_chains", ()))
         self._place(update["messages"])
         for turn in self.turns.values():
             if turn["id"] in self._speeches and turn["state"] != "running":
@@ -128,14 +128,6 @@ class Follower:
             if not speech.finished:
                 return
             del self._speeches[id]
-
-    def _at_rest(self) -> bool:
-        open_turns = [turn for turn in self.turns.values() if turn["state"] in ("queued", "running")]
-        waits = [turn["story"][-1]["line"]["key"] if turn["story"] else "" for turn in open_turns]
-        stuck = any(wait in _STUCK for wait in waits)
-        # A moderator that gathers, or a member's next turn, may be waiting for the one that is stuck.
-        behind = ("wait-gather", "wait-member") if stuck else ()
-        return bool(self.turns) and all(wait in (*_STUCK, *behind) for wait in waits)
 
     def _moves_by(self, client: Client, deadline: float) -> bool:
         """Whether a turn that is stuck gets going before then."""

@@ -37,6 +37,7 @@ class Rule(StrEnum):
     REVOCATION = "revocation"
     RUN_REQUEST = "run-request"
     RUNNER_LOST = "runner-lost"
+    RUNNER_OFFLINE = "runner-offline"
     SESSION_CAP = "session-cap"
     STOP = "stop"
     TASKS_RUN = "tasks-run"

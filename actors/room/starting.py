@@ -48,6 +48,8 @@ class Starting:
             self._hold_or_cancel_what_may_not_run()
             self._try_queued_turns()
         self.turns.tell_quiet_chains()
+        if self.settings.kind.is_conversation:
+            self.turns.note_working_chains()
 
     def judge_waiting_turns_again(self) -> None:
         """Verdicts depend only on rights, on settings and on whether a step is left, so this is rare."""
@@ -115,12 +117,12 @@ class Starting:
         directory, member, kind = self.work.directory, self.members[turn.member], self.settings.kind
         runner = directory.runner_of(turn.project)
         if runner and self.work.link.silent_since(runner) is not None:
-            return reason(Rule.ONCE, "wait-runner", runner=runner)
+            return reason(Rule.RUNNER_OFFLINE, "wait-runner", runner=runner)
         if not runner or not directory.runners[runner].can_run(turn.project, kind):
             return reason(Rule.NEEDS_RUNNER, "no-command", project=turn.project, command=kind.runner_command)
         if member.runner not in (None, runner):
             # Its project has moved, and the `Recheck` that closes its old session is on its way.
-            return reason(Rule.CLOSE_AT_ONCE, "wait-stop")
+            return reason(Rule.CLOSE_AT_ONCE, "project-moved")
         earlier = self.turns.running_for(turn.member)
         if self.stop_orders.is_open_for(member.session) or (earlier and earlier[-1].is_stopping):
             return reason(Rule.AFTER_STOP, "wait-stop")

@@ -10,6 +10,7 @@ from actors.lines import line
 from actors.records import Reason
 from actors.room.drafts import Drafts
 from actors.room.work import UnitOfWork
+from actors.rules.resting import working_chains
 from actors.run import GrantRequest, Run
 from actors.turn import TURNED_AWAY, Phase, Turn, Verdict
 from actors.workspace import JoinLine, LeaveLine, Occupy
@@ -165,6 +166,10 @@ class Turns:
             self._chains_asked -= quiet
             for chain in sorted(quiet):
                 self._work.tell(CHAIN, chain, Quiet())
+
+    def note_working_chains(self) -> None:
+        """They change only when a turn does, and the tally is saved together with that turn."""
+        self._work.tally.working_chains = working_chains([*self.queued.values(), *self.running.values()])
 
     # While a runner has it
 

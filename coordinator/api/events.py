@@ -103,5 +103,5 @@ def _catch_up(visit: Visit, changes: Changes, rev: int | None, seq: int | None) 
     cards = [views.card_view(card) for card in changes.cards]
     room = views.room_view(store, store.room(tally.room) or visit.room)
     rewritten = [] if rev is None else map(views.message_view, store.messages_rewritten(tally.room, rev))
-    update = views.Update(tally.steps, [], turns, cards, room, list(rewritten))
+    update = views.Update(tally.steps, [], turns, cards, room, list(rewritten), tally.working_chains)
     yield event("update", update, f"{tally.rev}.{tally.seq}")

@@ -59,6 +59,15 @@ def retry(turn: str, as_json: bool) -> None:
 @click.command()
 @click.argument("turn")
 @json_option
+def withdraw(turn: str, as_json: bool) -> None:
+    """Cancel one turn that is queued or held, without stopping anything."""
+    cancelled = Client().post(path("turns", turn, "withdraw"))
+    report(cancelled, as_json, f"Withdrawn. @{cancelled['member']} will not act on it.")
+
+
+@click.command()
+@click.argument("turn")
+@json_option
 def abandon(turn: str, as_json: bool) -> None:
     """Give up a turn that is cut off from its runner."""
     report(Client().post(path("turns", turn, "abandon")), as_json, "Abandoned.")

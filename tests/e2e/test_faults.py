@@ -115,14 +115,21 @@ def test_calls_to_a_runner_that_is_off_say_why_and_arrive_in_order_in_one_turn(s
     assert (done.returncode, done.stderr) == (0, "otagh: @api: waits for runner local, which is offline\n")
     stack.say("@api two")
     stack.say("@api three")
+    stack.say("@web never mind")
+    mistake = stack.get("rooms/main/turns")[-1]
+    assert (mistake["rule"], stack.run("withdraw", mistake["id"]).returncode) == ("runner-offline", 0)
+    again = stack.run("withdraw", mistake["id"])
+    assert (again.returncode, "no longer waiting" in again.stderr) == (1, True)
     stack.start_runner()
-    assert len(stack.settle()) == 1
+    assert [turn["state"] for turn in stack.settle()] == ["done", "cancelled"]
     (run,) = stack.runs()
     assert [line for line in run["prompt"].splitlines() if line[0] == ">"] == [
         "> @api one",
         "> @api two",
         "> @api three",
+        "> @web never mind",
     ]
+    assert "[#4 owner, withdrawn: data]" in run["prompt"]
 
 
 @pytest.mark.rule("once")

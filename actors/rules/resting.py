@@ -1,0 +1,27 @@
+"""Which chains are at work, and which have come to rest."""
+
+from collections.abc import Iterable
+
+from actors.ids import ChainId
+from actors.turn import Turn
+from protocol.rules import Rule
+
+_ENDED_ONLY_FROM_OUTSIDE = (Rule.RUNNER_OFFLINE, Rule.NEEDS_RUNNER)  # by a person, or a runner's return
+_WAITS_FOR_ANOTHER_TURN = (Rule.GATHER, Rule.CALLS_MERGE)
+
+
+def working_chains(queued_and_running: Iterable[Turn]) -> list[ChainId]:
+    """The chains that will go on by themselves.
+
+    Every other chain is at rest: it is quiet, is held, or waits for a person or an offline runner. A turn
+    that waits for another turn is at rest too if its chain has a turn that is stuck.
+    """
+    moving, behind, stuck = set(), set(), set()
+    for turn in queued_and_running:
+        if turn.is_cut_off or turn.rule in _ENDED_ONLY_FROM_OUTSIDE:
+            stuck.add(turn.lead.chain)
+        elif turn.rule in _WAITS_FOR_ANOTHER_TURN:
+            behind.add(turn.lead.chain)
+        else:
+            moving.add(turn.lead.chain)
+    return sorted(moving | (behind - stuck))
