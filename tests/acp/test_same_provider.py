@@ -8,7 +8,7 @@ from tests.acp.model import AgentApi
 from tests.acp.test_consultative import room
 
 
-@pytest.mark.rule("consultative", "secret-files")
+@pytest.mark.rule("same-provider", "ignored-files")
 def test_the_projects_provider_and_model_serve_both_modes_and_ignored_files_stay_hidden(either):
     folder, model = either.folder, either.other_model[0]
     plant(folder / ".gitignore", "token.json")

@@ -13,7 +13,7 @@ from runner.boundary import Boundary
 from runner.config import load_config
 from runner.patterns import expand
 
-pytestmark = pytest.mark.rule("secret-files")
+pytestmark = pytest.mark.rule("ignored-files")
 
 
 def git(folder, *words):

@@ -11,7 +11,7 @@ from tests.support.engines import ROOM_CLAUDE
 from tests.support.hub import Rig
 from tests.support.model_api import ModelApi
 
-pytestmark = pytest.mark.rule("consultative")
+pytestmark = pytest.mark.rule("same-provider")
 
 
 def test_claude_code_keeps_its_gateway_and_login_or_takes_no_consultative_turn(tmp_path):

@@ -175,7 +175,7 @@ def test_broken_settings_are_named_not_skipped(claude):
     assert f"{path} is not a JSON object" in claude.launch("consultative").next(Exited).reason
 
 
-@pytest.mark.rule("secret-files")
+@pytest.mark.rule("ignored-files")
 def test_what_git_ignores_never_reaches_the_model(claude):
     folder = claude.folder
     ignored = ["config/database.yml", "wp-config.php", "app/local_settings.py", ".yarnrc.yml", "token.json"]
