@@ -61,6 +61,8 @@ class Store(Protocol):
 
     def live_turns(self, room: str | None = None) -> list[Turn]: ...
 
+    def running_turns_of(self, projects: Iterable[str]) -> list[Turn]: ...
+
     def turns_executing_in(self, workspace: str) -> list[Turn]: ...
 
     def chain_turns(self, chain: str) -> list[Turn]: ...
@@ -93,6 +95,10 @@ class Directory(Protocol):
 
     @property
     def plan(self) -> str: ...
+
+    @property
+    def workspaces(self) -> Mapping[str, str]:
+        """The workspace of each project. The mapping is replaced whenever that changes."""
 
     def runner_of(self, project: str) -> str | None:
         """None for a cloud project, and for one whose runner is revoked."""

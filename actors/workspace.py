@@ -1,5 +1,6 @@
 """The workspace actor: knows who executes in a folder, and who is next."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -7,11 +8,12 @@ from msgspec import Struct
 from actors.actor import Address, Alarm, World
 from actors.grants import Grantor, Release
 from actors.ids import RunId
-from actors.ports import Store
+from actors.ports import Directory, Store
 from actors.run import GrantRequest
 from protocol.rules import Rule
 
 LINGER = 60  # seconds for which an unused workspace stays loaded
+LOOK_AGAIN = 1  # seconds between looks at a turn that holds the workspace under its former name
 
 
 class Occupy(Struct, frozen=True):
@@ -41,8 +43,10 @@ class WorkspaceFree(Struct, frozen=True):
 
 
 class Workspace(Grantor):
-    def __init__(self, world: World, address: Address, store: Store) -> None:
+    def __init__(self, world: World, address: Address, store: Store, directory: Directory) -> None:
         super().__init__(world, address, store)
+        self._directory = directory
+        self._workspaces_checked: Mapping[str, str] | None = None
         self.executing: dict[RunId, str] = {}  # the room of each run
         self.line: dict[str, JoinLine] = {}  # by turn
         self.has_lingered = False
@@ -73,19 +77,38 @@ class Workspace(Grantor):
                 self.line.pop(message.turn, None)
         if self.executing:
             return
-        if first := self._first_in_line():
+        if self.line and self._is_held_under_former_name():
+            # That turn may end before its room has heard of the new name, and then nobody would tell.
+            self.world.alarm(self.address, self.world.now() + LOOK_AGAIN)
+        elif first := self._first_in_line():
             self.world.tell(Address("room", first.room), WorkspaceFree(self.address.name, first.turn))
         elif not self.has_lingered:
             self.world.alarm(self.address, self.world.now() + LINGER)
 
     def _admit(self, request: GrantRequest) -> None:
-        if self.executing or self._must_wait_for_an_older_turn(request):
+        if self.executing or self._is_held_under_former_name() or self._must_wait_for_older_turn(request):
             self.answer(request, Rule.PROJECT_BUSY)
         else:
             self.executing[request.run] = request.room
             self.answer(request)
 
-    def _must_wait_for_an_older_turn(self, request: GrantRequest) -> bool:
+    def _is_held_under_former_name(self) -> bool:
+        """When folders change, a workspace can get a new name while a turn runs in it.
+
+        That turn's room will send `Occupy`, but another room's request may arrive first. So the rows
+        are read once after each such change.
+        """
+        name, workspaces = self.address.name, self._directory.workspaces
+        if workspaces is self._workspaces_checked:
+            return False
+        projects = [project for project, workspace in workspaces.items() if workspace == name]
+        held = {turn.current_run.workspace for turn in self.store.running_turns_of(projects)}
+        if any(other != name and other in workspaces for other in held):
+            return True
+        self._workspaces_checked = workspaces
+        return False
+
+    def _must_wait_for_older_turn(self, request: GrantRequest) -> bool:
         """An ordinary call does not stand in the line, so it takes a free workspace at once."""
         if request.waiting_since is None or not (first := self._first_in_line()):
             return False

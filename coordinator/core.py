@@ -57,7 +57,7 @@ class Core:
         factories: dict[str, Factory] = {
             "room": self._room,
             "chain": partial(Chain, store=self.store),
-            "project": partial(Workspace, store=self.store),
+            "project": partial(Workspace, store=self.store, directory=self.directory),
         }
         self.supervisor = Supervisor(factories, database.commit, loop)
         database.in_round = lambda: self.supervisor.in_round

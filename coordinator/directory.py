@@ -30,7 +30,7 @@ class Directory:
         self.people: Mapping[str, Person] = {each.name: each for each in store.select(Person)}
         self.runners: Mapping[str, Runner] = {each.name: each for each in store.select(Runner)}
         self.projects: Mapping[str, Project] = {each.name: each for each in store.select(Project)}
-        self._workspaces = workspaces_of(self.projects.values())  # by project
+        self.workspaces: Mapping[str, str] = workspaces_of(self.projects.values())
         self._offers: dict[str, list[frames.Offered]] = {}  # each runner's latest, since the start
         self.vault = Vault(store, vault_key)
         self._bind_secrets()
@@ -81,7 +81,13 @@ class Directory:
         return runner.name if runner and runner.key else None
 
     def workspace_of(self, project: str) -> str:
-        return self._workspaces.get(project, project)
+        return self.workspaces.get(project, project)
+
+    def _find_workspaces(self) -> None:
+        """A deleted project stays listed, because a turn may still hold a workspace under its name."""
+        found = {**self.workspaces, **workspaces_of(self.projects.values())}
+        if found != self.workspaces:
+            self.workspaces = found
 
     def runner_with(self, key: str) -> Runner | None:
         return next((runner for runner in self.runners.values() if runner.key == key), None)
@@ -107,7 +113,7 @@ class Directory:
         offers = [each.name for each in offer.projects]
         runner = replace(runner, journal=journal or runner.journal, process=process or runner.process)
         self._put(replace(runner, rooms=offer.rooms, chats=offer.chats, offers=offers), *mine)
-        self._workspaces = workspaces_of(self.projects.values())
+        self._find_workspaces()
         self._bind_secrets()
 
     def _deleted_projects_in(self, runner: str, offer: frames.Offer) -> set[str]:
@@ -131,7 +137,7 @@ class Directory:
         )
         self._store.commit(erasures, [self.projects[name]])
         self.projects = {other: project for other, project in self.projects.items() if other != name}
-        self._workspaces = workspaces_of(self.projects.values())
+        self._find_workspaces()
 
     def delete_runner(self, name: str) -> None:
         """Its projects are left with no runner, until they are moved to another."""
@@ -160,7 +166,7 @@ class Directory:
             self._put(_described(moved, offered[0]) if offered else moved)
             # By moving the project, the owner says that the new folder is the same project's.
             self.vault.hand_over(project.name, old_folder, self.folder_of(project.name))
-            self._workspaces = workspaces_of(self.projects.values())
+            self._find_workspaces()
         return self.projects[project.name]
 
     def read_quota(self, runner: str, quota: frames.Quota) -> None:

@@ -223,6 +223,9 @@ class Store:
     def live_turns(self, room: str | None = None) -> list[Turn]:
         return self._live_turns_where("room = ?", room) if room else self._live_turns_where("TRUE")
 
+    def running_turns_of(self, projects: Iterable[str]) -> list[Turn]:
+        return self._live_turns_where(f"state = 'running' AND project IN {_EACH}", _listed(projects))
+
     def turns_executing_in(self, workspace: str) -> list[Turn]:
         return self._live_turns_where("json_extract(body, '$.run.workspace') = ?", workspace)
 

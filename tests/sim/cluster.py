@@ -84,7 +84,7 @@ class Coordinator:
         factories = {
             "room": partial(RoomActor, ports=Ports(self.store, self.directory, self, self)),
             "chain": partial(Chain, store=self.store),
-            "project": partial(Workspace, store=self.store),
+            "project": partial(Workspace, store=self.store, directory=self.directory),
         }
         database = self.store.database
         self.host = Host(self.kernel, factories, database.commit, database.undo, self.sim.oracle.handled)

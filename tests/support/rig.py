@@ -40,7 +40,7 @@ class Rig:
         ports = Ports(self.store, self.directory, self, self)
         factories = {
             "chain": partial(Chain, store=self.store),
-            "project": partial(Workspace, store=self.store),
+            "project": partial(Workspace, store=self.store, directory=self.directory),
         }
         self.world = VirtualWorld({"room": partial(RoomActor, ports=ports), **factories}, now)
 

@@ -51,3 +51,14 @@ def test_a_running_turn_holds_the_folder_when_a_project_is_put_around_it(rig):
     assert rig.running("chat.api") == []
     rig.reply("web")
     assert rig.running("chat.api") == ["api"]
+
+
+def test_it_holds_the_folder_even_before_its_own_room_has_heard_of_the_change(rig):
+    rig.say("@web build")
+    offered = [frames.Offered("api", "/srv", "claude"), frames.Offered("web", "/srv/web", "claude")]
+    rig.directory.offered("box", frames.Offer(offered, True, True))
+    rig.say("migrate", room="chat.api")
+    assert rig.running("chat.api") == []
+    rig.reply("web")
+    rig.world.advance(1)
+    assert rig.running("chat.api") == ["api"]
