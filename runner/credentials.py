@@ -11,17 +11,22 @@ SECRET_NAME = re.compile(
     r"PASSW|PASSPHRASE|SECRET|CREDENTIAL|AUTHORIZATION|WEBHOOK|(API|ACCESS|PRIVATE)KEY|TOKEN(_|$)|_PWD$"
     r"|(^|_)(KEYS?|PASS|PASSCODE|PW|PIN|PAT|AUTH|SALT|PEPPER|COOKIE|DSN|OTP|JWT|BEARER|CVV)(_|$)"
 )
-# The last word of a name says what its value is: PASSWORD_FILE holds a path, and TOKEN_TTL a number.
-DESCRIBING_NAME = re.compile(
-    r"(^|_)(MODE|LEVEL|ENABLED|DISABLED|TYPE|FORMAT|VERSION|PROVIDER|DRIVER|METHOD|ALGORITHM|HELPER|NAME"
-    r"|HOST|HOSTS|HOSTNAME|PORT|DOMAIN|REGION|DIR|FILE|PATH|HOME|SOCK|SOCKET"
-    r"|TTL|TIMEOUT|SECONDS|MS|LIMIT|SIZE|LENGTH|COUNT)$"
-)
-# These end the name of a plain setting too, unless another word marks it, as in PASSWORD_DB.
-SETTING_NAME = re.compile(
-    r"(^|_)(ENV|ENVIRONMENT|STAGE|DEBUG|MODEL|ZONE|LOCATION|BUCKET|PROJECT|PROFILE|USER|USERNAME|DB|DATABASE"
-    r"|SCHEMA|TZ|TIMEZONE|LANG|LOCALE|WORKERS)$"
-)
+# The last word of a name says what its value should be: PASSWORD_FILE holds a path, and TOKEN_TTL a number.
+# A value of another shape is not taken on trust.
+DESCRIBED_VALUES = {
+    "DIR FILE PATH HOME SOCK SOCKET HELPER": r"[~.]*/.*|[\w./-]+(/[a-z_-]+|\.[a-z]\w{0,6})",
+    "PORT TTL TIMEOUT SECONDS MS LIMIT SIZE LENGTH COUNT WORKERS VERSION": r"v?[\d.]+ ?[a-zA-Z]{0,7}",
+    "MODE LEVEL TYPE FORMAT PROVIDER DRIVER METHOD ALGORITHM": r"[a-zA-Z]+([_-][a-zA-Z]+)?|[A-Z]{2}\d{3}",
+    "HOST HOSTS HOSTNAME DOMAIN REGION": r"[a-z0-9.,:*_ -]+",
+    "NAME": r"[\w .-]+",
+}
+# The same, but another word can mark these names as secret, as in PASSWORD_DB.
+SETTING_VALUES = {
+    "ENV ENVIRONMENT STAGE PROFILE": r"[a-zA-Z]+([_-][a-zA-Z]+)?",
+    "USER USERNAME DB DATABASE SCHEMA BUCKET PROJECT": r"[a-z0-9_.@-]+",
+    "MODEL ZONE LOCATION TZ TIMEZONE LANG LOCALE DEBUG": r"[\w./:*-]+",
+}
+RANDOM = re.compile(rf"(?=[a-zA-Z]{{0,99}}\d)[a-zA-Z0-9]{{{KEY_LENGTH}}}")
 SWITCH = re.compile(r"true|false|yes|no|on|off|none|null|.?", re.IGNORECASE)
 PLAIN_VALUE = re.compile(
     r"production|prod|development|dev|staging|testing|test|local|default|enabled|disabled|debug|info|warning"
@@ -63,7 +68,7 @@ def spellings(value: str) -> set[str]:
 
 def _is_marked(name: str, value: str) -> bool:
     words = _words_of(name)
-    if not SECRET_NAME.search(words) or DESCRIBING_NAME.search(words):
+    if not SECRET_NAME.search(words) or _fits_its_name(words, value, DESCRIBED_VALUES):
         return False
     return not (SWITCH.fullmatch(value) or PATH.fullmatch(value))
 
@@ -71,9 +76,13 @@ def _is_marked(name: str, value: str) -> bool:
 def _is_plain_setting(name: str, value: str) -> bool:
     if PLAIN_VALUE.fullmatch(value) or SWITCH.fullmatch(value) or PATH.fullmatch(value):
         return True
-    looks_random = re.search(rf"(?=[a-zA-Z]{{0,99}}\d)[a-zA-Z0-9]{{{KEY_LENGTH}}}", value)
-    words = _words_of(name)
-    return bool(DESCRIBING_NAME.search(words) or SETTING_NAME.search(words)) and not looks_random
+    return _fits_its_name(_words_of(name), value, DESCRIBED_VALUES | SETTING_VALUES)
+
+
+def _fits_its_name(words: str, value: str, shapes: dict[str, str]) -> bool:
+    last_word = words.rpartition("_")[2]
+    shape = next((shape for names, shape in shapes.items() if last_word in names.split()), None)
+    return bool(shape and re.fullmatch(shape, value)) and not RANDOM.search(value)
 
 
 def _inside(value: str) -> Iterator[str]:
