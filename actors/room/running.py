@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from actors.deletions import is_deleted
 from actors.ids import turn_of_run
 from actors.lines import because, line, reason
 from actors.room.background import BackgroundTurns
@@ -132,6 +133,14 @@ class Running:
         if refusal.rule == Rule.MEMORY_LOST:
             self.stopping.renew_session(self.members[turn.member], memory_was_lost=True)
         self.queue.absorb_other_turn(turn)
+        self._cancel_deleted_calls(turn)
+
+    def _cancel_deleted_calls(self, turn: Turn) -> None:
+        """A message may have been deleted while the runner had this turn."""
+        messages = (self.transcript.message(call.seq) for call in turn.calls)
+        if marks := {each.seq: each.line for each in messages if each and each.line and is_deleted(each)}:
+            why = reason(Rule.DELETED, "call-deleted", **marks[max(marks)].args)
+            self.queue.cancel_calls(lambda waiting, call: waiting is turn and call.seq in marks, why)
 
     def _record_outcome(self, turn: Turn, frame: frames.Ended, may_call: bool) -> None:
         may_have_forgotten = frame.rule == Rule.ONCE or self._runner_has_restarted(turn)

@@ -88,11 +88,16 @@ class Room:
         self.name, self.clock = name, clock
         self.kind = name.partition(".")[0] if "." in name else "room"
         self.settings = None
+        self.is_deleted = False
         self.moderator, self.full = None, False
         self.members, self.said, self.calls, self.cards = {}, {}, {}, {}
         self.turns = {}  # the live ones, as the room shows them
         self.withdrawn = set()  # (message, member), for calls that were cancelled before they arrived
         self.withdrawn_before = set()
+        self.texts, self.deleted = (
+            {},
+            {},
+        )  # by message: its text, and the text that it had until it was deleted
         self.begun = set()  # (message, member), for calls whose turn the room has heard begin
         self.regrouped = {}  # when each turn last gained or lost a call
         self.runs = []  # those that the room has not closed

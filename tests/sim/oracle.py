@@ -31,6 +31,13 @@ class Oracle(Reader):
         require(calls and all(calls), "mention-calls", f"{what} answers a call that nobody made")
         require(not any(call.void for call in calls), "stop", f"{what} answers a call from before a Stop")
         require(runner == self.projects[start.project].runner, "close-at-once", f"{what} goes to {runner}")
+        is_deleted = any(call.seq in room.deleted for call in calls) and "pressed Retry" not in rest
+        require(not is_deleted, "deleted", f"{what} answers a message that was deleted")
+        for seq, text in room.deleted.items():
+            is_unique = re.match(r"t\d+", text) and room.kind != "tasks"
+            require(
+                not is_unique or text.split()[0] not in start.prompt, "deleted", f"{what} is given #{seq}"
+            )
         calls.sort(key=lambda call: call.seq)
         lead, person, paid = self._authority(room, start, calls)
         if "executing elsewhere" in rest:
@@ -238,11 +245,13 @@ class Oracle(Reader):
             for key, call in room.calls.items():
                 require(key in shown or call.void or call.excused, "once", f"{room.name} has lost call {key}")
             require(not store.stop_orders(room.name), "stop", f"a Stop in {room.name} is never confirmed")
+        for runner in self.processes:
+            require(not store.erasures(runner), "deleted", f"{runner} never erases a session")
         for project in self.projects:
             require(not store.assigned_tasks(project), "tasks-run", f"a task of {project} is never taken")
         for run in self.runs.values():
             if run.engine and run.stopped:
                 require(run.engine.gone, "stop", f"the process of {run.id} outlives its Stop")
-            if run.outcome == "done" and run.text and not run.own and not run.replies:
+            if run.outcome == "done" and run.text and not (run.own or run.replies or run.room.is_deleted):
                 row = store.turn(run.id.partition(".")[0])
                 require(run.forgotten or row.state != "done", "once", f"the reply of {run.id} is lost")

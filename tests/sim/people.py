@@ -3,7 +3,7 @@
 from concurrent.futures import Future
 
 from actors.actor import Address, Asked
-from actors.records import Room, Tally
+from actors.records import Room
 from actors.room import commands as c
 from actors.room.settings import new_member
 from protocol import frames
@@ -28,6 +28,8 @@ WEIGHTS = {
     "members": 2,
     "archive": 0.5,
     "move": 1,
+    "delete": 2,
+    "delete_room": 0.2,
 }
 
 
@@ -46,13 +48,18 @@ class People:
         for name in STAFF:
             directory.add_person(name, commands=True, projects=list(PROJECTS))
         for name in self.rooms:
+            self._create(name)
+
+    def _create(self, name):
+        store, directory = self.coordinator.store, self.coordinator.directory
+        if not store.room(name):
             handles = HANDLES[: self.random.randint(2, 5)]
             chair = self.random.choice((None, "ant", "ant"))
             room = Room(name=name, staff=list(STAFF), moderator=chair, **self._caps())
             projects = [*self.random.sample(PROJECTS, 4), self.pick(PROJECTS)]
             asked = map(c.NewMember, projects, handles)
             members = [new_member(name, each, [], directory) for each in asked]
-            self.coordinator.store.commit([room, Tally(room=name), *members])
+            store.commit([room, store.tally(name), *members])
             if chair and self.kernel.chance(0.5):
                 self.do(name, c.SetFull("owner", True))
 
@@ -173,6 +180,30 @@ class People:
     def archive(self, room, _):
         self._configure(room, archived=True)
         self.kernel.after(self.kernel.delay(0.01, 3), lambda: self._configure(room, archived=False))
+
+    def delete(self, room, by):
+        room = self.pick((room, room, room, f"chat.{self.pick(PROJECTS)}", f"tasks.{self.pick(PROJECTS)}"))
+        store = self.coordinator.store
+        last = store.tally(room).seq
+        if (files := store.files(room, 0, last)) and self.kernel.chance(0.3):
+            self.do(room, c.DeleteFile(by, files[-1].id))
+        else:
+            self.do(
+                room, c.DeleteMessage(self.pick((by, "owner")), max(1, last - self.pick((0, 0, 1, 2, 9))))
+            )
+
+    def delete_room(self, room, _):
+        """A later act of this kind makes a room of the same name, if it is not made at once."""
+        if self.kernel.chance(0.3):
+            self.do(room, c.LeaveProject("owner", self.pick(PROJECTS)))
+            return
+        self.do(
+            self.pick((room, room, f"{self.pick(('chat', 'tasks'))}.{self.pick(PROJECTS)}")),
+            c.DeleteRoom("owner"),
+        )
+        self.kernel.after(
+            self.kernel.delay(0.001, 0.1, 3), lambda: self.coordinator.up and self._create(room)
+        )
 
     def move(self, *_):
         project, machine = self.pick(PROJECTS), self.pick(self.sim.machines)

@@ -71,6 +71,8 @@ class Reader:
         room.last_before, room.withdrawn_before = room.last, set(room.withdrawn)
         for settings in records["Room"]:
             self._settings(room, settings, cause)
+        for rewrite in records["Rewrite"]:
+            self._rewritten(room, rewrite.message, cause)
         for row in records["Member"]:
             self._member(room, row, cause)
         for row in records["Card"]:
@@ -86,14 +88,38 @@ class Reader:
         for record in drop:
             if kind_of(record) == "Member":
                 del room.members[record.handle]
-            else:
+            elif kind_of(record) == "StopOrder":
                 self._confirmed(record)
+        if records["RoomDeletion"]:
+            self._room_deleted(room)
         if room.kind == "room":
             require(
                 room.settings.full == room.full,
                 "full-cleared",
                 f"{room.name} shows full={room.settings.full}",
             )
+
+    def _rewritten(self, room, message, cause):
+        is_theirs = (message.kind, message.author) == ("human", cause.by)
+        require(
+            is_theirs or cause.by == "owner" or room.kind == "tasks",
+            "deleted",
+            f"{cause.by} deletes another's",
+        )
+        self.kernel.reached[f"deleted by {kind_of(cause)}"] += 1
+        if message.line:
+            room.deleted[message.seq] = room.texts[message.seq]
+            room.said[message.seq].authority = None
+            for call in room.calls.values():
+                call.excused |= call.seq == message.seq
+
+    def _room_deleted(self, room):
+        self.kernel.reached["room deleted"] += 1
+        for member in {run.member for run in self.runs.values()}:
+            self._end_work(room, member)
+        self.posted = {text: seq for text, seq in self.posted.items() if text not in room.texts.values()}
+        room.is_deleted = True
+        del self.rooms[room.name]
 
     def _settings(self, room, settings, cause):
         if settings.moderator != room.moderator:
@@ -111,7 +137,12 @@ class Reader:
 
     def _card(self, room, row, cause):
         before = room.cards.get(row.id)
-        require(not before or before.state == "pending", "decided-once", f"card {row.id} is decided again")
+        is_only_erased = before and before.state == row.state and not (row.action or row.title)
+        require(
+            not before or before.state == "pending" or is_only_erased,
+            "decided-once",
+            f"card {row.id} is decided again",
+        )
         room.cards[row.id] = row
         if not before:
             twins = [c for c in room.cards.values() if (c.action, c.title) == (row.action, row.title)]
@@ -207,7 +238,7 @@ class Reader:
     def _message(self, room, message, turns, cause):
         require(message.seq == room.last + 1, "durable", f"#{message.seq} follows #{room.last}")
         room.last = message.seq
-        room.said[message.seq] = Said(None, None)
+        room.said[message.seq], room.texts[message.seq] = Said(None, None), message.text
         self.kernel.note(room.name, f"#{message.seq} {message.author}: {message.text!r}")
         if message.kind == "human":
             self._person_said(room, message)
