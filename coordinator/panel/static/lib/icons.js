@@ -35,6 +35,7 @@ const PATHS = {
 	settings: `M4 7h8m5 0h3M4 17h3m5 0h8${ring(14.5, 7, 2.5)}${ring(9.5, 17, 2.5)}`,
 	stop: "M7 7h10v10H7z",
 	tasks: "m4 7 2 2 3-4M4 17l2 2 3-4m4-8h7m-7 10h7",
+	trash: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13m-8 4v5m4-5v5",
 	terminal: "m5 7 5 5-5 5m8 0h6",
 };
 

@@ -1,12 +1,13 @@
 // Projects with their secrets, and the runners behind them.
 
-import { at, call, get, resource } from "../lib/api.js";
+import { at, call, get, post, resource } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { confirm, formDialog, openDialog } from "../lib/overlays.js";
 import { area, avatar, badge, button, empty, field, form, input, loaded, row, select, submit } from "../lib/parts.js";
-import { clock, moment, percent, t } from "../lib/words.js";
+import { apart, clock, list, moment, percent, t } from "../lib/words.js";
 import { plainPage } from "../menu.js";
+import { deleteForGood } from "../room/deleting.js";
 import { app, projectNamed, refresh, roomLink } from "../state.js";
 import { firstProject } from "./home.js";
 
@@ -46,6 +47,31 @@ function saveOnEnter(event) {
 	if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
 	event.preventDefault();
 	event.target.form.requestSubmit();
+}
+
+function withheldNote({ name: project, runner, path, withheld_secrets: withheld }) {
+	if (!withheld.length) return null;
+	const names = list(withheld.map(({ name }) => apart(name)));
+	const handOver = () =>
+		confirm(
+			t("Give these secrets to {path}?", { path }),
+			t("Do this only if that folder is the same project. Its authorised work will get {names}.", { names }),
+			t("Hand over"),
+			() => post(at`projects/${project}/secrets/handover`, { runner, path }).then(refresh),
+		);
+	const note = t("Withheld, because they were set for the folder {path}: {names}", { path: withheld[0].path, names });
+	return h("p.note.warn", h("span", note), runner && button(t("Hand over"), handOver));
+}
+
+function deleteProject(project) {
+	confirm(
+		t("Delete {project}?", { project }),
+		t(
+			"Its secrets, direct chat and tasks are erased, and its members leave their rooms. Its folder and its replies in rooms stay. This cannot be undone.",
+		),
+		t("Delete"),
+		() => deleteForGood(at`projects/${project}`).then(refresh),
+	);
 }
 
 function secrets(project) {
@@ -92,7 +118,7 @@ function move(project, runners) {
 				runners[0],
 				runners.map((name) => [name]),
 			),
-			t("Its sessions close at once, and their memory stays behind."),
+			t("Its sessions close at once, and their memory is erased. Its secrets go with it."),
 		);
 	formDialog(t("Move {project}", { project }), t("Move"), fields, (given) =>
 		call("PATCH", at`projects/${project}`, given).then(refresh),
@@ -115,6 +141,7 @@ export function projectsPage() {
 					"span.parted",
 					[runner, engine, path].map((each) => each && h("span", h("bdi", each))),
 				),
+				withheldNote(projectNamed(name)),
 				engine && abilityList(abilities),
 			],
 			commands && runner && h("a.button", { href: roomLink(`chat.${name}`) }, t("Chat")),
@@ -126,6 +153,7 @@ export function projectsPage() {
 						others.map((each) => each.name),
 					),
 				),
+			owner && button(t("Delete"), () => deleteProject(name), "quiet"),
 		);
 	};
 	const body = () => {
@@ -161,6 +189,15 @@ export function runnersPage() {
 			t("Revoke"),
 			() => call("DELETE", at`runners/${name}`),
 		);
+	const erase = (name) =>
+		confirm(
+			t("Delete the runner {name}?", { name }),
+			t(
+				"It erases the files and sessions that it holds, and stops. Its projects stay, with no runner. This cannot be undone.",
+			),
+			t("Delete"),
+			() => deleteForGood(at`runners/${name}/deletion`, "POST").then(runners.refresh),
+		);
 	const invitation = [
 		h("p.detail", t("To add a runner, run this on the coordinator's machine:")),
 		h("code.command", "otagh runner invite NAME"),
@@ -177,6 +214,7 @@ export function runnersPage() {
 				projects.map(quota),
 			],
 			!revoked && button(t("Revoke"), () => revoke(name), "quiet"),
+			name !== "local" && button(t("Delete"), () => erase(name), "quiet"),
 		);
 	const about = t(
 		"A runner starts the engines on its own machine. Past 85% of an account's quota, terminals' calls to each other are held.",

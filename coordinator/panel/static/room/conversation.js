@@ -6,6 +6,7 @@ import { announce } from "../lib/overlays.js";
 import { said } from "../lib/words.js";
 import { follow } from "../link.js";
 import { app } from "../state.js";
+import { forgetQuoteOf } from "./draft.js";
 import { arrived } from "./outbox.js";
 
 const WINDOW = 240; // messages kept in the page
@@ -111,8 +112,9 @@ export class Conversation {
 		this.statuses.clear();
 	}
 
-	update({ room, steps, messages, turns, cards }, cursor) {
+	update({ room, steps, messages, turns, cards, rewritten = [] }, cursor) {
 		this.cursor = cursor;
+		for (const message of rewritten) this.#rewrite(message);
 		this.room = { ...(room ?? this.room), steps };
 		for (const message of messages) {
 			// One who is reading far back keeps their place, and the window falls behind.
@@ -128,6 +130,18 @@ export class Conversation {
 		}
 		for (const card of cards) this.cards.set(card.id, card);
 		this.#trim(false);
+	}
+
+	/** A message has lost its text or a file, and the replies that quote it must lose them too. */
+	#rewrite(changed) {
+		const quoted = changed.line ? said(changed.line) : null;
+		this.messages = this.messages.map((message) => {
+			if (message.seq === changed.seq) return changed;
+			return quoted && message.reply_to === changed.seq
+				? { ...message, quote: { ...message.quote, text: quoted } }
+				: message;
+		});
+		if (quoted) forgetQuoteOf(this.name, changed.seq);
 	}
 
 	draft({ turn, anew, settled, open, plain, in_code: inCode, activity, notice }) {

@@ -12,8 +12,10 @@ const MAX_KEPT = 800_000; // characters; a longer draft would crowd the outbox o
 
 const drafts = new Map(); // by shelf; a draft outlives its room's page, so that its uploads go on
 
+const shelfOf = (room) => `mine.${app.me.name}.draft.${room}`;
+
 export function draftOf(room) {
-	const shelf = `mine.${app.me.name}.draft.${room}`;
+	const shelf = shelfOf(room);
 	if (!drafts.get(shelf)?.writtenHere || drafts.get(shelf).empty) drafts.set(shelf, new Draft(room, shelf));
 	return drafts.get(shelf);
 }
@@ -24,9 +26,26 @@ export function forgetDrafts() {
 	drafts.clear();
 }
 
+/** For a room that is deleted, so that a later one of the same name does not find them. */
+export function discardDraftsOf(room) {
+	const shelf = shelfOf(room);
+	drafts.get(shelf)?.files.clear();
+	drafts.delete(shelf);
+	for (const name of namesOn(shelf)) keep(name, null);
+}
+
+/** A draft that answers a message holds the beginning of its text. */
+export function forgetQuoteOf(room, seq) {
+	const draft = drafts.get(shelfOf(room));
+	if (draft?.reply?.seq !== seq) return;
+	draft.reply = { ...draft.reply, text: "" };
+	draft.save();
+}
+
+const namesOn = (shelf) => keptUnder(shelf).filter((name) => name.split("/")[0] === shelf);
+
 function latestOn(shelf) {
-	const names = keptUnder(shelf).filter((name) => name.split("/")[0] === shelf);
-	const stored = names.map((name) => ({ saved: 0, ...recall(name), name }));
+	const stored = namesOn(shelf).map((name) => ({ saved: 0, ...recall(name), name }));
 	// The session's storage belongs to one tab, and survives its reload.
 	const mine = stored.find(({ name }) => name === sessionStorage.getItem(shelf));
 	return mine ? { ...mine, mine: true } : stored.sort((a, b) => a.saved - b.saved).at(-1);

@@ -5,6 +5,7 @@ import { draw, h, redraw } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { button, empty, loaded } from "../lib/parts.js";
 import { day, t } from "../lib/words.js";
+import { stillRemembering } from "./deleting.js";
 import { followCode, scrollTo, stillFollows } from "./follow.js";
 import { liveTurn } from "./live.js";
 import { messageView, unsentView } from "./message.js";
@@ -147,7 +148,8 @@ export class Log {
 			const last = talk.messages[seq - talk.messages[0].seq - 1];
 			const newDay = !last || dateOf(last) !== dateOf(message);
 			const unread = seq === talk.firstUnread;
-			const sameVoice = !newDay && !unread && kind === "human" && above?.kind === kind && above.author === author;
+			const sameVoice =
+				!newDay && !unread && kind === "human" && above?.kind === kind && !above.line && above.author === author;
 			const about = {
 				turn: talk.turns.get(message.turn),
 				card: talk.cards.get(message.card),
@@ -155,6 +157,7 @@ export class Log {
 				found: seq === this.#found,
 				joined: sameVoice && message.at - above.at < TOGETHER && !message.quote,
 				may: talk.mayCommand,
+				remembering: stillRemembering(talk, message).length,
 			};
 			const from = [message, ...Object.values(about), ...(silent.get(seq) ?? [])];
 			const old = this.#drawn.get(seq);

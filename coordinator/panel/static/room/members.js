@@ -21,6 +21,7 @@ import {
 } from "../lib/parts.js";
 import { t } from "../lib/words.js";
 import { app, projectNamed } from "../state.js";
+import { freshStart } from "./deleting.js";
 import { stateOf, stopMember } from "./turns.js";
 
 function efforts() {
@@ -134,11 +135,18 @@ function manage(talk, member) {
 			await call("PATCH", path, edits(member, { role, model: model.trim() || null, effort: effort || null }));
 			close();
 		};
-		const grave = (verb, title, consequence, act) =>
-			button(verb, () => {
+		const instead = (label, ask) =>
+			button(label, () => {
 				close();
-				confirm(title, consequence, verb, act);
+				ask();
 			});
+		const remove = () =>
+			confirm(
+				t("Remove @{member}?", who),
+				t("Its session closes at once, even in mid-work, and its memory is erased."),
+				t("Remove"),
+				() => call("DELETE", path),
+			);
 		const fields = h(
 			"div.fields",
 			field(t("Role"), input("role", member.role, { autofocus: true })),
@@ -155,16 +163,8 @@ function manage(talk, member) {
 			),
 			h(
 				"div.actions",
-				grave(
-					t("Fresh start"),
-					t("Give @{member} a fresh start?", who),
-					t("Its session is made anew. The room's history stays, and it can read it."),
-					() => post(`${path}/reset`),
-				),
-				talk.room.kind === "room" &&
-					grave(t("Remove"), t("Remove @{member}?", who), t("Its session closes at once, even in mid-work."), () =>
-						call("DELETE", path),
-					),
+				instead(t("Fresh start"), () => freshStart(talk, member.handle)),
+				talk.room.kind === "room" && instead(t("Remove"), remove),
 			),
 		);
 		return form(save, fields, [button(t("Cancel"), close), submit(t("Save"))]);

@@ -6,11 +6,13 @@ import { clock, direction, moment, said, size, t } from "../lib/words.js";
 import { app, roomLink } from "../state.js";
 import { cardView } from "./cards.js";
 import { openChain, turnFacts } from "./chain.js";
+import { deleteTool, freshStartOffers, isDeleted } from "./deleting.js";
 import { keyOf } from "./order.js";
 import { discard, takeBack } from "./outbox.js";
 import { activityView, outcome, remedy } from "./turns.js";
 
 const LOOKS = {
+	deleted: "trash",
 	held: "pause",
 	crowded: "pause",
 	"turn-failed": "alert",
@@ -43,9 +45,16 @@ function systemLine({ talk }, message, { turn, holds, may }) {
 			{ class: holds ? "warn" : look === "alert" && "bad" },
 			h("span", message.line ? said(message.line) : message.text),
 			may && [holds && button(t("Continue"), carryOn, "primary"), turn && remedy(turn)],
+			freshStartOffers(talk, message),
 			time(talk, message),
 		),
+		onlyDeleteTool(talk, message),
 	];
+}
+
+function onlyDeleteTool(talk, message) {
+	const control = deleteTool(talk, message);
+	return control && h("div.hover", control);
 }
 
 function speech(log, message, { turn, joined, may }) {
@@ -89,6 +98,7 @@ function speech(log, message, { turn, joined, may }) {
 			),
 			(turn || message.recipients.length > 0) &&
 				tool("chain", t("Show the chain"), () => openChain(talk, message.chain, turn)),
+			deleteTool(talk, message),
 		),
 	];
 }
@@ -96,10 +106,12 @@ function speech(log, message, { turn, joined, may }) {
 /** `silent` are the turns that this message called, and that ended with no reply. */
 export function messageView(log, message, about, silent) {
 	const { card, may, found, joined } = about;
-	const look = [card ? "carded" : message.kind, joined && "joined", found && "found"].filter(Boolean).join(" ");
+	const kind = isDeleted(message) ? "system" : message.kind;
+	const look = [card ? "carded" : kind, joined && "joined", found && "found"].filter(Boolean).join(" ");
 	let content;
-	if (card) content = [h("span.gutter"), cardView(card, may, time(log.talk, message))];
-	else content = (message.kind === "system" ? systemLine : speech)(log, message, about);
+	if (card)
+		content = [h("span.gutter"), cardView(card, may, time(log.talk, message)), onlyDeleteTool(log.talk, message)];
+	else content = (kind === "system" ? systemLine : speech)(log, message, about);
 	return h(
 		"article.message",
 		{ key: keyOf(message, about.turn), "data-seq": message.seq, class: look, tabindex: -1 },

@@ -54,6 +54,10 @@ export function discard(item) {
 	delays.delete(item.key);
 }
 
+export function discardUnsentOf(room) {
+	for (const item of stored()) if (item.room === room) keep(item.id, null);
+}
+
 export function arrived(room, text) {
 	if (sending?.room === room && !recall(sending.id)?.withdrawing && sending.text === text) seen.add(sending.key);
 }

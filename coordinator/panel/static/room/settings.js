@@ -7,7 +7,10 @@ import { clearOverlays, confirm, formDialog, openDialog } from "../lib/overlays.
 import { amount, area, button, field, group, input, loaded, select, text, tick } from "../lib/parts.js";
 import { apart, list, t, translated } from "../lib/words.js";
 import { app, refresh, roomLink } from "../state.js";
+import { deleteForGood } from "./deleting.js";
+import { discardDraftsOf } from "./draft.js";
 import { fullAuthorityTick, joinable, setFullAuthority } from "./members.js";
+import { discardUnsentOf } from "./outbox.js";
 
 const CAPS = ["turn_cap", "depth_cap", "concurrency_cap"];
 const BUDGETS = ["budget_tokens", "budget_cost"];
@@ -87,6 +90,26 @@ const exportLinks = (talk) => [
 	h("a.button", { href: `/api/${talk.path}/export?format=json`, download: "" }, t("Export as JSON")),
 ];
 
+function deleteRoomButton(talk) {
+	const erase = async () => {
+		await deleteForGood(talk.path);
+		discardDraftsOf(talk.name);
+		discardUnsentOf(talk.name);
+		await refresh();
+		location.hash = "#/";
+	};
+	const ask = () =>
+		confirm(
+			t("Delete {room}?", { room: talk.room.title || talk.name }),
+			t(
+				"Its work stops. Its messages and files, its members' memory and the tasks that were proposed in it are erased. This cannot be undone.",
+			),
+			t("Delete"),
+			erase,
+		);
+	return app.me.owner && button(t("Delete room"), ask, "bad");
+}
+
 export function aboutRoom(talk) {
 	const part = (title, words) => words && h("div", h("h3", title), text("p.written", words));
 	openDialog(t("About this room"), () =>
@@ -94,7 +117,7 @@ export function aboutRoom(talk) {
 			"div.fields",
 			part(t("Topic"), talk.room.topic),
 			part(t("Rules"), talk.room.rules),
-			h("div.actions", exportLinks(talk)),
+			h("div.actions", exportLinks(talk), deleteRoomButton(talk)),
 		),
 	);
 }
@@ -160,7 +183,7 @@ export function roomSettings(talk) {
 			t("Daily budget"),
 			h("div.columns", numeric("budget_tokens", t("Tokens")), numeric("budget_cost", t("US dollars"))),
 		),
-		h("div.actions", exportLinks(talk), !room.archived && button(t("Archive"), archive, "bad")),
+		h("div.actions", exportLinks(talk), !room.archived && button(t("Archive"), archive, "bad"), deleteRoomButton(talk)),
 	];
 	const save = async ({ full, ...given }, data) => {
 		const values = { ...given, moderator, staff: staff.value ? data.getAll("staff") : room.staff };
