@@ -27,6 +27,7 @@ from protocol.listener import Listener
 log = logging.getLogger(__name__)
 
 CHALLENGE = 3.0  # seconds that a connected runner has to answer, before another with its key replaces it
+SWEEP_AGAIN = 60.0  # seconds between reminders to a runner that has yet to erase something
 REVOKED = "this runner's key has been revoked: enrol it again"
 DELETED = "this runner has been deleted, and has erased what it held of the rooms"
 
@@ -62,6 +63,7 @@ class Hub:
         self._clock = AwakeClock()
         self._started = self._clock.now()
         self._probe_again = False
+        self._sweeps_again_at = self._started + SWEEP_AGAIN
         self._rooms: set[str] = set()  # known to exist
         self._inspections: dict[tuple[str, str], asyncio.Future[list[frames.ActorInfo]]] = {}
         self._chunk_reader = ThreadPoolExecutor(1, "chunks")  # one thread, so that chunks keep their order
@@ -127,6 +129,10 @@ class Hub:
             for runner in list(self._peers):
                 self.send(runner, frames.Pace(self._pacing.seconds))
         now = self._clock.now()
+        if now >= self._sweeps_again_at:
+            self._sweeps_again_at = now + SWEEP_AGAIN
+            for runner in filter(self._store.erasures, list(self._peers)):
+                self.send(runner, sweeping.sweep_for(self._store, runner))
         for runner, peer in list(self._peers.items()):
             if now - peer.heard > SILENCE or (peer.rival and now - peer.rival.heard > CHALLENGE):
                 self._lose(runner)

@@ -21,8 +21,16 @@ from actors.room.stopping import Stopping
 from actors.room.transcript import Transcript
 from actors.room.turns import Turns
 from actors.room.work import UnitOfWork
+from actors.turn import Turn
 from protocol.errors import Forbidden, NotFound
 from protocol.rules import Rule
+
+# The key is among them so that a client that sends the message once more does not bring it back.
+_KEPT_IN_A_MARK = ("room", "seq", "at", "kind", "author", "key", "chain", "recipients")
+
+
+def _numbers_of_calls(turn: Turn) -> set[int]:
+    return {call.seq for call in turn.calls}
 
 
 @dataclass
@@ -100,11 +108,8 @@ class Deleting:
         return [after] if after and names_its_mentions else []
 
     def _leave_only_a_mark(self, message: Message, by: str) -> None:
-        """The key stays, so that a client that sends the message once more does not bring it back."""
         mark = line(MARK, person=by)
-        kept = {
-            name: getattr(message, name) for name in ("room", "seq", "at", "kind", "author", "key", "chain")
-        }
+        kept = {name: getattr(message, name) for name in _KEPT_IN_A_MARK}
         turn = message.turn if message.kind == "terminal" else None
         self.transcript.rewrite(Message(**kept, turn=turn, text=words(mark), line=mark))
         self._cancel_calls_of(message.seq, reason(Rule.DELETED, "call-deleted", person=by))
@@ -118,7 +123,7 @@ class Deleting:
         """A turn that is still on its way to the engine counts as waiting."""
         self.queue.cancel_calls(lambda _, call: call.seq == seq, why)
         for turn in list(self.turns.running.values()):
-            is_only_for_this = {call.seq for call in turn.calls} == {seq}
+            is_only_for_this = _numbers_of_calls(turn) == {seq}
             if (
                 is_only_for_this
                 and not turn.current_run.reached_engine
@@ -137,23 +142,17 @@ class Deleting:
         """Whether the member's present session was given the message, or wrote it."""
         running = [turn for turn in self.turns.running_for(member.handle) if self.members.who_ran(turn)]
         given_upto = max([member.cursor, *(turn.current_run.last_message_in_prompt for turn in running)])
-        if member.cursor_at_session_start < message.seq <= given_upto and message.author != member.handle:
+        if member.cursor_at_session_start < message.seq <= given_upto:
             return True
+        # A call is given even to a session that began after it, and a reply comes after the cursor.
+        turns = self.work.store.chain_turns(message.chain) if message.chain else []
         card = self.cards.find(message.card) if message.card else None
-        turn_id = card.turn if card else message.turn if message.kind == "terminal" else None
-        if (
-            turn_id
-            and (turn := self.turns.stored(turn_id))
-            and turn.run
-            and turn.run.session == member.session
-        ):
-            return True
-        # A call is given even to a session that began after it.
-        called = self.work.store.chain_turns(message.chain) if message.chain else []
         return any(
-            turn.run and turn.run.session == member.session and call.seq == message.seq
-            for turn in called
-            for call in turn.calls
+            turn.reply == message.seq
+            or (card and card.turn == turn.id)
+            or message.seq in _numbers_of_calls(turn)
+            for turn in turns
+            if turn.run and turn.run.session == member.session and turn.run.reached_engine
         )
 
     def _offer_fresh_start(self, readers: list[str], seq: int) -> None:

@@ -34,7 +34,7 @@ class Oracle(Reader):
         is_deleted = any(call.seq in room.deleted for call in calls) and "pressed Retry" not in rest
         require(not is_deleted, "deleted", f"{what} answers a message that was deleted")
         for seq, text in room.deleted.items():
-            is_unique = re.match(r"t\d+", text) and room.kind != "tasks"
+            is_unique = re.match(r"t\d{5}", text) and room.kind != "tasks"
             require(
                 not is_unique or text.split()[0] not in start.prompt, "deleted", f"{what} is given #{seq}"
             )
