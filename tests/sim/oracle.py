@@ -112,8 +112,10 @@ class Oracle(Reader):
             require(not both, "project-busy", f"{what} executes beside {other.id}")
 
     def _share_folder(self, run, other):
+        """A project that has moved away no longer holds its neighbours' folder: its turn is given up."""
+        is_beside = run.runner == other.runner == self.projects[other.project].runner
         outer, inner = sorted(f"{self.folders[each.project]}/" for each in (run, other))
-        return run.project == other.project or (run.runner == other.runner and inner.startswith(outer))
+        return run.project == other.project or (is_beside and inner.startswith(outer))
 
     def _labels(self, run, what):
         room, prompt = run.room, run.start.prompt
