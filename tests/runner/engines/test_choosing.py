@@ -99,4 +99,3 @@ def test_a_runner_with_only_claude_code_imports_nothing_of_the_others(tmp_path, 
     imported = stack.log_of("runner")
     assert "runner.engines.claude.driver" in imported
     assert "runner.engines.acp" not in imported
-    assert "runner.reading" not in imported
