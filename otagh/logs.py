@@ -9,6 +9,7 @@ import sys
 
 from otagh.output import harmless
 
+GATHER_SECONDS = 0.01
 _PRIORITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4, logging.INFO: 6}
 
 
@@ -27,29 +28,29 @@ class _Journal(_Plain):
 
 
 class _GatheringHandler(logging.Handler):
-    """Writes the routine lines of one pass of the event loop together. Anything graver is written at once."""
+    """Writes routine lines a moment later and together, so that no turn waits for them.
+
+    Anything graver is written at once, with the lines that came before it.
+    """
 
     def __init__(self) -> None:
         super().__init__()
-        self._lines: list[str] = []
+        self._records: list[logging.LogRecord] = []
 
     def emit(self, record: logging.LogRecord) -> None:
-        try:
-            self._lines.append(self.format(record))
-        except Exception:
-            self.handleError(record)
+        self._records.append(record)
         loop = asyncio._get_running_loop()
         if loop is None or record.levelno > logging.INFO:
             self.flush()
-        elif len(self._lines) == 1:
-            loop.call_soon(self.flush)
+        elif len(self._records) == 1:
+            loop.call_later(GATHER_SECONDS, self.flush)
 
     def flush(self) -> None:
         assert self.lock
         with self.lock, contextlib.suppress(OSError):  # a full disk must not stop the daemon
-            lines, self._lines = self._lines, []
-            if lines:
-                sys.stderr.write("\n".join(lines) + "\n")
+            records, self._records = self._records, []
+            if records:
+                sys.stderr.write("".join(f"{self.format(record)}\n" for record in records))
 
 
 def start_log(level: int) -> None:

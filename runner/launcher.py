@@ -16,7 +16,8 @@ from protocol.errors import Refusal
 from protocol.frames import Quota, Start
 from protocol.home import Home
 from runner.config import RunnerConfig
-from runner.engines import abilities, provider_secrets, start_engine
+from runner.engines import abilities, start_engine
+from runner.engines.provider_secrets import ProviderSecrets
 from runner.engines.site import Site
 from runner.engines.transcripts import Transcripts
 from runner.environment import inherited_environment, locate_program
@@ -47,6 +48,7 @@ class Launcher:
         self._send = send
         self.transcripts = Transcripts(home, inherited_environment())
         self._inherited = dict(os.environ)
+        self._provider_secrets = ProviderSecrets(self._inherited)
         self._vault = Vault(home, self._inherited)
         self._readings: dict[Account, QuotaRead] = {}
         self.configure(config)
@@ -76,9 +78,7 @@ class Launcher:
         secrets, mask = self._vault.open(start.project, from_panel)
         hidden = [other.secrets_file for other in config.projects.values() if other.secrets_file]
         if start.mode == "consultative":
-            secrets = provider_secrets(
-                project.engine, Path(project.path), self._inherited, secrets, start.model
-            )
+            secrets = self._provider_secrets.pick(project, secrets, start.model)
         return Prepared(
             mask,
             Setup(project.engine, command, project.path, secrets, hidden, config.secret_patterns, fencing),

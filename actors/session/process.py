@@ -152,7 +152,6 @@ class EngineProcess:
             self.tune(waiting.start.model, waiting.start.effort)
             self.engine.send(run.id, waiting.prompt)
             run.reached_engine = True
-            self._runs.announce(run)
             if run.reply.fresh:  # the notes on lost files can now be streamed
                 self._world.tell(self._session, Alarm())
 

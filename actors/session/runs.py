@@ -10,6 +10,8 @@ from actors.session.ports import Ports, UseTool
 from actors.session.reply import Reply, brief_line
 from protocol.frames import Began, Ended, Own, Progress, ToolCall, ToolResult, Usage
 
+# Seconds that `Began` waits for the run's first text or its end, with which it can share the room's commit.
+ANNOUNCE_AFTER = 0.02
 OUTSIDE_TURN = "The room's tools work only while your turn runs."
 
 
@@ -28,6 +30,7 @@ class Run:
         self.usage = NO_USAGE
         self.tool_calls: dict[str, tuple[ToolCall, UseTool]] = {}  # those that the room has not answered
         self.next_portion_at = 0.0
+        self.announce_at: float | None = None  # when `Began` is due, until it has been sent
 
     def spend(self, usage: Usage) -> None:
         if self.usage is not NO_USAGE:
@@ -52,6 +55,7 @@ class Runs:
     def begin(self, id: str, own: Own | None = None) -> Run:
         run = self.open[id] = Run(Began(*self._key, id, own))
         self._journal.begin(run.began)
+        run.announce_at = self._world.now() + ANNOUNCE_AFTER
         return run
 
     def why_unrecorded(self, run: Run) -> str | None:
@@ -59,6 +63,7 @@ class Runs:
         return self._journal.why_unrecorded(run.id)
 
     def announce(self, run: Run) -> None:
+        run.announce_at = None
         self._link.send(run.began)
 
     def end(self, run: Run, ending: Ending, background: bool = False) -> None:
@@ -114,6 +119,11 @@ class Runs:
         """Send the portions of text that are due, and return the times at which the others will be."""
         later = []
         for run in self.open.values():
+            if run.announce_at is not None:
+                if run.reached_engine and (run.reply.fresh or now >= run.announce_at):
+                    self.announce(run)
+                else:
+                    later.append(run.announce_at)
             if not (run.reply.fresh and run.reached_engine):
                 continue
             if now < run.next_portion_at:

@@ -41,6 +41,8 @@ class Database:
         self._readers: SimpleQueue[sqlite3.Connection] = SimpleQueue()
         self._writer, self._writing_thread = self._connect(), threading.get_ident()
         self._writer.execute("PRAGMA synchronous = FULL")
+        # A longer log holds more versions of the same few pages, so its checkpoints copy less in all.
+        self._writer.execute("PRAGMA wal_autocheckpoint = 4000")
         self._gathered: dict[Hashable, Statement] = {}
         self._deletions = 0
         self._failure: Exception | None = None

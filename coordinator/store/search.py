@@ -48,7 +48,7 @@ def forget(connection: sqlite3.Connection, where: str, *values: object) -> None:
 
 
 def _entries(connection: sqlite3.Connection, where: str, *values: object) -> Iterator[tuple[int, int, str]]:
-    """Each message's number, its rowid in the index, and its words. A change to the words needs a migration."""
+    """Each message's number, its rowid in the index, and its words. New words need a migration."""
     query = f"""SELECT number, (SELECT number << 32 FROM rooms WHERE name = room) + seq, body
         FROM messages WHERE {where} ORDER BY number"""
     with closing(connection.execute(query, values)) as rows:

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from protocol.errors import Refusal
 
 if TYPE_CHECKING:  # the scripted engine lives in this package, and must start fast
-    from collections.abc import Callable, Mapping
-    from pathlib import Path
+    from collections.abc import Callable
 
     from actors.engine import Engine, Event, Launch
     from runner.engines.site import Site
@@ -62,25 +61,6 @@ def start_engine(name: str, launch: Launch, site: Site, emit: Callable[[Event], 
     from runner.engines.acp.driver import Agent
 
     return Agent(name, launch, site, emit)
-
-
-def provider_secrets(
-    name: str, folder: Path, inherited: Mapping[str, str], secrets: dict[str, str], model: str | None
-) -> dict[str, str]:
-    """The variables that keep a consultative turn with its session's provider. May raise `Unconfined`."""
-    from runner.engines.site import user_folder
-
-    env = {**inherited, **secrets}
-    if _kind(name) is ENGINES["claude"]:
-        from runner.engines.claude import settings
-
-        layers = settings.read_layers(folder, user_folder(env, "claude"))
-        return settings.provider_secrets(layers, folder, env, secrets)
-    from runner.engines.acp.providers import gemini_secrets, opencode_secrets
-
-    if name == "gemini":
-        return gemini_secrets(folder, env, secrets)
-    return opencode_secrets(folder, env, secrets, model)
 
 
 def preflight(name: str, command: list[str], env: dict[str, str]) -> list[Problem]:

@@ -2,7 +2,8 @@
 
 import pytest
 
-from runner.engines import provider_secrets
+from runner.config import ProjectConfig
+from runner.engines.provider_secrets import ProviderSecrets
 from tests.acp.agents import plant
 from tests.acp.model import AgentApi
 from tests.acp.test_consultative import room
@@ -28,7 +29,9 @@ def test_the_projects_provider_and_model_serve_both_modes_and_ignored_files_stay
         engine.close()
         first_model = gateway.requests[-1].model
 
-        either.change(env=env | provider_secrets(either.engine, folder, env, {}, None))
+        either.change(
+            env=env | ProviderSecrets(env).pick(ProjectConfig(str(folder), engine=either.engine), {}, None)
+        )
         either.script(room("read", path="token.json"), room("search", pattern="MARK"), {"say": "Done."})
         assert either.start("consultative", resume=True).ask("second") == "Done."
     request = gateway.requests[-1]

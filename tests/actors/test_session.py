@@ -4,7 +4,7 @@ from actors.engine import Background, Exited, Finished, Ready, Troubled, Used, W
 from actors.session.ports import Landed, Reconnected, Shutdown, UseTool, address_of
 from actors.session.process import CLOSING_DELAY, INTERRUPT_SECONDS, WAKING_SECONDS
 from actors.session.reply import MAX_LINE
-from actors.session.runs import caller_of
+from actors.session.runs import ANNOUNCE_AFTER, caller_of
 from protocol import frames
 from protocol.frames import Began, Check, Ended, Progress, Status, Stop, Stopped, Usage, Vacancy
 from protocol.rules import Rule
@@ -23,16 +23,22 @@ def bench(tmp_path):
     bench.journal.close()
 
 
-def test_a_quick_warm_turn_costs_two_frames(bench):
+def test_a_quick_warm_turn_costs_one_frame(bench):
     engine = bench.idle()
     bench.frames.clear()
     run = bench.ask(prompt="again")
     engine.says(Wrote(run, "hi"), Used(run, "Read a.py"), Finished(run, "done", usage=Usage(3, 4)))
     assert engine.prompts[run] == "again"
     assert bench.frames == [
-        Began("main", "api", run),
         Ended("main", "api", run, "done", True, "hi", ["Read a.py"], usage=Usage(3, 4)),
     ]
+
+
+def test_a_silent_turn_says_that_it_has_begun(bench):
+    bench.idle()
+    run = bench.ask(prompt="again")
+    bench.world.advance(ANNOUNCE_AFTER)
+    assert bench.frames[-1] == Began("main", "api", run)
 
 
 def test_first_text_goes_at_once_and_the_rest_in_portions(bench):

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from actors.session.ports import Unconfined
-from runner.engines import provider_secrets
+from runner.config import ProjectConfig
+from runner.engines.provider_secrets import ProviderSecrets
 from tests.runner.engines.test_consultative import plant
 from tests.support.engines import ROOM_CLAUDE
 from tests.support.hub import Rig
@@ -49,17 +50,26 @@ def test_claude_code_keeps_its_gateway_and_login_or_takes_no_consultative_turn(t
 
 @pytest.fixture
 def given(tmp_path):
+    picker = ProviderSecrets({"HOME": str(tmp_path)})
+
     def given(engine, files, secrets):
         plant(tmp_path / "web/.git/HEAD", "")
         for name, content in files.items():
             plant(tmp_path / name, content)
-        return provider_secrets(engine, tmp_path / "web", {"HOME": str(tmp_path)}, secrets, None)
+        return picker.pick(ProjectConfig(str(tmp_path / "web"), engine=engine), secrets, None)
 
     return given
 
 
 BEDROCK = {"web/.claude/settings.json": {"env": {"CLAUDE_CODE_USE_BEDROCK": 1}}}
 OWN_PROVIDER = {"model": "acme/large", "provider": {"other": {"options": {"apiKey": "{env:MINE}"}}}}
+
+
+def test_a_change_of_settings_counts_from_the_next_turn(given, monkeypatch):
+    monkeypatch.setattr("runner.secrets.SETTLED", -1)  # or a file this new would count as changed anyway
+    secrets = {"AWS_SECRET_ACCESS_KEY": "x"}
+    picked = [given("claude", files, secrets) for files in ({}, {}, BEDROCK, {})]
+    assert picked == [{}, {}, secrets, secrets]
 
 
 @pytest.mark.parametrize(

@@ -41,12 +41,16 @@ class Layer(NamedTuple):
         return {name: str(value) for name, value in env.items()} if isinstance(env, dict) else {}
 
 
-def read_layers(folder: Path, user_folder: Path) -> list[Layer]:
+def layer_files(folder: Path, user_folder: Path) -> list[Path]:
     """The user's settings, the project's and the local ones. A later layer overrides an earlier one."""
     paths = [user_folder / "settings.json", folder / ".claude/settings.json"]
     paths.append(folder / ".claude/settings.local.json")
     # In a project that is the user's home, the first two are one file, and it is the user's.
-    return [Layer(path, settings_in(path)) for path in dict.fromkeys(paths)]
+    return list(dict.fromkeys(paths))
+
+
+def read_layers(folder: Path, user_folder: Path) -> list[Layer]:
+    return [Layer(path, settings_in(path)) for path in layer_files(folder, user_folder)]
 
 
 def kept(layers: list[Layer], folder: Path, env: Mapping[str, str]) -> Json:
