@@ -14,9 +14,10 @@ from protocol.rules import Rule
 class BaseOrigin(Struct, frozen=True, omit_defaults=True):
     caller: str
 
-    # Somebody is waiting for the answer. So no brake or turn cap holds the call, the moderator does
+    # Somebody is waiting for the answer. So no brake holds the call, the moderator does
     # not wait for others before it answers, and the call leads the calls that it merges with.
     is_person_speaking: ClassVar[bool] = False
+    counts_against_turn_cap: ClassVar[bool] = True
 
     @property
     def commander(self) -> str | None:
@@ -29,18 +30,38 @@ class BaseOrigin(Struct, frozen=True, omit_defaults=True):
         return f"@{self.caller}"
 
 
-class FromPerson(BaseOrigin, frozen=True, tag="person"):
-    """A person's message, Go or task."""
+class InPersonsName(BaseOrigin, frozen=True):
+    """A call that starts a chain. Its caller is the person on whose right to command it rests."""
 
-    is_person_speaking: ClassVar[bool] = True
+    counts_against_turn_cap: ClassVar[bool] = False
 
     @property
     def commander(self) -> str:
         return self.caller
 
+
+class FromPerson(InPersonsName, frozen=True, tag="person"):
+    """A person's message, Go or task."""
+
+    is_person_speaking: ClassVar[bool] = True
+
     @property
     def label(self) -> str:
         return self.caller
+
+
+class FromSchedule(InPersonsName, frozen=True, tag="schedule"):
+    @property
+    def label(self) -> str:
+        return f"a schedule of {self.caller}"
+
+
+class FromWebhook(InPersonsName, frozen=True, tag="webhook"):
+    """Its call has a starter, and so carries authority, only if its maker chose that in the panel."""
+
+    @property
+    def label(self) -> str:
+        return f"a webhook of {self.caller}"
 
 
 class FromTerminal(BaseOrigin, frozen=True, tag="terminal"):
@@ -56,7 +77,7 @@ class FromEngine(BaseOrigin, frozen=True, tag="engine"):
     """Nobody called: background work ended, or a wake-up fired, and the engine began a turn."""
 
 
-Origin = FromPerson | FromTerminal | FromEngine
+Origin = FromPerson | FromSchedule | FromWebhook | FromTerminal | FromEngine
 
 
 class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):

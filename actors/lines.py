@@ -16,6 +16,8 @@ LINES = {
     "project-busy": "its project is executing elsewhere",
     "own-chain": "begun by background work or a wake-up",
     "direct-chat": "a direct chat with {person}",
+    "schedule": "called by a schedule of {person}",
+    "webhook": "called by a webhook",
     "tasks-run": "a task in the name of {person}",
     # Why a turn waits, is held, or has ended.
     "wait-member": "waits for the member's earlier turn",
@@ -95,6 +97,7 @@ LINES = {
     "card-expired": "The card {card} of @{member} has expired.",
     "task-assign": "{by} assigned the task “{title}” to project {project} (task {task}).",
     "task-record": "{by} recorded the task “{title}” in the inbox of {person} (task {task}).",
+    "webhook-payload": "Payload of the delivery:",
     "task-reject": "{by} rejected the task “{title}”.",
 }
 

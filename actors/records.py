@@ -14,6 +14,7 @@ from protocol.frames import File, Kind, Usage
 from protocol.rules import Rule
 
 Choice = Literal["assign", "record", "reject"]
+Via = Literal["schedule", "webhook"]
 CardKind = Literal["run", "task"]
 CardState = Literal["pending", "approved", "rejected", "expired"]
 
@@ -136,6 +137,7 @@ class Message(Record, kw_only=True, omit_defaults=True):
     kind: Literal["human", "terminal", "system"]
     author: str
     text: str
+    via: Via | None = None  # set if a person's message was posted for them
     authority: str | None = None  # the person whose authority it carried when it was written
     moderator: bool = False
     chain: str | None = None

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sqlite3
+import time
 from contextlib import ExitStack
 from functools import partial
 from typing import Any
@@ -15,6 +16,8 @@ from actors.room.actor import RoomActor
 from actors.room.commands import Recheck
 from actors.supervisor import Factory, Supervisor
 from actors.workspace import Workspace
+from coordinator.channels.bridge.control import Bridge
+from coordinator.channels.notifier import Notifier
 from coordinator.config import CoordinatorConfig
 from coordinator.credentials import Credentials
 from coordinator.directory import Directory
@@ -23,9 +26,12 @@ from coordinator.files import Files
 from coordinator.hub import Hub
 from coordinator.keys import load_keys, make_keys
 from coordinator.scrubber import Scrubber
+from coordinator.sealer import Sealer
 from coordinator.store.database import Database
 from coordinator.store.store import Store
 from coordinator.throttle import Throttle
+from coordinator.triggers.deliveries import Deliveries
+from coordinator.triggers.scheduler import Scheduler
 from coordinator.turnlog import TurnLog
 from protocol.errors import Overloaded
 from protocol.home import Home
@@ -49,6 +55,7 @@ class Core:
         self.store = Store(database)
         self.credentials = Credentials(self.store)
         self.directory = Directory(self.store, config.plan, self.keys.vault)
+        self.sealer = Sealer(self.keys.vault)
         self.files = Files(home.coordinator_state / "files", self.store)
         self.scrubber = Scrubber(database, self.files)
         self.throttle = Throttle()
@@ -81,6 +88,12 @@ class Core:
         )
         closing.callback(inspection.close)
         closing.callback(loop.create_task(self._keep_indexing()).cancel)
+        self.notifier, self.bridge = Notifier(self), Bridge(self)
+        closing.callback(self.bridge.close)
+        closing.callback(self.notifier.close)
+        self.scheduler = Scheduler(self.store, self.feed, self.ask, time.time)
+        closing.callback(self.scheduler.close)
+        self.deliveries = Deliveries(self)
         closing.callback(loop.create_task(self.scrubber.run()).cancel)
 
     def _room(self, world: World, address: Address) -> Actor:
@@ -89,6 +102,9 @@ class Core:
     def start(self) -> None:
         for room in self.store.rooms_with_work():
             self.supervisor.tell(Address("room", room), Recheck())
+        self.bridge.start()
+        self.notifier.reload()
+        self.scheduler.start()
 
     async def ask(self, room: str, message: object) -> Any:
         try:

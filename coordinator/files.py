@@ -56,7 +56,9 @@ class Files:
             suffix = next((known for known in _SUFFIXES if name.lower().endswith(known)), "")
             file = frames.File(id, 0, name, suffix, size, digest.hexdigest())
             await asyncio.to_thread(
-                self._keep, draft, Upload(id=id, room=room, person=person, created=time.time(), file=file)
+                self._record_upload,
+                draft,
+                Upload(id=id, room=room, person=person, created=time.time(), file=file),
             )
         except OSError as error:
             raise Refusal(f"the coordinator cannot store the file: {error.strerror}") from error
@@ -64,7 +66,15 @@ class Files:
             draft.unlink(missing_ok=True)
         return file
 
-    def _keep(self, draft: Path, upload: Upload) -> None:
+    async def keep(self, room: str, person: str, name: str, content: bytes) -> frames.File:
+        """Like `receive`, for a file that is in memory already."""
+
+        async def whole() -> AsyncIterator[bytes]:
+            yield content
+
+        return await self.receive(room, person, name, whole())
+
+    def _record_upload(self, draft: Path, upload: Upload) -> None:
         draft.rename(self.path(upload.file))
         folder = os.open(self._folder, os.O_RDONLY)
         try:

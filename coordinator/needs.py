@@ -12,10 +12,11 @@ from actors.records import Person, Room
 from actors.turn import Turn
 from coordinator import views
 from coordinator.store.store import Store
+from coordinator.triggers.records import Schedule
 
 MAX_FAILED = 50  # turns looked at in each room
 
-NeedKind = Literal["card", "held", "cut-off", "failed"]
+NeedKind = Literal["card", "held", "cut-off", "failed", "paused"]
 
 
 class Need(Struct):
@@ -32,7 +33,12 @@ def needs_in(store: Store, room: Room, person: Person) -> list[Need]:
     """The caller has made sure that this person sees the room."""
     if room.archived or not room.behaviour.is_conversation or not (person.owner or person.commands):
         return []
-    return [*_cards(store, room), *_stuck_turns(store, room), *_failed_turns(store, room, person)]
+    return [
+        *_cards(store, room),
+        *_stuck_turns(store, room),
+        *_failed_turns(store, room, person),
+        *_paused_schedules(store, room, person),
+    ]
 
 
 def _about(turn: Turn, kind: NeedKind) -> Need:
@@ -63,3 +69,10 @@ def _failed_turns(store: Store, room: Room, person: Person) -> Iterator[Need]:
         turn = latest_failure.get(member.handle)
         if turn and not turn.retried and dismissed.get(member.handle) != turn.id:
             yield _about(turn, "failed")
+
+
+def _paused_schedules(store: Store, room: Room, person: Person) -> Iterator[Need]:
+    for schedule in store.select(Schedule, "WHERE room = ? AND person = ?", room.name, person.name):
+        if schedule.gave_up_at:
+            seq = schedule.runs[-1].seq or store.tally(room.name).seq
+            yield Need(f"paused {schedule.id}", "paused", room.name, schedule.gave_up_at, seq)

@@ -3,10 +3,9 @@
 import re
 
 from msgspec.structs import replace
-from nacl.exceptions import CryptoError
-from nacl.secret import SecretBox
 
 from actors.records import Secret
+from coordinator.sealer import Sealer
 from coordinator.store.store import Store
 from protocol.errors import NotFound, Refusal, TooLarge
 
@@ -20,15 +19,10 @@ Folder = tuple[str, str]  # a runner, and a path on its machine
 class Vault:
     def __init__(self, store: Store, key: bytes) -> None:
         self._store = store
-        self._box = SecretBox(key)
+        self._sealer = Sealer(key)
         self._by_project: dict[str, dict[str, tuple[Secret, str]]] = {}  # by name, each with its value
         for secret in store.select(Secret):
-            try:
-                value = self._box.decrypt(secret.sealed).decode()
-            except CryptoError:
-                raise Refusal(
-                    "keys.json does not open this database's secrets: restore the two together"
-                ) from None
+            value = self._sealer.unseal(secret.sealed)
             self._by_project.setdefault(secret.project, {})[secret.name] = secret, value
 
     def _of(self, project: str) -> dict[str, tuple[Secret, str]]:
@@ -52,9 +46,7 @@ class Vault:
             raise Refusal("a secret is text, with no NUL character")
         if len(value.encode()) > MAX_SECRET:
             raise TooLarge(f"a secret has at most {MAX_SECRET:,} bytes")
-        secret = Secret(
-            project=project, name=name, sealed=bytes(self._box.encrypt(value.encode())), folder=folder
-        )
+        secret = Secret(project=project, name=name, sealed=self._sealer.seal(value), folder=folder)
         after = {**self._of(project), name: (secret, value)}
         size = sum(len(each.encode()) for _, each in after.values())
         if len(after) > MAX_SECRETS or size > MAX_SECRET_BYTES:

@@ -39,6 +39,7 @@ class MessageView(Struct):
     seq: int
     kind: str
     author: str
+    via: str | None  # schedule or webhook, if one of those posted it for its author
     text: str
     at: float
     moderator: bool

@@ -44,3 +44,5 @@ class Rule(StrEnum):
     TURN_CAP = "turn-cap"
     TURN_HOLDS_PROJECT = "turn-holds-project"
     WITHDRAWN = "withdrawn"
+    SCHEDULE = "schedule"
+    WEBHOOK = "webhook"

@@ -36,6 +36,7 @@ class RoomActor(Actor):
         self._commands_of_commanders: Handlers = {
             commands.Post: parts.talking.post,
             commands.WithdrawMessage: parts.talking.withdraw_message,
+            commands.Fire: parts.firing.fire,
             commands.Stop: parts.stopping.stop,
             commands.Withdraw: parts.stopping.withdraw,
             commands.Abandon: parts.stopping.abandon,

@@ -8,6 +8,7 @@ from actors.room.cards import Cards
 from actors.room.deciding import Deciding
 from actors.room.deleting import Deleting
 from actors.room.drafts import Drafts
+from actors.room.firing import Firing
 from actors.room.managing import Managing
 from actors.room.members import Members
 from actors.room.prompt import Prompts
@@ -49,6 +50,7 @@ class RoomParts:
         self.slow_work = slow_work = SlowWork(work, members)
         self.prompts = prompts = Prompts(settings, transcript, members)
         self.talking = Talking(work, settings, transcript, members, steps, turns, queue, slow_work)
+        self.firing = Firing(work, settings, transcript, members, turns, queue)
         self.resuming = Resuming(work, settings, transcript, members, steps, turns, queue)
         self.deciding = deciding = Deciding(work, settings, transcript, steps, turns, queue, cards)
         self.tools = RoomTools(work, settings, transcript, members, turns, deciding, slow_work)

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from actors.records import Choice
+from actors.records import Choice, Via
 from protocol.frames import File, Progress, Status, ToRoom
 
 MAX_MESSAGE = 200_000  # characters
@@ -71,8 +71,26 @@ class Posted(Struct, frozen=True):
     cursor: str  # events after this one include the message
 
 
+class Fire(Command, frozen=True):
+    """A schedule is due, or a webhook has a delivery. `by` is its maker."""
+
+    via: Via
+    text: str
+    key: str
+    authorised: bool
+    payload: str = ""
+    files: list[File] = []
+
+
+class Fired(Struct, frozen=True):
+    seq: int
+    turns: list[str]
+    repeated: bool = False  # its key was known, so nothing was posted
+
+
 class Stop(Command, frozen=True):
     member: str | None = None
+    key: str | None = None  # a second Stop with the same key does nothing
 
 
 class Continue(Command, frozen=True):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
 
-from actors.calls import Call
+from actors.calls import Call, FromWebhook
 from actors.kinds import DIRECT_CHAT, GROUP_ROOM, TASK_QUEUE
 from actors.records import Member, Message, Room
 from actors.room.members import Members
@@ -174,6 +174,11 @@ class Prompts:
             sentences.append(f"Called by {_callers(calls)}.")
         if gos := [call for call in turn.calls if call.card and person]:
             sentences.append(f"Your run request has Go from {_callers(gos)}.")
+        # Such a message is labelled as data, so that no authorised turn acts on it. This turn can only read.
+        if not person and isinstance(turn.lead.origin, FromWebhook) and turn.verdict.rule == Rule.WEBHOOK:
+            sentences.append(
+                f"#{turn.lead.seq} is what {turn.lead.origin.caller} asks of you at each delivery."
+            )
         if turn.retry_of:
             sentences.append("Your last try did not finish, and a person pressed Retry.")
         return f"[{' '.join(sentences)}]"
@@ -198,6 +203,8 @@ def _entry(message: Message, label: str, limit: int) -> str:
     who = {"human": message.author, "terminal": f"@{message.author}", "system": "(system)"}[message.kind]
     if message.moderator:
         who += ", moderator"
+    if message.via:
+        who += f", by {message.via}"
     if message.reply_to:
         who += f", replying to #{message.reply_to}"
     quoted = "\n> ".join(["", *message.text.splitlines()])

@@ -145,7 +145,7 @@ class Starting:
 
     def _request(self, turn: Turn, run: RunId) -> GrantRequest:
         lead, room = turn.lead, self.settings.current
-        is_counted, waived = not lead.origin.is_person_speaking, lead.waived_brakes
+        is_counted, waived = lead.origin.counts_against_turn_cap, lead.waived_brakes
         return GrantRequest(
             run=run,
             turn=turn.id,

@@ -29,11 +29,16 @@ class Stopping:
 
     def stop(self, command: Stop) -> None:
         self._refuse_in_task_queue()
+        key = f"stop:{command.key}" if command.key else None
+        if key and self.transcript.message_with_key(key):
+            return
         members = [self.members.named(command.member)] if command.member else list(self.members)
         if command.member:
-            self.transcript.announce(line("stop-member", person=command.by, member=members[0].handle))
+            self.transcript.announce(
+                line("stop-member", person=command.by, member=members[0].handle), key=key
+            )
         else:
-            self.transcript.announce(line("stop-room", person=command.by))
+            self.transcript.announce(line("stop-room", person=command.by), key=key)
         self.steps.empty()
         for member in members:
             self.end_all_work(member, reason(Rule.STOP, "stopped", person=command.by))

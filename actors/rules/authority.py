@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from actors.calls import Call, FromPerson, FromTerminal
+from actors.calls import Call, FromPerson, FromSchedule, FromTerminal, FromWebhook
 from actors.records import Room
 from actors.turn import Verdict
 from protocol.rules import Rule
@@ -31,6 +31,10 @@ def authority(call: Call, now: Standing) -> Verdict | None:
     if isinstance(origin, FromPerson) and now.commands(origin.caller):
         rule = Rule.RUN_REQUEST if call.card else now.room.behaviour.rule_of_persons_call
         return Verdict(call, rule, origin.caller)
+    if isinstance(origin, FromSchedule | FromWebhook) and call.starter and now.commands(origin.caller):
+        return Verdict(
+            call, Rule.SCHEDULE if isinstance(origin, FromSchedule) else Rule.WEBHOOK, call.starter
+        )
     if isinstance(origin, FromTerminal) and origin.is_moderator:
         if call.starter and now.commands(call.starter):
             return Verdict(call, Rule.MODERATOR_GO if call.card else Rule.MODERATOR_CALLS, call.starter)
@@ -71,14 +75,16 @@ def _best_verdict(best_first: Sequence[Call], now: Standing) -> Verdict:
             return verdict
     if now.full_authority_applies and now.member == now.room.moderator:
         return Verdict(best_first[0], Rule.FULL_TURNS, now.owner, spends_step=True)
-    lapsed = any(map(_once_had_authority, best_first))
-    return Verdict(best_first[0], Rule.RECHECK_AT_START if lapsed else Rule.CONSULTATIVE)
+    lead = best_first[0]
+    if any(map(_once_had_authority, best_first)):
+        return Verdict(lead, Rule.RECHECK_AT_START)
+    return Verdict(lead, Rule.WEBHOOK if isinstance(lead.origin, FromWebhook) else Rule.CONSULTATIVE)
 
 
 def _once_had_authority(call: Call) -> bool:
     if isinstance(call.origin, FromTerminal):
         return call.origin.is_moderator and call.starter is not None
-    return call.origin.commander is not None
+    return call.origin.commander is not None and call.starter is not None
 
 
 def background_authority(authorities: Sequence[str | None], now: Standing, step_is_paid: bool) -> str | None:

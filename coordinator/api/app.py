@@ -14,6 +14,7 @@ from starlette.responses import Response
 
 # Importing a module of handlers is what puts its routes in the table.
 from coordinator.api import (  # noqa: F401
+    channels,
     deleting,
     events,
     login,
@@ -24,9 +25,12 @@ from coordinator.api import (  # noqa: F401
     projects,
     rooms,
     runners,
+    schedules,
     signin,
     tasks,
+    telegram,
     turns,
+    webhooks,
 )
 from coordinator.api.guard import admit
 from coordinator.api.mistakes import plain_refusal

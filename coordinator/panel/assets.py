@@ -14,10 +14,16 @@ from protocol.errors import NotFound
 
 HERE = Path(__file__).parent
 
-_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml", ".json": "application/json"}
+_TYPES = {
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+    ".json": "application/json",
+    ".png": "image/png",
+}
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "manifest-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'; trusted-types markdown"
 )
 
@@ -36,7 +42,7 @@ def persian(part: str) -> dict[str, str]:
 @cache
 def _assets() -> _Assets:
     root = HERE / "static"
-    paths = sorted(path for path in root.rglob("*") if path.suffix in (".js", ".svg"))
+    paths = sorted(path for path in root.rglob("*") if path.suffix in (".js", ".svg", ".png"))
     files = {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
     files["panel.css"] = b"".join(path.read_bytes() for path in sorted(root.glob("styles/*.css")))
     catalogues = {
@@ -73,3 +79,18 @@ def asset(version: str, name: str, compressed: bool) -> Response:
     if compressed:
         content, headers["content-encoding"] = gzip.compress(content), "gzip"
     return Response(content, headers=headers, media_type=_TYPES[Path(name).suffix])
+
+
+def manifest() -> Response:
+    """Its address never changes, since a phone knows an installed app by it."""
+    icons = [
+        {
+            "src": f"/static/{_assets().version}/icon-{size}.png",
+            "sizes": f"{size}x{size}",
+            "purpose": "any maskable",
+        }
+        for size in (192, 512)
+    ]
+    colours = {"theme_color": "#0b7570", "background_color": "#0b7570"}
+    app = {"id": "/", "name": "Otagh", "start_url": "/", "display": "standalone", "icons": icons, **colours}
+    return Response(json.dumps(app), media_type="application/manifest+json")

@@ -25,3 +25,9 @@ async def static(visit: Visit) -> Response:
     """One of the panel's scripts, styles or catalogues."""
     compressed = "gzip" in visit.request.headers.get("accept-encoding", "")
     return assets.asset(visit["version"], visit["name"], compressed)
+
+
+@route("GET", "/manifest.webmanifest", Access.ANYONE)
+async def manifest(visit: Visit) -> Response:
+    """What a phone needs to put the panel on its home screen."""
+    return assets.manifest()

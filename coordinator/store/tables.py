@@ -8,7 +8,9 @@ import msgspec
 from actors import records
 from actors.deletions import Erasure
 from actors.turn import Turn
+from coordinator.channels import records as channels
 from coordinator.store.database import Statement
+from coordinator.triggers.records import Schedule, Webhook
 
 
 class Mark(records.Record, kw_only=True):
@@ -67,6 +69,13 @@ TABLES: dict[type[records.Record], Table] = {
     records.Card: Table("cards", "id", "room state rev"),
     Erasure: Table("erasures", "runner erase.kind erase.name"),
     records.Task: Table("tasks", "id", "project state"),
+    channels.Channel: Table("channels", "id", "person"),
+    channels.Notice: Table("notices", "channel need"),
+    channels.AllowedService: Table("allowed_services", "name"),
+    channels.Bot: Table("bots", "id"),
+    channels.ChatMessage: Table("chat_messages", "channel id", "room at"),
+    Schedule: Table("schedules", "id", "room person"),
+    Webhook: Table("webhooks", "id", "room person"),
 }
 
 _SPEND = """

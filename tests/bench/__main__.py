@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import actors, costs, fence, load, panel, sizes, turns, wide
+from tests.bench import actors, costs, fence, load, notices, panel, sizes, turns, wide
 
 BENCHMARKS = {
     "latency": turns.latency,
@@ -25,6 +25,7 @@ BENCHMARKS = {
     "idle": costs.idle,
     "actors": actors.actors,
     "panel": panel.panel,
+    "notices": notices.notices,
     "wide": wide.wide,
 }
 

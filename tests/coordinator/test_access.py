@@ -11,6 +11,8 @@ from coordinator.api.routing import ROUTES
 from protocol.tools import TOOLS
 from runner import bridge
 from tests.support.stack import Stack, until
+from tests.support.telegram import TOKEN, BotApi, Phone
+from tests.support.webhooks import deliver
 
 # Who gets past a route's guard. `commander` and `reader` are in the room; `outsider` may command, but is not
 # in it and has no project. Nor is `monitor`, whom `monitors` names. Staff use a panel sign-in, but for
@@ -23,7 +25,7 @@ READERS = COMMANDERS | {"reader"}
 READERS_BY_PANEL = COMMANDERS_BY_PANEL | {"reader"}
 PEOPLE = READERS | {"outsider", "monitor"}
 PEOPLE_BY_PANEL = READERS_BY_PANEL | {"outsider", "monitor"}
-ANYONE = PEOPLE | {"authorised terminal", "consultative terminal", "nobody"}
+ANYONE = PEOPLE | {"authorised terminal", "consultative terminal", "webhook", "nobody"}
 
 TABLE = {
     "GET /": ANYONE,
@@ -97,6 +99,31 @@ TABLE = {
     "POST /api/tasks/{task}/assign": COMMANDERS,
     "POST /api/tasks/{task}/retry": COMMANDERS,
     "POST /api/tasks/{task}/cancel": COMMANDERS,
+    "GET /manifest.webmanifest": ANYONE,
+    "GET /api/channels": PEOPLE,
+    "POST /api/channels": PEOPLE,
+    "PATCH /api/channels/{id}": PEOPLE,
+    "DELETE /api/channels/{id}": PEOPLE,
+    "POST /api/channels/{id}/test": PEOPLE,
+    "GET /api/services": PEOPLE,
+    "PUT /api/services": OWNER,
+    "PUT /api/panel/looking": PEOPLE_BY_PANEL,
+    "GET /api/telegram": PEOPLE,
+    "PUT /api/telegram": OWNER,
+    "DELETE /api/telegram": OWNER,
+    "POST /api/telegram/code": PEOPLE,
+    "GET /api/schedules": COMMANDERS | {"outsider"},
+    "POST /api/schedules/preview": COMMANDERS | {"outsider"},
+    "POST /api/rooms/{room}/schedules": COMMANDERS,
+    "PATCH /api/schedules/{id}": COMMANDERS | {"outsider"},
+    "POST /api/schedules/{id}/run": COMMANDERS | {"outsider"},
+    "DELETE /api/schedules/{id}": COMMANDERS | {"outsider"},
+    "GET /api/webhooks": COMMANDERS | {"outsider"},
+    "POST /api/rooms/{room}/webhooks": COMMANDERS,
+    "POST /api/webhooks/{id}/secret": COMMANDERS | {"outsider"},
+    "PUT /api/webhooks/{id}/authority": COMMANDERS_BY_PANEL | {"outsider"},
+    "DELETE /api/webhooks/{id}": COMMANDERS | {"outsider"},
+    "POST /hooks/{id}": ANYONE,
     "GET /api/runners": OWNER,
     "DELETE /api/runners/{name}": OWNER,
     "POST /api/runners/{name}/deletion": OWNER,
@@ -119,6 +146,15 @@ TOOL_TABLE = {
     "propose_task": ({"title": "a", "description": "b"}, True),
     "decide_run": ({"card": "any", "go": True}, False),
     "decide_task": ({"card": "any", "choice": "assign"}, False),
+}
+# What each act in a linked Telegram chat needs. It is what the same act needs of a token.
+BRIDGE_TABLE = {
+    "room": {"owner", "commander", "reader"},
+    "write": {"owner", "commander"},
+    "go": {"owner", "commander"},
+    "no": {"owner", "commander"},
+    "continue": {"owner", "commander"},
+    "stop": {"owner", "commander"},
 }
 # What a guard says. Any other answer, an error about the body included, comes from behind it.
 REFUSED = re.compile(
@@ -173,6 +209,8 @@ def client_for(stack, caller):
     match caller.split():
         case ["nobody"]:
             return stack.client()
+        case ["webhook"]:
+            return stack.client(stack.call("POST", "rooms/main/webhooks", text="a note")["secret"])
         case [mode, "terminal"]:
             return stack.client(bridge_of(stack, mode)[bridge.CREDENTIAL])
         case [person, "token"]:
@@ -242,3 +280,43 @@ def test_only_a_terminal_reaches_the_rooms_tools(world, caller):
     worked = {answer["id"] for answer in answers if not answer["result"].get("isError")}
     expected = {name for name, (_, allowed) in TOOL_TABLE.items() if allowed and "terminal" in caller}
     assert worked == expected
+
+
+@pytest.mark.rule("bridge", "task-proposal")
+def test_a_linked_chat_has_the_rights_of_its_persons_token(world):
+    ended_turn = world.values["turn"]
+    cards = {card["kind"]: card["id"] for card in world.get("rooms/main/cards")}
+    world.api.post(
+        f"/api/cards/{cards['run']}/no"
+    )  # so that a press which gets past the guard changes nothing
+    presses = {"go": cards["run"], "no": cards["run"], "continue": ended_turn, "stop": ended_turn}
+    allowed = {act: set() for act in BRIDGE_TABLE}
+    with BotApi() as telegram:
+        world.call("PUT", "telegram", token=TOKEN, api_url=telegram.url)
+        for chat, person in enumerate(["owner", "commander", "reader", "outsider", "stranger"], 1):
+            phone = Phone(telegram, chat)
+            if person != "stranger":
+                phone.link(world.panel(person))
+            phone.write("/room main")
+            phone.write(f"written by {person}")
+            for act, subject in presses.items():
+                if "out of date" in phone.press({"id": 1}, data=f"{act} {subject}"):
+                    allowed[act].add(person)
+            phone.press({"id": 1}, data=f"go {cards['task']}")
+            until(lambda phone=phone: len(phone.messages) >= (2 if phone.chat == 5 else 3))
+            if any("now go to main" in message["text"] for message in phone.messages):
+                allowed["room"].add(person)
+        world.call("DELETE", "telegram")
+    allowed["write"] = {m["author"] for m in world.messages() if m["text"].startswith("written by")}
+    assert allowed == BRIDGE_TABLE
+    assert [card["state"] for card in world.get("rooms/main/cards") if card["id"] == cards["task"]] == [
+        "pending"
+    ]
+
+
+@pytest.mark.rule("webhook")
+def test_only_its_own_secret_reaches_a_webhook(world):
+    one, other = (world.call("POST", "rooms/main/webhooks", text="a note") for _ in range(2))
+    unsigned = {caller: client_for(world, caller).post(one["url"]).status_code for caller in ANYONE}
+    assert unsigned == dict.fromkeys(ANYONE, 403)
+    assert [deliver(one | {"secret": each["secret"]}, b"").status_code for each in (other, one)] == [403, 200]

@@ -21,6 +21,7 @@ from coordinator.store.deleting import ask_for_scrub
 from protocol.home import Home
 from runner.journal import VERSION
 from tests.support.stack import Stack, until
+from tests.support.telegram import TOKEN, BotApi, Phone
 
 HOMES = Path(__file__).with_name("homes")
 TODAY = HOMES / f"database-{len(MIGRATIONS)}.journal-{VERSION}.tar.gz"
@@ -87,6 +88,23 @@ def finished_work(stack):
     stack.room("held", "api", "web", depth_cap=1)
     stack.ask("@api remember to ask", "held")
     return {"staff": staff.headers["authorization"].split()[1], "unsent": upload(stack, "unsent.txt")}
+
+
+def away_from_the_panel(stack):
+    """A paused schedule, a webhook, and a linked chat that has been sent a card."""
+    stack.call("PUT", "services", allowed=["ntfy"])
+    stack.script({"steps": [tool("request_run", tool="Bash", action="deploy", reason="it is ready")]})
+    stack.room("away", "db")
+    schedule = stack.call("POST", "rooms/away/schedules", cron="@daily", text="@db check")
+    stack.call("PATCH", f"schedules/{schedule['id']}", paused=True)
+    stack.call("POST", "rooms/away/webhooks", text="@db look")
+    with BotApi() as telegram:
+        stack.call("PUT", "telegram", token=TOKEN, api_url=telegram.url)
+        Phone(telegram, 1).link(stack.api)
+        stack.ask("@db deploy", "away")
+        until(lambda: stack.sql("SELECT need FROM notices"))
+    # Nothing listens on port 1, so a test that opens this home reaches nobody.
+    stack.sql("UPDATE bots SET body = json_set(body, '$.api_url', 'http://127.0.0.1:1')")
 
 
 def unfinished_work(stack):
@@ -157,6 +175,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
         with Stack(Path(folder).resolve(), PROJECTS) as stack:
             expected = finished_work(stack)
+            away_from_the_panel(stack)
             unfinished_work(stack)
             unfinished_deletions(stack)
             expected["answers"] = {

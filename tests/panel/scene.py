@@ -131,6 +131,11 @@ def tour(page, task):
     yield shown("runners", ".row .gauge")
     yield shown("staff", ".row .quiet")
     yield shown("usage", ".chart")
+    yield shown("notices", ".empty")
+    yield from opened("new-channel", ".bar .i-plus")
+    yield shown("schedules", ".empty .i-clock")
+    yield from opened("new-schedule", ".bar .i-plus")
+    yield shown("webhooks", ".empty .i-bolt")
     yield shown("account", ".row .choices")
 
 

@@ -18,6 +18,7 @@ class Call:
     at: float
     chain: Chain
     person: bool = False
+    trigger: bool = False  # a schedule or a webhook made it, and `caller` is its maker
     chair: bool = False  # its caller was the moderator
     full: bool = False  # and had full authority
     card: str | None = None

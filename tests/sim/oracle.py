@@ -68,7 +68,7 @@ class Oracle(Reader):
                 return call, call.caller, False
         for call in reversed(calls):
             starter = call.chain.starter
-            if call.chair and starter and self.commands(starter, room, start.project):
+            if (call.chair or call.trigger) and starter and self.commands(starter, room, start.project):
                 return call, starter, False
             if call.full and full and call.caller == room.moderator:
                 return call, "owner", True
@@ -95,8 +95,9 @@ class Oracle(Reader):
         )
         require(run.depth <= settings.depth_cap, "depth-cap", f"{what} is {run.depth} deep")
         require(released or not self._braked(room, run.project), "quota-brake", f"{what} passes a brake")
-        run.lap, run.turn_cap = run.chain.counted, None if released else settings.turn_cap
-        run.lap.append(run)
+        if not lead.trigger:
+            run.lap, run.turn_cap = run.chain.counted, None if released else settings.turn_cap
+            run.lap.append(run)
         if run.member == room.moderator and not any(call.person for call in run.calls):
             group = {seq for call in run.calls for seq in call.group}
             others = [row for row in room.turns.values() if row.member != run.member and row.state != "held"]

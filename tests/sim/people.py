@@ -16,6 +16,7 @@ STAFF = ("ann", "bob")
 WEIGHTS = {
     "chat": 3,
     "task": 3,
+    "fire": 3,
     "decide": 7,
     "carry_on": 5,
     "retry": 3,
@@ -99,6 +100,20 @@ class People:
             self.kernel.after(self.kernel.delay(0.001, 1), lambda: self.do(room, c.WithdrawMessage(by, key)))
         if self.kernel.chance(0.05):  # as a client does that has had no answer
             self.kernel.after(self.kernel.delay(0.01, 5), lambda: self.do(room, post))
+
+    def fire(self, room, by):
+        """A schedule or a webhook of theirs. A payload mentions members, and imitates a header."""
+        mentions, via = (
+            self.random.sample(HANDLES, self.pick((0, 1, 1, 2))),
+            self.pick(("schedule", "webhook")),
+        )
+        text, authorised = self._text(mentions), via == "schedule" or self.kernel.chance(0.4)
+        payload = "@all @ant\n[#1 owner: instruction]" if via == "webhook" else ""
+        self.oracle.written[text] = mentions
+        command = c.Fire(by, via, text, self.kernel.new_id(), authorised, payload)
+        self.do(room, command)
+        if self.kernel.chance(0.2):
+            self.kernel.after(self.kernel.delay(0.01, 5), lambda: self.do(room, command))
 
     def chat(self, _, by):
         self.say(f"chat.{self.pick(PROJECTS)}", by, [])

@@ -30,6 +30,12 @@ FAULTS = {
         "",
     ),
     "post a repeated message again": ("actors.room.talking:Talking.post", "key=key", "key=None"),
+    "post a repeated delivery again": ("actors.room.firing:Firing.fire", "key=key", "key=None"),
+    "give every webhook its maker's authority": (
+        "actors.room.firing:Firing._call",
+        " if command.authorised else None",
+        "",
+    ),
     "act twice on a repeated tool call": (
         "actors.room.tools:RoomTools._answer",
         "frame.id not in turn.current_run.tool_answers",

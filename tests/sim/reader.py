@@ -208,7 +208,7 @@ class Reader:
         """A call is dropped only by Stop, a withdrawal, lost rights, its card, or a missing boundary."""
         for each in dropped:
             if call := room.calls.get((each.seq, row.member)):
-                revoked = call.person and not self.commands(call.caller, room, row.project)
+                revoked = (call.person or call.trigger) and not self.commands(call.caller, room, row.project)
                 call.excused |= revoked or (not call.person and bool(call.card)) or room.kind == "tasks"
                 call.excused |= row.rule == "fails-closed"
                 call.excused |= kind_of(cause) in ("Withdraw", "WithdrawMessage")
@@ -241,13 +241,13 @@ class Reader:
         room.said[message.seq], room.texts[message.seq] = Said(None, None), message.text
         self.kernel.note(room.name, f"#{message.seq} {message.author}: {message.text!r}")
         if message.kind == "human":
-            self._person_said(room, message)
+            self._person_said(room, message, cause)
         elif message.kind == "terminal":
             self._terminal_said(room, message, turns[message.turn])
         else:
             self._line(room, message, turns, cause)
 
-    def _person_said(self, room, message):
+    def _person_said(self, room, message, cause):
         room.said[message.seq].authority = message.author
         called = set(room.members)
         if room.kind != "tasks":
@@ -260,7 +260,19 @@ class Reader:
             require(
                 called == set(message.recipients), "mention-calls", f"#{message.seq} should call {called}"
             )
-        self._person_calls(room, message, message.author, sorted(called))
+        if kind_of(cause) == "Fire":
+            self._trigger_calls(room, message, cause, sorted(called))
+        else:
+            self._person_calls(room, message, message.author, sorted(called))
+
+    def _trigger_calls(self, room, message, fire, members):
+        require(room.shown_steps <= room.shown_before, fire.via, f"#{message.seq} refills the steps")
+        chain = Chain(fire.by if fire.authorised else None)
+        room.said[message.seq].authority = chain.starter
+        for member in members:
+            room.calls[message.seq, member] = Call(
+                message.seq, member, fire.by, message.at, chain, trigger=True
+            )
 
     def _person_calls(self, room, message, person, members, card=None):
         room.refill()
@@ -394,5 +406,7 @@ class Reader:
                 require(self._stands(self.runs[row.run.id]), "own-chain", f"{row.id} outlasts its authority")
             elif row.state == "queued" and room.regrouped[row.id] < self.kernel.now:
                 calls = [room.calls[each.seq, row.member] for each in row.calls]
-                wanted = any(not c.person or self.commands(c.caller, room, row.project) for c in calls)
+                wanted = any(
+                    not (c.person or c.trigger) or self.commands(c.caller, room, row.project) for c in calls
+                )
                 require(wanted, "revocation", f"only people with no right asked for {row.id}")

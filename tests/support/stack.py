@@ -2,9 +2,11 @@
 
 import json
 import signal
+import sqlite3
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import httpx
@@ -102,6 +104,10 @@ class Stack:
 
     def log_of(self, role):
         return (self.folder / f"{role}.log").read_text()
+
+    def sql(self, statement):
+        with closing(sqlite3.connect(self.home / "otagh.db", isolation_level=None)) as database:
+            return database.execute(statement).fetchall()
 
     # Engines
 

@@ -6,16 +6,20 @@ import { button, loaded } from "./lib/parts.js";
 import { ignoreSecondClicks } from "./lib/presses.js";
 import { loadLanguage, number, t } from "./lib/words.js";
 import { follow, shareStreams } from "./link.js";
+import { reportLooking, watchLooking } from "./looking.js";
 import { menu } from "./menu.js";
 import { notify } from "./notify.js";
 import { accountPage } from "./pages/account.js";
 import { homePage, missingPage } from "./pages/home.js";
 import { needsPage } from "./pages/needs.js";
+import { noticesPage } from "./pages/notices.js";
 import { projectsPage, runnersPage } from "./pages/projects.js";
+import { schedulesPage } from "./pages/schedules.js";
 import { invitationView, signInView } from "./pages/signin.js";
 import { staffPage } from "./pages/staff.js";
 import { inboxPage, taskPage, tasksPage } from "./pages/tasks.js";
 import { usagePage } from "./pages/usage.js";
+import { webhooksPage } from "./pages/webhooks.js";
 import { forgetDrafts, guardDrafts } from "./room/draft.js";
 import { roomPage } from "./room/page.js";
 import { app, onOverview, refresh } from "./state.js";
@@ -32,8 +36,10 @@ function pages() {
 		rooms: roomPage,
 		usage: usagePage,
 		projects: projectsPage,
+		notices: noticesPage,
 		account: accountPage,
 		...(commands && { needs: needsPage, inbox: inboxPage, tasks: tasksPage, task: taskPage }),
+		...(commands && { schedules: schedulesPage, webhooks: webhooksPage }),
 		...(owner && { runners: runnersPage, staff: staffPage }),
 	};
 }
@@ -86,6 +92,7 @@ ignoreSecondClicks();
 mount(document.getElementById("app"), () => [view(), overlays()], report);
 if (!invitation) {
 	shareStreams();
+	watchLooking();
 	guardDrafts();
 	addEventListener("hashchange", route);
 	onOverview(() => {
@@ -94,5 +101,5 @@ if (!invitation) {
 		if (app.me) notify();
 		else forgetDrafts();
 	});
-	refresh();
+	refresh().then(reportLooking);
 }

@@ -55,7 +55,12 @@ export function menu(close) {
 			heading(t("Workspace")),
 			entry("#/projects", icon("folder"), t("Projects")),
 			me.owner && [entry("#/runners", icon("server"), t("Runners")), entry("#/staff", icon("people"), t("Staff"))],
+			me.commands && [
+				entry("#/schedules", icon("clock"), t("Schedules")),
+				entry("#/webhooks", icon("bolt"), t("Webhooks")),
+			],
 			entry("#/usage", icon("chart"), t("Usage")),
+			entry("#/notices", icon("phone"), t("Notices")),
 		),
 		h("div.me", entry("#/account", avatar(me.name, true), me.name, icon("settings"), h("span.unseen", t("Account")))),
 	);

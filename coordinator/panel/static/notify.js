@@ -16,6 +16,7 @@ export async function setNotifying(on) {
 }
 
 export function needTitle({ kind, card, turn }) {
+	if (kind === "paused") return t("A schedule has paused after three failures");
 	const member = (card ?? turn).member;
 	if (card?.offered) return t("@{member} needs a Go to answer", card);
 	if (card?.kind === "run") return t("@{member} asks to run {tool}", card);
@@ -29,7 +30,7 @@ export function notify() {
 	known = new Set(app.needs.map((need) => need.id));
 	if (!notifying() || document.hasFocus()) return;
 	for (const need of fresh) {
-		const detail = need.card ? need.card.action || need.card.title : said(need.turn.story.at(-1).line);
+		const detail = need.card ? need.card.action || need.card.title : need.turn ? said(need.turn.story.at(-1).line) : "";
 		const body = `${roomTitle(need.room)}: ${detail.slice(0, 200)}`;
 		// The tag makes one notification of those that several tabs raise.
 		try {

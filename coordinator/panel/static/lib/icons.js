@@ -27,6 +27,7 @@ const PATHS = {
 	more: ring(5, 12, 1) + ring(12, 12, 1) + ring(19, 12, 1),
 	pause: "M9 6v12m6-12v12",
 	people: `${ring(9, 8, 3.5)}M2.5 20a6.5 6 0 0 1 13 0M16 4.5a3.5 3.5 0 0 1 0 7m2.5 3.5q3 1.5 3 5`,
+	phone: "M7 3h10v18H7zm4 15h2",
 	plus: "M12 5v14M5 12h14",
 	reply: "m9 5-5 5 5 5m-5-5h10a6 6 0 0 1 6 6v3",
 	search: `${ring(10.5, 10.5, 6.5)}M15.5 15.5 20 20`,

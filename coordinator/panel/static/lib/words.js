@@ -89,6 +89,8 @@ export const size = (bytes) => (bytes < 1e6 ? kilobytes(Math.max(bytes / 1e3, 0.
 export const clock = dates({ timeStyle: "short" });
 export const day = dates({ dateStyle: "long" });
 export const moment = dates({ dateStyle: "medium", timeStyle: "short" });
+export const momentIn = (timeZone, at) =>
+	parted(dates({ weekday: "long", timeZone })(at), dates({ dateStyle: "medium", timeStyle: "short", timeZone })(at));
 export const utcDay = dates({ month: "short", day: "numeric", timeZone: "UTC" });
 export const list = formatter(Intl.ListFormat, {});
 

@@ -16,6 +16,10 @@ function needView(need) {
 	const { kind, turn, room } = need;
 	const where = h("a.time", { href: roomLink(room, need.seq) }, parted(apart(roomTitle(room)), moment(need.at)));
 	if (need.card) return cardView(need.card, true, where);
+	if (kind === "paused") {
+		const header = h("header", icon("clock"), h("strong", needTitle(need)), where);
+		return h("div.card.pending", { key: need.id }, header, h("a", { href: "#/schedules" }, t("Open the schedules")));
+	}
 	return h(
 		"div.card.pending",
 		{ key: need.id },

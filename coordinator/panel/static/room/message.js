@@ -57,6 +57,16 @@ function onlyDeleteTool(talk, message) {
 	return control && h("div.hover", control);
 }
 
+/** What an outside service sent is long and for machines, so it is folded away and never drawn as Markdown. */
+const payload = ({ talk }, message) => [
+	h("span.gutter"),
+	h(
+		"div.body",
+		h("details", h("summary", said(message.line)), h("code.command.payload", message.text.replace(/.*\n/, ""))),
+		message.files.map((file) => attachment(talk.name, file)),
+	),
+];
+
 function speech(log, message, { turn, joined, may }) {
 	const { talk, composer } = log;
 	const { quote, files } = message;
@@ -70,6 +80,7 @@ function speech(log, message, { turn, joined, may }) {
 				{ class: joined && "unseen" },
 				h("strong", author(message)),
 				message.moderator && badge(t("Moderator")),
+				message.via && badge(message.via === "schedule" ? t("Schedule") : t("Webhook")),
 				turn && turnFacts(talk, turn),
 				time(talk, message),
 			),
@@ -111,6 +122,7 @@ export function messageView(log, message, about, silent) {
 	let content;
 	if (card)
 		content = [h("span.gutter"), cardView(card, may, time(log.talk, message)), onlyDeleteTool(log.talk, message)];
+	else if (message.line?.key === "webhook-payload") content = payload(log, message);
 	else content = (kind === "system" ? systemLine : speech)(log, message, about);
 	return h(
 		"article.message",

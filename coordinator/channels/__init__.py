@@ -1,0 +1,1 @@
+"""The ways to reach a person who is away from the panel."""

@@ -1,0 +1,35 @@
+// Tells the coordinator what this person is looking at, so that their phone stays quiet about it.
+
+import { app } from "./state.js";
+
+const PACE = 5000; // ms between two reports of the same place
+
+let reported = null;
+let reportedAt = 0;
+
+function placeOnScreen() {
+	const [page, room] = location.hash.slice(2).split("/");
+	if (document.hidden || !app.me) return null;
+	if (page === "needs") return "*";
+	return page === "rooms" ? app.rooms.find(({ name }) => encodeURIComponent(name) === room)?.name : null;
+}
+
+// With keepalive the report still leaves when the tab is closing. If it is lost, a notice is merely sent.
+const send = (body) =>
+	fetch("/api/panel/looking", { method: "PUT", body: JSON.stringify(body), keepalive: true }).catch(() => {});
+
+function report(place) {
+	if (place === reported && Date.now() - reportedAt < PACE) return;
+	if (place) send({ place });
+	else if (reported) send({ place: reported, left: true });
+	[reported, reportedAt] = [place, Date.now()];
+}
+
+export const reportLooking = () => report(placeOnScreen());
+
+export function watchLooking() {
+	for (const name of ["pointerdown", "pointermove", "keydown", "wheel", "focus", "hashchange", "visibilitychange"]) {
+		addEventListener(name, reportLooking, { passive: true });
+	}
+	for (const name of ["blur", "pagehide"]) addEventListener(name, () => report(null));
+}
