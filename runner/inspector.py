@@ -40,8 +40,7 @@ class Inspector:
         sessions = [actor for actor in actors if actor.kind == "session"]
         usage = self._usage({pid for actor in sessions if (pid := actor.details.get("pid"))})
         state, limit = self._standing()
-        # A direct chat or a task, whose room has a dot in its name, takes no place.
-        used = sum(actor.state != "cold" and "." not in actor.name.partition("/")[0] for actor in sessions)
+        used = sum(_has_a_place(actor) for actor in sessions)
         found = [ActorInfo("runner", self._name, state, 0, 0, 0, {"places": used, "max_places": limit})]
         if name is None:
             found += actors
@@ -52,10 +51,7 @@ class Inspector:
                     fold, (actor.name, "{room}/{handle}".format_map(defaultdict(str, actor.details)))
                 ):
                     found += inspect(self._actors, actor.name)
-        return [
-            msgspec.structs.replace(actor, details=actor.details | usage.get(actor.details.get("pid", 0), {}))
-            for actor in found
-        ]
+        return [_completed(actor, usage) for actor in found]
 
     def _usage(self, engines: set[int]) -> dict[int, dict[str, Any]]:
         """Of each engine's whole tree. The share of the CPU is since the last look, or since it began."""
@@ -68,6 +64,20 @@ class Inspector:
                 self._samples[pid] = sample
                 usage[pid] = {"cpu": sample[2], "memory": memory, "processes": count}
             return usage
+
+
+def _has_a_place(session: ActorInfo) -> bool:
+    # A direct chat or a task, whose room has a dot in its name, takes no place.
+    return session.state not in ("cold", "loading") and "." not in session.name.partition("/")[0]
+
+
+def _completed(actor: ActorInfo, usage: dict[int, dict[str, Any]]) -> ActorInfo:
+    if actor.kind != "session":
+        return actor
+    # A session that has mail and is not built yet tells nothing, but readers rely on these fields.
+    unknown = {"room": actor.name.partition("/")[0], **dict.fromkeys(("handle", "project", "mode", "pid"))}
+    details = unknown | actor.details | usage.get(actor.details.get("pid", 0), {})
+    return msgspec.structs.replace(actor, details=details)
 
 
 def _trees(engines: set[int]) -> Iterable[tuple[int, float, float, int, int]]:

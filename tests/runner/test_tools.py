@@ -10,6 +10,7 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 
 from protocol import frames
 from protocol.tools import TOOLS
+from runner import reading
 from runner.launcher import BRIDGE
 from runner.mcp import MAX_REQUEST, reply_to
 from tests.support.engines import ROOM_CLAUDE
@@ -56,7 +57,7 @@ def test_a_real_client_uses_the_tools_while_the_turn_runs(rig):
         async with stdio_client(server) as streams, ClientSession(*streams) as client:
             await client.initialize()
             tools = {tool.name: tool.input_schema for tool in (await client.list_tools()).tools}
-            assert tools.keys() == TOOLS.keys()
+            assert tools.keys() == (TOOLS | reading.TOOLS).keys()  # a consultative turn reads through these
             assert tools["request_run"]["required"] == ["tool", "action", "reason"]
             assert tools["history"]["properties"]["before"] == {"type": "integer"}
 
