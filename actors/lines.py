@@ -1,6 +1,8 @@
 """All that the product says in a room or about a turn, in English. The panel translates by key."""
 
 from actors.records import Reason, Wording
+from actors.workspace_lines import WORKSPACE_LINES
+from protocol.changes import Trouble
 from protocol.rules import Rule
 
 LINES = {
@@ -99,6 +101,7 @@ LINES = {
     "task-record": "{by} recorded the task “{title}” in the inbox of {person} (task {task}).",
     "webhook-payload": "Payload of the delivery:",
     "task-reject": "{by} rejected the task “{title}”.",
+    **WORKSPACE_LINES,
 }
 
 
@@ -108,6 +111,15 @@ def line(key: str, **args: str | int) -> Wording:
 
 def reason(rule: Rule, key: str, /, **args: str | int) -> Reason:
     return Reason(rule, Wording(key, args))
+
+
+def wording_of(trouble: Trouble) -> Wording:
+    """A runner of another version may name a line that this one lacks."""
+    try:
+        WORKSPACE_LINES[trouble.key].format_map(trouble.args)
+    except KeyError:
+        return line("runner-fault")
+    return Wording(trouble.key, {name: value for name, value in trouble.args.items() if name != "why"})
 
 
 def because(key: str, why: Wording, **args: str | int) -> Wording:

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 from actors.records import (
     Card,
+    Diff,
     Member,
     Message,
     Person,
@@ -17,6 +18,7 @@ from actors.records import (
     Tally,
     Task,
     WithdrawnCall,
+    Worktree,
 )
 from actors.turn import Turn
 from protocol.frames import File, Progress, Status, ToRunner
@@ -66,6 +68,10 @@ class Store(Protocol):
     def turns_executing_in(self, workspace: str) -> list[Turn]: ...
 
     def chain_turns(self, chain: str) -> list[Turn]: ...
+
+    def diff(self, room: str, name: str) -> Diff | None: ...
+
+    def worktrees(self, room: str) -> list[Worktree]: ...
 
     def card(self, id: str) -> Card | None: ...
 

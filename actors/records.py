@@ -10,6 +10,7 @@ from msgspec import Struct
 from actors.ids import ChainId
 from actors.kinds import KINDS, ProjectRoom, RoomKind
 from protocol import frames
+from protocol.changes import Standing
 from protocol.frames import File, Kind, Usage
 from protocol.rules import Rule
 
@@ -51,6 +52,7 @@ class Project(Record, kw_only=True):
     path: str = ""
     engine: str = ""
     abilities: list[str] = []  # the engine's, as its runner names them
+    tasks_in_worktrees: bool = False
     quota_used: float = 0.0
     quota_resets_at: float = 0.0
 
@@ -103,6 +105,7 @@ class Member(Record, kw_only=True, omit_defaults=True):
     role: str = ""
     model: str | None = None
     effort: str | None = None
+    worktree: bool = False  # it works in a git worktree of its own, which is named after its handle
     runner: str | None = None  # where this session has run, if it has
     epoch: int = 0
     cursor: int = 0  # the last message that it was given
@@ -217,6 +220,25 @@ class Task(Record, kw_only=True):
     @property
     def text(self) -> str:
         return f"{self.title}\n\n{self.description}".strip()
+
+
+class Worktree(Record, kw_only=True):
+    """A worktree as its runner last described it. It outlives its member, until it is merged or discarded."""
+
+    room: str
+    name: str  # its member's handle, or the id of a task's turn
+    project: str
+    standing: Standing
+
+
+class Diff(Record, kw_only=True):
+    room: str
+    name: str  # a turn's id, or a worktree's name as below
+    packed: bytes  # see `protocol.changes.pack`
+
+    @staticmethod
+    def name_for_worktree(worktree: str) -> str:
+        return f"worktree.{worktree}"
 
 
 class Upload(Record, kw_only=True):

@@ -35,6 +35,7 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     journal: str
     session: str
     epoch: int
+    worktree: str | None = None  # None if it runs in the project's own checkout
 
     # What it was granted.
     workspace: str | None = None

@@ -12,6 +12,7 @@ from msgspec import Struct, field
 from actors.calls import Call, FromEngine
 from actors.records import Reason, Record, Wording
 from actors.run import GrantRequest, Run
+from protocol.changes import Changes
 from protocol.frames import Mode, Usage
 from protocol.rules import Rule
 
@@ -205,6 +206,7 @@ class Turn(Record, kw_only=True, omit_defaults=True):
     ended: float | None = None
     reply: int | None = None
     retried: bool = False
+    changes: Changes | None = None  # what changed in its workspace while it ran
 
     def enter(self, phase: Phase) -> None:
         if phase not in TRANSITIONS[self.phase]:

@@ -18,7 +18,13 @@ LOCAL_RUNNER = "local"  # the one that shares the coordinator's home
 
 
 def _described(project: Project, offered: frames.Offered) -> Project:
-    return replace(project, path=offered.path, engine=offered.engine, abilities=offered.abilities or [])
+    return replace(
+        project,
+        path=offered.path,
+        engine=offered.engine,
+        abilities=offered.abilities or [],
+        tasks_in_worktrees=offered.tasks_in_worktrees,
+    )
 
 
 class Directory:

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from typing import Any
 
 from actors.actor import Address
 from actors.room.commands import FromRunner, Recheck, RunnerBack
@@ -19,6 +20,7 @@ from coordinator.keys import Keys
 from coordinator.pacing import Pacing
 from coordinator.store.store import Store
 from protocol import frames
+from protocol.changes import Job, JobResult
 from protocol.errors import Refusal
 from protocol.ids import new_id
 from protocol.link import SILENCE, is_key
@@ -65,7 +67,7 @@ class Hub:
         self._probe_again = False
         self._sweeps_again_at = self._started + SWEEP_AGAIN
         self._rooms: set[str] = set()  # known to exist
-        self._inspections: dict[tuple[str, str], asyncio.Future[list[frames.ActorInfo]]] = {}
+        self._awaited_answers: dict[tuple[str, str], asyncio.Future[Any]] = {}  # by runner and id
         self._chunk_reader = ThreadPoolExecutor(1, "chunks")  # one thread, so that chunks keep their order
         self.listener = Listener(self, config.link_host, config.link_port, keys.link_secret)
 
@@ -80,14 +82,22 @@ class Hub:
         return self._clock.on_the_wall(self._last_heard.get(runner, self._started))
 
     async def inspect(self, runner: str, name: str | None) -> list[frames.ActorInfo]:
+        answer: frames.Inspection = await self._ask(runner, frames.Inspect(new_id(), name))
+        return answer.actors
+
+    async def do_job(self, runner: str, job: Job) -> JobResult:
+        answer: frames.JobDone = await self._ask(runner, frames.DoJob(new_id(), job))
+        return answer.result
+
+    async def _ask(self, runner: str, question: frames.Inspect | frames.DoJob) -> Any:
         """The caller cancels this if no answer comes."""
-        key = (runner, new_id())
-        self._inspections[key] = asyncio.get_running_loop().create_future()
-        self.send(runner, frames.Inspect(key[1], name))
+        key = (runner, question.id)
+        self._awaited_answers[key] = asyncio.get_running_loop().create_future()
+        self.send(runner, question)
         try:
-            return await self._inspections[key]
+            return await self._awaited_answers[key]
         finally:
-            del self._inspections[key]
+            del self._awaited_answers[key]
 
     def cut(self, runner: str) -> None:
         """For one whose key is revoked. ZeroMQ cannot hang up on it, but nothing more passes either way."""
@@ -221,17 +231,21 @@ class Hub:
                 self.send(runner, sweeping.judge(self._store, self._directory, runner, frame))
             case frames.Fetch():
                 self._fetch(runner, frame)
-            case frames.Inspection():
-                answer = self._inspections.get((runner, frame.id))
+            case frames.Report():
+                self._to_room(runner, frame)
+            case frames.Inspection() | frames.JobDone():
+                answer = self._awaited_answers.get((runner, frame.id))
                 if answer and not answer.done():
-                    answer.set_result(frame.actors)
+                    answer.set_result(frame)
 
-    def _to_room(self, runner: str, frame: frames.ToRoom) -> None:
+    def _to_room(self, runner: str, frame: frames.ToRoom | frames.AnyReport) -> None:
         if frame.room in self._rooms or self._store.room(frame.room):
             self._rooms.add(frame.room)
             self._supervisor.tell(Address("room", frame.room), FromRunner(runner, frame))
         elif isinstance(frame, frames.Ended):  # from before a restore: else it would be sent for ever
             self._send(runner, frames.encode(frames.Ack(frame.run)))
+        elif isinstance(frame, frames.Report):
+            self._send(runner, frames.encode(frames.Filed(frame.id)))
 
     def _fetch(self, runner: str, fetch: frames.Fetch) -> None:
         projects = self._directory.projects

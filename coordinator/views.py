@@ -7,9 +7,10 @@ from msgspec import Struct
 from actors.calls import Call, FromPerson, FromTerminal
 from actors.ids import ChainId
 from actors.lines import words
-from actors.records import Card, Message, Room, Task, Wording
+from actors.records import Card, Message, Room, Task, Wording, Worktree
 from actors.turn import Turn
 from coordinator.store.store import Store
+from protocol.changes import Changes
 from protocol.frames import File, Kind, Mode, Usage
 
 V = TypeVar("V", bound=Struct)
@@ -117,6 +118,7 @@ class TurnView(Struct):
     ended: float | None
     reply: int | None
     usage: UsageView
+    changes: Changes | None  # None unless something changed in its workspace, or no diff could be made
 
 
 def turn_view(turn: Turn) -> TurnView:
@@ -171,6 +173,25 @@ class MemberView(Struct):
     role: str
     model: str | None
     effort: str | None
+    worktree: bool
+
+
+class WorktreeView(Struct):
+    room: str
+    name: str
+    project: str
+    branch: str
+    base: str  # the branch of the project's checkout
+    ahead: int  # commits
+    behind: int
+    changes: Changes  # since it parted from the base, committed or not
+    version: str  # differs whenever its diff does
+
+
+def worktree_view(worktree: Worktree) -> WorktreeView:
+    return _shared(
+        WorktreeView, worktree.standing, room=worktree.room, name=worktree.name, project=worktree.project
+    )
 
 
 class RoomView(Struct):
@@ -190,6 +211,7 @@ class RoomView(Struct):
     budget_cost: float | None
     archived: bool
     members: list[MemberView]
+    worktrees: list[WorktreeView]
     stopping: list[str]  # runners that have yet to confirm a Stop
     seq: int
     cursor: str
@@ -201,6 +223,7 @@ def room_view(store: Store, room: Room) -> RoomView:
         RoomView,
         room,
         steps=tally.steps,
+        worktrees=[worktree_view(each) for each in store.worktrees(room.name)],
         members=[_shared(MemberView, member) for member in store.members(room.name)],
         stopping=sorted({order.runner for order in store.stop_orders(room.name) if order.announce}),
         seq=tally.seq,

@@ -15,6 +15,7 @@ COMMANDS = {
     "daemons": ["coordinator", "runner", "mcp"],
     "talk": ["say", "chat", "log", "search", "export"],
     "turns": ["turns", "stop", "continue", "retry", "withdraw", "abandon", "cards", "go", "no", "usage"],
+    "review": ["diff", "undo", "merge", "worktree"],
     "rooms": ["room", "member"],
     "deleting": ["delete"],
     "projects": ["project"],

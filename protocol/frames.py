@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 import msgpack
 import msgspec
 
+from protocol.changes import Changes, Job, JobResult, Place, Standing, Trouble
 from protocol.errors import TooLarge
 from protocol.rules import Rule
 
@@ -75,12 +76,13 @@ class Offered(Value, frozen=True):
     path: str
     engine: str
     abilities: list[str] | None = None  # short keys, such as "consult"; None if the runner does not say
+    tasks_in_worktrees: bool = False
 
 
 class Erase(Value, frozen=True):
-    """A session with its engine's transcript, or a project's entry in runner.toml."""
+    """A session and its transcript, a project's entry in runner.toml, or a turn's or room's checkpoints."""
 
-    kind: Literal["session", "project"]
+    kind: Literal["session", "project", "turn", "room"]
     name: str
 
 
@@ -137,6 +139,7 @@ class Start(SessionFrame, frozen=True):
     secrets: dict[str, str] = {}  # the panel's: masked in both modes, given only to authorised work
     secrets_for: str | None = None  # the folder that they belong to; a project in another does not get them
     chain: str | None = None  # only for the runner's log
+    worktree: str | None = None  # the name of the worktree to work in, in place of the project's checkout
 
 
 class Stop(SessionFrame, frozen=True):
@@ -193,6 +196,19 @@ class Discard(Frame, frozen=True):
 
     gone: list[Held]
     archived: list[str]  # sessions that may be resumed one day, and need only their memory until then
+
+
+class DoJob(Frame, frozen=True):
+    """Answered by `JobDone`. Neither is sent again: what a job changes is also told in a `Report`."""
+
+    id: str
+    job: Job
+
+
+class Filed(Frame, frozen=True):
+    """This `Report` is on the coordinator's disk."""
+
+    id: str
 
 
 class Welcome(Frame, frozen=True):
@@ -341,6 +357,51 @@ class Holdings(Frame, frozen=True):
     erased: list[Erase] = []
 
 
+class JobDone(Frame, frozen=True):
+    id: str
+    result: JobResult
+
+
+class Report(Frame, frozen=True):
+    """News of a workspace, for a room. Sent until it is `Filed`."""
+
+    id: str
+    place: Place
+
+    @property
+    def room(self) -> str:
+        return self.place.room
+
+
+class TurnChanged(Report, frozen=True):
+    """Sent before the turn's `Ended`, unless the turn was stopped or its diff takes long."""
+
+    turn: str
+    changes: Changes
+    diff: bytes  # see `protocol.changes.pack`
+
+
+class Undone(Report, frozen=True):
+    turns: list[str]
+    by: str
+    redo: bool
+    files: list[str]  # the first of those that were written
+    count: int
+
+
+class WorktreeChanged(Report, frozen=True):
+    standing: Standing | None  # None if the worktree is gone
+    diff: bytes
+    act: Literal["merge", "discard"] | None = None  # what a person has just done to it
+    by: str = ""
+
+
+class WorktreeNotice(Report, frozen=True):
+    """A line for the room, such as that the set-up command has failed."""
+
+    said: Trouble
+
+
 class Inspection(Frame, frozen=True):
     id: str
     actors: list[ActorInfo]
@@ -369,6 +430,8 @@ ToRunner = (
     | Chunk
     | Sweep
     | Discard
+    | DoJob
+    | Filed
     | Welcome
     | Rejected
     | Unknown
@@ -376,8 +439,11 @@ ToRunner = (
     | Ping
     | Inspect
 )
+AnyReport = TurnChanged | Undone | WorktreeChanged | WorktreeNotice
 ToRoom = Began | Progress | Ended | Stopped | Vacancy | Status | ToolCall
-ToCoordinator = ToRoom | Hello | Offer | Beat | Quota | Fetch | Holdings | Inspection | Enrol
+ToCoordinator = (
+    ToRoom | AnyReport | JobDone | Hello | Offer | Beat | Quota | Fetch | Holdings | Inspection | Enrol
+)
 
 
 class BadFrame(ValueError):

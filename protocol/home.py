@@ -19,6 +19,7 @@ class Home:
         self.inspector = self.runner_state / "inspect.sock"
         self.sessions = self.runner_state / "sessions"  # a scratch folder for each, as ROOM/SESSION
         self.room_files = self.state / "room-files"
+        self.worktrees = self.state / "worktrees"  # as PROJECT/ROOM/NAME
 
     @classmethod
     def find(cls) -> "Home":

@@ -49,6 +49,23 @@ class DecideTask(Struct):
     choice: Literal["assign", "record", "reject"]
 
 
+class GitLog(Struct):
+    """List the commit messages of a file or folder, newest first."""
+
+    path: Annotated[str, Meta(min_length=1, max_length=4096)] = "."
+    skip: Annotated[int, Meta(ge=0, le=100_000)] = 0
+
+
+class GitBlame(Struct):
+    """Show which commit last changed each line of a file."""
+
+    path: Annotated[str, Meta(min_length=1, max_length=4096)]
+    from_line: Annotated[int, Meta(ge=1, le=1 << 53)] = 1
+
+
+# The runner answers these by itself, so that nothing of a repository travels to the coordinator.
+HISTORY_TOOLS: dict[str, type[Struct]] = {"git_log": GitLog, "git_blame": GitBlame}
+
 TOOLS: dict[str, type[Struct]] = {
     "history": History,
     "members": Members,
@@ -56,4 +73,5 @@ TOOLS: dict[str, type[Struct]] = {
     "propose_task": ProposeTask,
     "decide_run": DecideRun,
     "decide_task": DecideTask,
+    **HISTORY_TOOLS,
 }

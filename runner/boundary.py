@@ -78,6 +78,10 @@ class Boundary:
         except UnicodeError:
             return NOT_PLAIN
 
+    def names_secret(self, relative_path: str) -> bool:
+        """Judged by the name alone, for a file that may no longer exist."""
+        return self._judge(self._inside + relative_path) == SECRET
+
     def allows(self, entry: os.DirEntry[str], git: GitView) -> bool:
         """For an entry of a folder that was opened by its real path. It is quick enough for a large tree."""
         if entry.is_symlink():

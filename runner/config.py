@@ -27,6 +27,9 @@ class ProjectConfig(Struct, frozen=True, omit_defaults=True):
     command: Command | None = None  # its agent, in place of the engine's usual command
     fence: bool = True
     writable: list[Word] = []  # paths that the fence would otherwise make read-only for authorised work
+    worktree_files: list[Word] = []  # globs of untracked files that are copied into a new worktree
+    worktree_setup: Word | None = None  # a shell command, run in a worktree before its first authorised turn
+    tasks_in_worktrees: bool = False
 
 
 class RunnerConfig(Struct, frozen=True):
@@ -42,7 +45,7 @@ class RunnerConfig(Struct, frozen=True):
     @property
     def offer(self) -> Offer:
         projects = [
-            Offered(name, each.path, each.engine, abilities(each.engine))
+            Offered(name, each.path, each.engine, abilities(each.engine), each.tasks_in_worktrees)
             for name, each in self.projects.items()
         ]
         return Offer(projects, rooms=self.room_command is not None, chats=self.chat_command is not None)
@@ -139,6 +142,10 @@ def _mistakes(config: RunnerConfig) -> Iterator[str]:
         if not os.path.isdir(project.path):  # noqa: PTH112 (Path.is_dir raises where it may not look)
             advice = f"create it, correct the path, or run `otagh project remove {name}`"
             yield f"projects.{name}.path: there is no folder {project.path} ({advice})"
+        for glob in project.worktree_files:
+            parts = Path(glob).parts
+            if not parts or {"/", "..", ".git"} & set(parts) or any("**" in p and p != "**" for p in parts):
+                yield f"projects.{name}.worktree_files: {glob} is not a path or a glob inside the project"
         if project.engine not in ENGINES:
             yield f"projects.{name}.engine: unknown engine {project.engine!r} (known: {', '.join(ENGINES)})"
         elif project.engine == "acp" and not project.command:

@@ -5,25 +5,32 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from actors.engine import Engine, Event, Exited, Launch, QuotaRead
 from actors.session.ports import Prepared, Unconfined, address_of
+from protocol.changes import Place
 from protocol.errors import Refusal
 from protocol.frames import Quota, Start
 from protocol.home import Home
+from runner.boundary import Boundary
 from runner.config import RunnerConfig
 from runner.engines import abilities, start_engine
+from runner.engines.process import Command
 from runner.engines.provider_secrets import ProviderSecrets
 from runner.engines.site import Site
 from runner.engines.transcripts import Transcripts
 from runner.environment import inherited_environment, locate_program
 from runner.fence.ways import Fences, Fencing
+from runner.git import history
+from runner.git.diffs import Secrecy
 from runner.secrets import Vault
 from runner.tools import ToolServer
+from runner.workspaces.places import worktree_at
 
 BRIDGE = [sys.executable, "-I", "-m", "otagh", "mcp"]
 CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CONFIG_DIR")
@@ -79,16 +86,56 @@ class Launcher:
         hidden = [other.secrets_file for other in config.projects.values() if other.secrets_file]
         if start.mode == "consultative":
             secrets = self._provider_secrets.pick(project, secrets, start.model)
-        return Prepared(
-            mask,
-            Setup(project.engine, command, project.path, secrets, hidden, config.secret_patterns, fencing),
+        setup = Setup(project.engine, command, project.path, secrets, hidden, config.secret_patterns, fencing)
+        return Prepared(mask, self._in_worktree(setup, start) if start.worktree else setup)
+
+    def _in_worktree(self, setup: Setup, start: Start) -> Setup:
+        """What is secret in the checkout is secret in the worktree too, and the checkout is read-only."""
+        checkout = Path(setup.folder)
+        folder = worktree_at(self._home, self.config, Place(start.project, start.room, start.worktree)).folder
+        boundary = self._boundary_of(start.project)
+        copies = [str(folder / path.relative_to(checkout)) for path in boundary.hidden]
+        fencing = setup.fencing
+        if fencing:
+            read_only = [*fencing.fence.other_projects, setup.folder]
+            fencing = fencing._replace(fence=fencing.fence._replace(other_projects=read_only))
+        return setup._replace(
+            folder=str(folder),
+            hidden=[*setup.hidden, *copies],
+            patterns=boundary.added_patterns,
+            fencing=fencing,
         )
 
-    def start(self, launch: Launch, setup: Setup, emit: Callable[[Event], None]) -> Engine:
+    def _boundary_of(self, name: str) -> Boundary:
+        config = self.config
+        hidden = [Path(each.secrets_file) for each in config.projects.values() if each.secrets_file]
+        folder = Path(config.projects[name].path) if name in config.projects else self._home.worktrees
+        return Boundary(folder, self._home.room_files, hidden, config.secret_patterns)
+
+    def secrecy(self, project: str) -> Secrecy:
+        """What a diff of this project must not show. A worker thread may use the result."""
+        boundary = cache(partial(self._boundary_of, project))
+        return Secrecy(
+            self._vault.current_mask(project), lambda path: boundary().names_secret(os.fsdecode(path))
+        )
+
+    def fenced_command(self, start: Start, script: str) -> Command:
+        """A shell command that has the folder, the secrets and the fence of this turn."""
+        setup: Setup = self.prepare(start).setup
+        site = self._site(start, setup)
+        if setup.fencing:
+            site = setup.fencing.applied_to(site)
+        return Command(
+            ["/bin/sh", "-c", '(eval "$0") </dev/null 2>&1; code=$?; echo; exit $code', script],
+            site.folder,
+            site.env,
+        )
+
+    def _site(self, launch: Launch | Start, setup: Setup) -> Site:
         scratch = self._home.sessions / launch.room / launch.session
         files = self._home.room_files / launch.room
         ours = {"OTAGH_HANDLE": launch.handle, "OTAGH_ROOM": launch.room, "OTAGH_TURN": "1"}
-        site = Site(
+        return Site(
             command=locate_program(setup.command),
             folder=Path(setup.folder),
             env=inherited_environment() | setup.secrets | ours,
@@ -99,11 +146,16 @@ class Launcher:
             tools=None,
             tools_env={},
         )
+
+    def start(self, launch: Launch, setup: Setup, emit: Callable[[Event], None]) -> Engine:
+        site = self._site(launch, setup)
         self.transcripts.note(site.env)
         if launch.kind != "tasks":
             reads = launch.mode == "consultative"
             granted = self._tools.grant(
-                address_of(launch.room, launch.session), site.boundary() if reads else None
+                address_of(launch.room, launch.session),
+                site.boundary() if reads else None,
+                partial(self._history_job, launch.project, site),
             )
             site = replace(site, tools=BRIDGE, tools_env=granted)
         if setup.fencing:
@@ -122,10 +174,16 @@ class Launcher:
             if isinstance(event, Exited):
                 self._tools.revoke(site.tools_env)
                 if launch.kind == "tasks":  # its session is never resumed
-                    shutil.rmtree(scratch, ignore_errors=True)
+                    shutil.rmtree(site.scratch, ignore_errors=True)
             emit(event)
 
         return start_engine(setup.engine, launch, site, hear)
+
+    def _history_job(
+        self, project: str, site: Site, name: str, arguments: dict[str, Any]
+    ) -> Callable[[], tuple[str, bool]]:
+        mask = self._vault.current_mask(project)
+        return lambda: history.use(site.boundary(), mask, name, arguments)
 
     def repeat_quotas(self) -> None:
         """An engine reports its quota only when it changes."""

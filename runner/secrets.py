@@ -7,6 +7,7 @@ import re
 import time
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -116,6 +117,13 @@ class Vault:
         if changed := [(file.path, find) for file, find in files if file.has_changed()]:
             self._read_login_files(changed)
         return secrets, self._mask
+
+    def current_mask(self, project: str) -> Mask:
+        """For a diff: the turn may have added a secret to a file, or have broken that file."""
+        with suppress(Refusal):
+            if project in self._projects:
+                self.open(project, self._panel.get(project, {}))
+        return self._mask
 
     def latest(self, project: str) -> dict[str, str]:
         return self._latest.get(project, {})

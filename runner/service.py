@@ -32,6 +32,7 @@ from runner.leftovers import Leftovers
 from runner.orphans import MARKS
 from runner.sweeper import SWEEPER, Sweeper, SweeperPorts
 from runner.tools import ToolServer
+from runner.workspaces.service import Workspaces
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +62,8 @@ async def _serve(home: Home, config: RunnerConfig, identity: Identity) -> None:
         systemd.notify("READY=1")
         while not runner.ending.is_set():
             more_to_prune = runner.journal.prune(time.time())
+            if not more_to_prune:
+                runner.workspaces.folders.prune()
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(runner.ending.wait(), 0.1 if more_to_prune else PRUNE)
         systemd.notify("STOPPING=1")
@@ -118,8 +121,12 @@ class Runner:
         tools = ToolServer(home.runner_state / "tools.sock", self._actors)
         stack.push_async_callback(tools.close)
         self._launcher = Launcher(home, config, tools, self._link.send)
+        self.workspaces = Workspaces(home, self._launcher, self._tell_session, self._link.send)
+        stack.push_async_callback(self.workspaces.close)
         self.leftovers = Leftovers(home, self._launcher.transcripts)
-        sweeper_ports = SweeperPorts(self.leftovers, self.journal, self._drop_project, self._link.send)
+        sweeper_ports = SweeperPorts(
+            self.leftovers, self.journal, self._drop_project, self.workspaces.erase, self._link.send
+        )
         places = Places(config.max_room_sessions)
         self._ports = Ports(
             self, self.journal, self._launcher, FilesPort(self._actors), places, self._process
@@ -138,6 +145,7 @@ class Runner:
         with systemd.reloading():
             config = load_config(self._home)
             self._launcher.configure(config)
+            self.workspaces.folders.configure(config)
             self._ports.places.resize(self._actors, config.max_room_sessions)
             self._tell_sessions(Alarm())  # their idle time may have changed
             self._link.send(config.offer)
@@ -160,7 +168,7 @@ class Runner:
 
     def _send_now(self, frame: frames.ToRoom) -> None:
         """The log gets each run's beginning and end, and none of its text."""
-        self._link.send(frame)
+        self.workspaces.gate.send(frame)
         if type(frame) is frames.Ended:
             state, chain = str(frame.outcome), self._chains.pop(frame.run, None)
         elif type(frame) is frames.Began:
@@ -184,6 +192,10 @@ class Runner:
                 self._actors.tell(FILES, frame)
             case frames.Sweep() | frames.Discard():
                 self._actors.tell(SWEEPER, frame)
+            case frames.DoJob():
+                self.workspaces.jobs.take(frame)
+            case frames.Filed():
+                self.workspaces.outbox.filed(frame.id)
             case frames.Welcome():
                 self._welcomed(frame)
             case frames.Pace():
@@ -199,6 +211,7 @@ class Runner:
 
     def tick(self) -> None:
         self.journal.flush()
+        self.workspaces.outbox.resend()
         for ended in self.journal.unacknowledged(older_than=BEAT):
             self._link.send(ended)
 
@@ -216,6 +229,9 @@ class Runner:
                 frames.Ended(frame.room, frame.session, frame.run, "failed", False, reason=reason)
             )
             return
+        self.workspaces.gate.receive(frame)
+
+    def _tell_session(self, frame: frames.SessionFrame) -> None:
         session = address_of(frame.room, frame.session)
         if self._closing and isinstance(frame, frames.Start | frames.Check):
             if isinstance(frame, frames.Start) or frame.process == self._process:
@@ -231,6 +247,7 @@ class Runner:
             log.warning("the coordinator was restored from a backup: closing every session")
             self._tell_sessions(Shutdown())  # it cannot stop work that it has never heard of
         self._restored, self.pace = welcome.restored, frames.QUICKEST_PACE
+        self.workspaces.outbox.resend(older_than=0)
         # First, so that `Ended` goes before `Stopped`.
         for ended in self.journal.unacknowledged():
             self._link.send(ended)

@@ -25,6 +25,7 @@ class SweeperPorts(NamedTuple):
     leftovers: Leftovers
     journal: Journal
     drop_project: Callable[[str], None]
+    erase_checkpoints: Callable[[list[Erase]], list[Erase]]  # it blocks, and returns those that are done
     send: Callable[[Holdings], None]
 
 
@@ -33,6 +34,7 @@ class Sweeper(Actor):
         super().__init__(world, address)
         self._ports = ports
         self._sessions_to_erase: set[str] = set()
+        self._checkpoints_to_erase: list[Erase] = []
         self._sweep_is_due = False
         self._working = False  # a worker thread is erasing and listing
 
@@ -69,6 +71,8 @@ class Sweeper(Actor):
                     self.world.tell(live, Shutdown())
             case "project":
                 self._ports.drop_project(erase.name)
+            case "turn" | "room" if erase not in self._checkpoints_to_erase:
+                self._checkpoints_to_erase.append(erase)
 
     def _sweep_when_quiet(self) -> None:
         """An engine writes its transcript until it exits, and a reply is needed until its `Ack`."""
@@ -77,8 +81,12 @@ class Sweeper(Actor):
             self._look_again()
             return
 
+        checkpoints, self._checkpoints_to_erase = self._checkpoints_to_erase, []
+
         def erase_and_list() -> Holdings:
             erased = [Erase("session", name) for name in sorted(sessions) if leftovers.erase_session(name)]
+            if checkpoints:
+                erased += self._ports.erase_checkpoints(checkpoints)
             return Holdings(leftovers.held(), erased)
 
         journal.scrub()

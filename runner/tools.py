@@ -5,7 +5,7 @@ import base64
 import contextlib
 import io
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,7 +14,7 @@ from pathlib import Path
 from actors.actor import Address, World
 from actors.session.ports import UseTool
 from protocol.sockets import private_socket
-from protocol.tools import TOOLS
+from protocol.tools import HISTORY_TOOLS, TOOLS
 from runner import bridge, mcp
 from runner.boundary import Boundary
 
@@ -23,11 +23,15 @@ READERS = 8  # threads for consultative reads, apart from the loop's, so that a 
 CREDENTIAL_SECONDS = 10.0  # for a connection to show its credential
 ENDED = ("This session has ended.", True)
 
+# Given a call of a history tool, it returns the job that answers it.
+ReadHistory = Callable[[str, mcp.Json], Callable[[], mcp.Answer]]
+
 
 @dataclass
 class Grant:
     session: Address
     boundary: Boundary | None  # with one, the credential can also read within it
+    read_history: ReadHistory
     is_revoked: bool = False
     unanswered: set[asyncio.Future[mcp.Answer]] = field(default_factory=set)
 
@@ -50,11 +54,11 @@ class ToolServer:
         self._readers.shutdown(wait=False, cancel_futures=True)
         self._path.unlink(missing_ok=True)
 
-    def grant(self, session: Address, boundary: Boundary | None = None) -> dict[str, str]:
+    def grant(self, session: Address, boundary: Boundary | None, read_history: ReadHistory) -> dict[str, str]:
         """Returns the bridge's environment, with a new credential."""
         # It has the shape of Otagh's other tokens, which is masked in all that leaves the runner.
         credential = "otagh_" + base64.urlsafe_b64encode(os.urandom(32)).decode().rstrip("=")
-        self._grants[credential] = Grant(session, boundary)
+        self._grants[credential] = Grant(session, boundary, read_history)
         return {bridge.SOCKET: str(self._path), bridge.CREDENTIAL: credential}
 
     def revoke(self, env: dict[str, str]) -> None:
@@ -106,7 +110,10 @@ class ToolServer:
         grant.unanswered.add(answer)
         answer.add_done_callback(grant.unanswered.discard)
         self._world.tell(grant.session, UseTool(name, arguments, partial(_settle, answer)))
-        return await answer
+        _, is_refused = await answer
+        if name in HISTORY_TOOLS and not is_refused:
+            return await loop.run_in_executor(self._readers, grant.read_history(name, arguments))
+        return answer.result()
 
 
 def _settle(answer: asyncio.Future[mcp.Answer], text: str, is_error: bool) -> None:

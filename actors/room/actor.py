@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args
 
 from actors.actor import Actor, Address, Alarm, World
 from actors.grants import GrantResult, Recount, reset_grantors
@@ -77,6 +77,7 @@ class RoomActor(Actor):
             frames.Vacancy: parts.running.hear_vacancy,
             frames.Stopped: parts.stop_orders.confirm,
             frames.ToolCall: parts.tools.hear_call,
+            **dict.fromkeys(get_args(frames.AnyReport), parts.reviewing.hear_report),
         }
         self._messages_from_within: Handlers = {
             GrantResult: parts.starting.hear_result,

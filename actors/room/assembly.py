@@ -14,6 +14,7 @@ from actors.room.members import Members
 from actors.room.prompt import Prompts
 from actors.room.queue import Queue
 from actors.room.resuming import Resuming
+from actors.room.reviewing import Reviewing
 from actors.room.running import Running
 from actors.room.settings import Settings
 from actors.room.slow_work import SlowWork
@@ -49,6 +50,7 @@ class RoomParts:
         self.queue = queue = Queue(work, settings, transcript, members, budget, turns)
         self.slow_work = slow_work = SlowWork(work, members)
         self.prompts = prompts = Prompts(settings, transcript, members)
+        self.reviewing = reviewing = Reviewing(work, settings, transcript, turns)
         self.talking = Talking(work, settings, transcript, members, steps, turns, queue, slow_work)
         self.firing = Firing(work, settings, transcript, members, turns, queue)
         self.resuming = Resuming(work, settings, transcript, members, steps, turns, queue)
@@ -95,5 +97,5 @@ class RoomParts:
             tasks,
         )
         self.deleting = Deleting(
-            work, settings, transcript, members, turns, queue, cards, deciding, stopping, managing
+            work, settings, transcript, members, turns, queue, cards, deciding, stopping, managing, reviewing
         )

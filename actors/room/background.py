@@ -87,6 +87,7 @@ class BackgroundTurns:
             journal=directory.runners[runner].journal,
             session=member.session,
             epoch=own.epoch,
+            worktree=self.members.worktree_of(member, id),
         )
         turn = Turn(
             id=id,

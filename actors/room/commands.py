@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from actors.records import Choice, Via
-from protocol.frames import File, Progress, Status, ToRoom
+from protocol.frames import AnyReport, File, Progress, Status, ToRoom
 
 MAX_MESSAGE = 200_000  # characters
 
@@ -42,6 +42,7 @@ class MemberChanges(Changes, frozen=True, kw_only=True):
     role: OneLine | UnsetType = UNSET
     model: Model | UnsetType | None = UNSET
     effort: Effort | UnsetType | None = UNSET
+    worktree: bool | UnsetType = UNSET
 
 
 class NewMember(Struct, frozen=True, forbid_unknown_fields=True):
@@ -50,6 +51,7 @@ class NewMember(Struct, frozen=True, forbid_unknown_fields=True):
     role: OneLine = ""
     model: Model | None = None
     effort: Effort | None = None
+    worktree: bool = False
 
 
 class Command(Struct, frozen=True):
@@ -222,4 +224,4 @@ class RunnerBack(Struct, frozen=True):
 
 class FromRunner(Struct, frozen=True):
     runner: str  # by its authenticated key
-    message: ToRoom
+    message: ToRoom | AnyReport

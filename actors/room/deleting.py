@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from actors.deletions import MARK, RoomDeletion, is_deleted
+from actors.deletions import MARK, Erasure, RoomDeletion, is_deleted
 from actors.grants import reset_grantors
 from actors.ids import chain_id
 from actors.kinds import TASK_QUEUE
@@ -16,6 +16,7 @@ from actors.room.deciding import Deciding
 from actors.room.managing import Managing
 from actors.room.members import Members
 from actors.room.queue import Queue
+from actors.room.reviewing import Reviewing
 from actors.room.settings import Settings
 from actors.room.stopping import Stopping
 from actors.room.transcript import Transcript
@@ -23,6 +24,7 @@ from actors.room.turns import Turns
 from actors.room.work import UnitOfWork
 from actors.turn import Turn
 from protocol.errors import Forbidden, NotFound
+from protocol.frames import Erase
 from protocol.rules import Rule
 
 # The key is among them so that a client that sends the message once more does not bring it back.
@@ -45,6 +47,7 @@ class Deleting:
     deciding: Deciding
     stopping: Stopping
     managing: Managing
+    reviewing: Reviewing
 
     # Messages and files
 
@@ -113,11 +116,19 @@ class Deleting:
         turn = message.turn if message.kind == "terminal" else None
         self.transcript.rewrite(Message(**kept, turn=turn, text=words(mark), line=mark))
         self._cancel_calls_of(message.seq, reason(Rule.DELETED, "call-deleted", person=by))
+        self._forget_diffs_shown_under(message)
         if message.turn and (told_of := self.turns.stored(message.turn)):
             if message.kind == "system" and told_of.ended:
                 self.turns.erase_engines_words(told_of)
             elif message.kind == "terminal" and not self.settings.kind.keeps_session:
                 self.members.erase_session(told_of.current_run.runner, told_of.current_run.session)
+
+    def _forget_diffs_shown_under(self, message: Message) -> None:
+        """A turn's diff stands under its reply or, if it has none, under the message that called it."""
+        turns = self.work.store.chain_turns(message.chain) if message.chain else []
+        for turn in turns:
+            if turn.ended and (turn.reply or turn.lead.seq) == message.seq:
+                self.reviewing.forget_diff(turn)
 
     def _cancel_calls_of(self, seq: int, why: Reason) -> None:
         """A turn that is still on its way to the engine counts as waiting."""
@@ -209,6 +220,7 @@ class Deleting:
             self.stopping.give_up(turn, why)
         for runner, session in work.store.sessions_of(work.room):
             self.members.erase_session(runner, session)
+            work.save(Erasure(runner=runner, erase=Erase("room", work.room)))
         work.save(RoomDeletion(room=work.room))
         reset_grantors(work.world, work.room, lambda grantor, reset: work.tell(*grantor, reset))
         return Deleted(tasks=[(task.project, task.id) for task in work.store.tasks_where("room", work.room)])

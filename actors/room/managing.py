@@ -49,7 +49,26 @@ class Managing:
         self.members.add(replace(member, cursor=joined.seq, cursor_at_session_start=joined.seq))
 
     def set_member(self, command: SetMember) -> None:
-        self.members.change(self.members.named(command.handle), command.changes.given())
+        member, changes = self.members.named(command.handle), command.changes.given()
+        if changes.get("worktree", member.worktree) != member.worktree:
+            self._change_workspace(member)
+        self.members.change(member, changes)
+
+    def _change_workspace(self, member: Member) -> None:
+        """An engine's memory belongs to its folder, so the member goes on in a new session, with a recap."""
+        if not self.settings.kind.keeps_session:
+            raise Refusal("for tasks, set tasks_in_worktrees in runner.toml", code="tasks-worktree-setting")
+        if self.turns.running_for(member.handle):
+            raise Conflict(
+                "@{member} is working: wait for its turn to end, or stop it",
+                code="member-working",
+                member=member.handle,
+            )
+        self.stopping.close_process(member, reason(Rule.CLOSE_AT_ONCE, "workspace-changed"))
+        self.members.renew_session(member, with_recap=member.has_memory)
+        self.turns.try_all_again(member.handle)
+        key = "worktree-off" if member.worktree else "worktree-on"
+        self.transcript.announce(line(key, member=member.handle, project=member.project))
 
     def reset_member(self, command: ResetMember) -> None:
         member = self.members.named(command.handle)

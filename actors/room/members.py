@@ -60,7 +60,16 @@ class Members:
 
     def workspace_of(self, turn: Turn) -> str:
         """The workspace that this turn holds while it runs authorised."""
+        worktree = turn.run.worktree if turn.run else self.worktree_of(self._by_handle[turn.member], turn.id)
+        if worktree:
+            return f"{turn.project}/{turn.room}/{worktree}"
         return self._work.directory.workspace_of(turn.project)
+
+    def worktree_of(self, member: Member, turn_id: str) -> str | None:
+        """The name of the worktree in which this turn is to run. Each try at a task has a new one."""
+        if self._kind.keeps_session:
+            return member.handle if member.worktree else None
+        return turn_id if self._work.directory.projects[member.project].tasks_in_worktrees else None
 
     # The roster
 

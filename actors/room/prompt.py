@@ -52,6 +52,10 @@ _TASK = """\
 You are @{handle}, the agent of project {project}, doing one task unattended: nobody can answer a question. \
 Your reply is kept as its result."""
 
+_WORKTREE = """\
+Your working folder is a git worktree with a branch of its own, apart from the project's checkout. Stay on \
+that branch: a person merges it."""
+
 _OPENINGS = {GROUP_ROOM: _ROOM, DIRECT_CHAT: _CHAT, TASK_QUEUE: _TASK}
 
 
@@ -75,6 +79,8 @@ class Prompts:
     def _write_brief(self, member: Member) -> str:
         room = self.settings.current
         parts = [_OPENINGS[self.settings.kind].format(handle=member.handle, project=member.project)]
+        if member.worktree:
+            parts.append(_WORKTREE)
         if self.settings.kind.is_made_by_owner:
             roster = "\n".join(f"- {introduce(other, room)}" for other in self.members)
             parts += [

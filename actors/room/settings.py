@@ -82,6 +82,7 @@ def new_member(room: str, asked: NewMember, others: Collection[str], directory: 
         role=asked.role,
         model=asked.model,
         effort=asked.effort,
+        worktree=asked.worktree,
     )
 
 

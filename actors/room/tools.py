@@ -56,7 +56,7 @@ class RoomTools:
         turn = self.turns.with_open_run(runner, frame.run)
         if not turn or turn.is_stopping or not self.settings.kind.is_conversation:
             raise Forbidden("the room's tools work only while your turn in the room runs")
-        if frame.name not in tools.TOOLS:
+        if frame.name not in tools.TOOLS or frame.name in tools.HISTORY_TOOLS:
             raise NotFound(f"there is no tool {frame.name}")
         arguments = msgspec.convert(frame.arguments, tools.TOOLS[frame.name])
         if read := self._tools_that_read.get(type(arguments)):

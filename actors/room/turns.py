@@ -14,6 +14,7 @@ from actors.rules.resting import working_chains
 from actors.run import GrantRequest, Run
 from actors.turn import TURNED_AWAY, Phase, Turn, Verdict
 from actors.workspace import JoinLine, LeaveLine, Occupy
+from protocol.changes import Changes
 from protocol.frames import Usage
 
 
@@ -205,6 +206,10 @@ class Turns:
         turn.current_run.reached_engine = reached_engine
         if reached_engine:
             turn.current_run.usage = usage
+        self._work.save(turn)
+
+    def note_changes(self, turn: Turn, changes: Changes | None) -> None:
+        turn.changes = changes
         self._work.save(turn)
 
     def note_reply(self, turn: Turn, seq: int) -> None:

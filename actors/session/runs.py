@@ -9,6 +9,7 @@ from actors.session.mask import Mask
 from actors.session.ports import Ports, UseTool
 from actors.session.reply import Reply, brief_line
 from protocol.frames import Began, Ended, Own, Progress, ToolCall, ToolResult, Usage
+from protocol.tools import HISTORY_TOOLS
 
 # Seconds that `Began` waits for the run's first text or its end, with which it can share the room's commit.
 ANNOUNCE_AFTER = 0.02
@@ -151,6 +152,9 @@ class Runs:
         run = max(self.open.values(), key=lambda run: run.began.own is not None)
         if not run.reached_engine:
             use.answer(OUTSIDE_TURN, True)
+            return
+        if use.name in HISTORY_TOOLS:
+            use.answer("", False)  # the tool server only needed to know that a turn is running
             return
         id = "/".join([*self._key, self._world.new_id()])
         call = ToolCall(*self._key, run.id, id, use.name, self.mask.within(use.arguments))

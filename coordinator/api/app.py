@@ -16,6 +16,7 @@ from starlette.responses import Response
 from coordinator.api import (  # noqa: F401
     channels,
     deleting,
+    diffs,
     events,
     login,
     messages,
@@ -31,6 +32,7 @@ from coordinator.api import (  # noqa: F401
     telegram,
     turns,
     webhooks,
+    worktrees,
 )
 from coordinator.api.guard import admit
 from coordinator.api.mistakes import plain_refusal

@@ -7,9 +7,10 @@ from msgspec import Meta, Struct, field
 from actors.records import Member, Room
 from actors.room import commands
 from actors.room.settings import TEMPLATE, changed, new_member
-from actors.rules.names import amended, check_name, fold
+from actors.rules.names import amended, check_name, fold, pick
 from actors.rules.rights import sees
 from coordinator.api.routing import Access, Visit, route
+from coordinator.api.worktrees import make_worktree
 from coordinator.core import Core
 from coordinator.views import RoomView, room_view
 from protocol.errors import Conflict
@@ -115,13 +116,21 @@ async def set_full(visit: Visit, body: Full) -> RoomView:
 @route("POST", "/api/rooms/{room}/members", Access.OWNER)
 async def add_member(visit: Visit, body: commands.NewMember) -> RoomView:
     """Add a project's terminal to the room."""
+    if body.worktree:
+        handles = [each.handle for each in _view(visit).members]
+        member = new_member(visit.room.name, body, handles, visit.core.directory)
+        await make_worktree(visit, member.project, member.handle)
     await visit.command(commands.AddMember, body)
     return _view(visit)
 
 
 @route("PATCH", "/api/rooms/{room}/members/{handle}", Access.OWNER)
 async def change_member(visit: Visit, body: commands.MemberChanges) -> RoomView:
-    """Change a member's role, model or effort."""
+    """Change a member's role, model or effort, or whether it has a worktree."""
+    projects = {each.handle: each.project for each in _view(visit).members}
+    if body.worktree is True and projects and visit.room.behaviour.keeps_session:
+        handle = pick(visit["handle"].removeprefix("@"), projects, "member")
+        await make_worktree(visit, projects[handle], handle)
     await visit.command(commands.SetMember, visit["handle"], body)
     return _view(visit)
 

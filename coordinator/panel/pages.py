@@ -5,7 +5,7 @@ from starlette.responses import Response
 from coordinator.api.routing import Access, Visit, route
 
 # Importing a module of handlers is what puts its routes in the table.
-from coordinator.panel import assets, overview, stream, timeline  # noqa: F401
+from coordinator.panel import assets, diffs, overview, stream, timeline  # noqa: F401
 
 
 @route("GET", "/", Access.ANYONE)

@@ -6,14 +6,16 @@ from itertools import islice
 import msgspec
 from msgspec import Struct
 
-from actors.records import Message, Wording
+from actors.records import Message, Wording, Worktree
 from actors.rules.names import EVERYONE, fold
+from actors.turn import Turn
 from coordinator import views
 from coordinator.api.messages import Seq
 from coordinator.api.routing import Access, Visit, route
 from coordinator.api.tasks import show_task
 from coordinator.panel.markdown import off_loop, render
 from coordinator.store.store import Store
+from protocol.changes import Changes
 
 PAGE = 40  # messages
 MAX_TEXT = 100_000  # characters, past which a page ends early
@@ -52,6 +54,8 @@ class ShownTask(Struct):
     line: Wording | None  # why it is in its state
     description: str  # as HTML
     result: str
+    changes: Changes | None
+    worktrees: list[views.WorktreeView]  # of its tries, until each is merged or discarded
 
 
 def handles_of(store: Store, room: str) -> frozenset[str]:
@@ -130,4 +134,15 @@ async def task(visit: Visit) -> ShownTask:
     turn = visit.core.store.turn(view.turn) if view.turn else None
     line = turn.story[-1].line if turn and turn.story else None
     description, result = [await off_loop(render, text or "") for text in (view.description, view.result)]
-    return ShownTask(view, line, description, result)
+    worktrees = [views.worktree_view(each) for each in _worktrees_of_task(visit.core.store, turn)]
+    return ShownTask(view, line, description, result, turn.changes if turn else None, worktrees)
+
+
+def _worktrees_of_task(store: Store, latest: Turn | None) -> list[Worktree]:
+    """Every try at a task is called by a message with the same text."""
+
+    def order_of(turn: Turn | None) -> str | None:
+        return message.text if turn and (message := store.message(turn.room, turn.lead.seq)) else None
+
+    worktrees = store.worktrees(latest.room) if latest else []
+    return [each for each in worktrees if order_of(store.turn(each.name)) == order_of(latest)]

@@ -11,6 +11,7 @@ from actors.kinds import task_queue_of
 from actors.records import (
     Card,
     Credential,
+    Diff,
     Member,
     Message,
     Password,
@@ -23,6 +24,7 @@ from actors.records import (
     Upload,
     WithdrawnCall,
     WithdrawnKey,
+    Worktree,
 )
 from actors.turn import Turn
 from coordinator.store import deleting, search
@@ -195,6 +197,14 @@ class Store:
     def first_from_others(self, room: str, person: str, after: int) -> int | None:
         found = self.database.read(f"SELECT seq {_FROM_OTHERS} ORDER BY seq LIMIT 1", (room, after, person))
         return int(found[0][0]) if found else None
+
+    # Diffs and worktrees
+
+    def diff(self, room: str, name: str) -> Diff | None:
+        return self._one(Diff, "room = ? AND name = ?", room, name)
+
+    def worktrees(self, room: str) -> list[Worktree]:
+        return self.select(Worktree, "WHERE room = ? ORDER BY name", room)
 
     # Files
 

@@ -65,6 +65,8 @@ TABLES: dict[type[records.Record], Table] = {
     records.WithdrawnKey: Table("withdrawn_keys", "room key"),
     Mark: Table("marks", "room person"),
     records.Upload: Table("uploads", "id", "created"),
+    records.Diff: Table("diffs", "room name"),
+    records.Worktree: Table("worktrees", "room name"),
     Turn: Table("turns", "id", "room project lead.chain state rev"),
     records.Card: Table("cards", "id", "room state rev"),
     Erasure: Table("erasures", "runner erase.kind erase.name"),

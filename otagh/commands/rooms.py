@@ -43,6 +43,9 @@ member_options = options(
     click.option("--role", help="One line on what it is here for."),
     click.option("--model", metavar="NAME|default"),
     click.option("--effort", type=click.Choice(["low", "medium", "high", "xhigh", "max", "default"])),
+    click.option(
+        "--worktree/--no-worktree", default=None, help="Give it a git worktree and branch of its own."
+    ),
     json_option,
 )
 
@@ -177,7 +180,14 @@ def member() -> None:
 def list_members(name: str, as_json: bool) -> None:
     """List a room's members."""
     table(
-        Client().get(path("rooms", name))["members"], as_json, "handle", "project", "model", "effort", "role"
+        Client().get(path("rooms", name))["members"],
+        as_json,
+        "handle",
+        "project",
+        "model",
+        "effort",
+        "worktree",
+        "role",
     )
 
 
@@ -198,7 +208,7 @@ def add(name: str, spec: str, project: str | None, as_json: bool, **given: Any) 
 @click.argument("handle")
 @member_options
 def set_member(name: str, handle: str, as_json: bool, **given: Any) -> None:
-    """Change a member's role, model or effort."""
+    """Change a member's role, model or effort, or give it a worktree."""
     if not (changes := _member_changes(given)):
         raise click.UsageError("Give a setting to change.")
     report(Client().call("PATCH", path("rooms", name, "members", handle), changes), as_json, "Changed.")

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import actors, costs, fence, load, notices, panel, sizes, turns, wide
+from tests.bench import actors, costs, fence, load, notices, panel, review, sizes, turns, wide
 
 BENCHMARKS = {
     "latency": turns.latency,
@@ -26,6 +26,8 @@ BENCHMARKS = {
     "actors": actors.actors,
     "panel": panel.panel,
     "notices": notices.notices,
+    "checkpoints": review.checkpoints,
+    "diff": review.diff,
     "wide": wide.wide,
 }
 

@@ -10,6 +10,7 @@ from coordinator.api import app  # noqa: F401
 from coordinator.api.routing import ROUTES
 from protocol.tools import TOOLS
 from runner import bridge
+from tests.support.git import repository
 from tests.support.stack import Stack, until
 from tests.support.telegram import TOKEN, BotApi, Phone
 from tests.support.webhooks import deliver
@@ -77,6 +78,18 @@ TABLE = {
     "POST /api/rooms/{room}/stop": COMMANDERS,
     "POST /api/rooms/{room}/continue": COMMANDERS,
     "GET /api/turns/{turn}": READERS,
+    "GET /api/turns/{turn}/diff": READERS,
+    "GET /api/turns/{turn}/chain": READERS,
+    "POST /api/turns/{turn}/undo": COMMANDERS,
+    "GET /api/rooms/{room}/diffs/{name}/image": READERS,
+    "POST /api/rooms/{room}/review": COMMANDERS,
+    "GET /api/rooms/{room}/worktrees": READERS,
+    "GET /api/rooms/{room}/worktrees/{name}/diff": READERS,
+    "POST /api/rooms/{room}/worktrees/{name}/merge": COMMANDERS,
+    "POST /api/rooms/{room}/worktrees/{name}/hand-over": COMMANDERS,
+    "POST /api/rooms/{room}/worktrees/{name}/discard": COMMANDERS,
+    "GET /api/panel/rooms/{room}/diffs/{name}": READERS_BY_PANEL,
+    "GET /api/panel/rooms/{room}/diffs/{name}/colours": READERS_BY_PANEL,
     "POST /api/turns/{turn}/retry": COMMANDERS,
     "POST /api/turns/{turn}/withdraw": COMMANDERS,
     "POST /api/turns/{turn}/abandon": COMMANDERS,
@@ -142,6 +155,8 @@ TABLE = {
 TOOL_TABLE = {
     "history": ({}, True),
     "members": ({}, True),
+    "git_log": ({}, True),
+    "git_blame": ({"path": "a"}, True),
     "request_run": ({"tool": "Bash", "action": "a", "reason": "b"}, True),
     "propose_task": ({"title": "a", "description": "b"}, True),
     "decide_run": ({"card": "any", "go": True}, False),
@@ -168,6 +183,8 @@ def world(tmp_path_factory):
     """In the room `busy`, api stays in an authorised turn, and web in a consultative one."""
     stack = Stack(tmp_path_factory.mktemp("access"), projects=("api", "web", "db"))
     (stack.home / "coordinator.toml").write_text('port = 0\nmonitors = ["monitor"]\n')
+    for project in ("api", "web"):
+        repository(stack.project(project), {"a": "1\n"})
     with stack:
         tools = [{"tool": f"mcp__room__{name}", "input": given} for name, (given, _) in TOOL_TABLE.items()]
         use_all = [step for tool in tools for step in (tool, {"recall": "result"})]

@@ -20,6 +20,7 @@ from coordinator.store.database import MIGRATIONS
 from coordinator.store.deleting import ask_for_scrub
 from protocol.home import Home
 from runner.journal import VERSION
+from tests.support.git import repository
 from tests.support.stack import Stack, until
 from tests.support.telegram import TOKEN, BotApi, Phone
 
@@ -36,6 +37,7 @@ PLACE = "/srv/example"
 ROUTES = (
     *(f"rooms/{room}/{part}" for room in ("past", "chat.api") for part in ("messages", "turns")),
     *("rooms/past", "rooms/past/cards", "rooms/past/search?q=کتاب", "rooms/old", "rooms/held/turns"),
+    *("rooms/apart/turns", "rooms/apart"),
     *("staff", "inbox", "projects/api/tasks", "projects/web/tasks", "projects/api/secrets"),
 )
 
@@ -85,6 +87,13 @@ def finished_work(stack):
     stack.ask("@db hello", "old")
     stack.call("PATCH", "rooms/old", archived=True)
     until(lambda: not stack.get("rooms/old")["stopping"])
+    repository(stack.project("db"), {"schema.sql": "-- empty\n"})
+    stack.call("POST", "rooms", name="apart", members=[{"project": "db", "worktree": True}])
+    edit = {"tool": "Write", "input": {"file_path": "schema.sql", "content": "-- جدول\n"}}
+    (stack.folder / "script.json").rename(stack.folder / "script.kept")
+    stack.script({"steps": [edit, {"say": "Edited."}]})
+    stack.ask("@db edit the schema", "apart")
+    (stack.folder / "script.kept").replace(stack.folder / "script.json")
     stack.room("held", "api", "web", depth_cap=1)
     stack.ask("@api remember to ask", "held")
     return {"staff": staff.headers["authorization"].split()[1], "unsent": upload(stack, "unsent.txt")}

@@ -85,7 +85,9 @@ def test_only_a_credential_with_a_boundary_has_them(project, boundary):
     server = loop.do(ToolServer, project.parent / "tools.sock", None)
     asked = {"id": 1, "method": "tools/call", "params": {"name": "read", "arguments": {"path": "a"}}}
     without, within = (
-        subprocess.check_output(BRIDGE, env=server.grant("session", each), input=json.dumps(asked), text=True)
+        subprocess.check_output(
+            BRIDGE, env=server.grant("session", each, read_history=None), input=json.dumps(asked), text=True
+        )
         for each in (None, boundary)
     )
     loop.do(server.close)

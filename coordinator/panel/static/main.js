@@ -20,6 +20,7 @@ import { staffPage } from "./pages/staff.js";
 import { inboxPage, taskPage, tasksPage } from "./pages/tasks.js";
 import { usagePage } from "./pages/usage.js";
 import { webhooksPage } from "./pages/webhooks.js";
+import { chainChangesPage, diffPage, worktreePage } from "./review/pages.js";
 import { forgetDrafts, guardDrafts } from "./room/draft.js";
 import { roomPage } from "./room/page.js";
 import { app, onOverview, refresh } from "./state.js";
@@ -34,6 +35,9 @@ function pages() {
 	return {
 		"": homePage,
 		rooms: roomPage,
+		diff: diffPage,
+		changes: chainChangesPage,
+		worktree: worktreePage,
 		usage: usagePage,
 		projects: projectsPage,
 		notices: noticesPage,

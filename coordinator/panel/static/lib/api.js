@@ -15,6 +15,7 @@ class Refusal extends Error {
 		super(answer.error ? refused(answer) : t("The coordinator cannot be reached."));
 		this.field = answer.facts?.field;
 		this.status = status;
+		this.code = answer.code;
 	}
 
 	get passing() {

@@ -46,7 +46,7 @@ const asNumber = (part) => (/^\d[\d,]*$/.test(part) ? Number(part.replaceAll(","
 
 /** The sentence for a refusal of the coordinator's, found by its code. */
 export function refused({ error, code, facts }) {
-	const template = catalogue.refusals[code];
+	const template = catalogue.refusals[code] ?? catalogue.lines[code];
 	return template ? fill(template, facts) : translated(error);
 }
 

@@ -7,6 +7,7 @@ import { formDialog } from "../lib/overlays.js";
 import { area, badge, button, empty, field, input, loaded, prose, row, select, text } from "../lib/parts.js";
 import { moment, said, t } from "../lib/words.js";
 import { plainPage } from "../menu.js";
+import { changesOf, worktreeList } from "../review/summary.js";
 import { spent, stateOf } from "../room/turns.js";
 import { app, refresh, roomLink, roomTitle } from "../state.js";
 
@@ -92,7 +93,7 @@ export function tasksPage() {
 export function taskPage(id) {
 	const shown = resource(() => get(at`panel/tasks/${id}`));
 	const part = (title, html) => html && [h("div.heading", h("h2", title)), h("div.sheet", prose(html))];
-	const body = ({ task, line, description, result }) => [
+	const body = ({ task, line, description, result, changes, worktrees }) => [
 		h(
 			"ul.rows",
 			row(
@@ -106,6 +107,8 @@ export function taskPage(id) {
 		task.room && h("a", { href: roomLink(task.room) }, t("Proposed in {room}", { room: roomTitle(task.room) })),
 		part(t("Description"), description),
 		part(t("Result"), result),
+		changesOf({ id: task.turn, changes }),
+		worktreeList(worktrees),
 	];
 	return plainPage(t("Task"), null, () => loaded(shown, body), { refresh: shown.refresh });
 }

@@ -5,6 +5,7 @@ import { icon } from "../lib/icons.js";
 import { openDialog } from "../lib/overlays.js";
 import { dot, handle } from "../lib/parts.js";
 import { clock, number, parted, said, t } from "../lib/words.js";
+import { chainChanges } from "../review/summary.js";
 import { merged, modeName, spent, stateOf, whyMode } from "./turns.js";
 
 const MAX_INDENT = 4; // levels; deeper calls stand one under another, or a long chain would not fit the side panel
@@ -66,6 +67,7 @@ function tree(talk, chain, chosen, choose) {
 	return [
 		h("div.tree", h("strong", h("bdi", first?.person ? first.caller : t("Background work"))), branch(null, 0)),
 		allowance(talk.room, turns),
+		chainChanges(turns),
 	];
 }
 

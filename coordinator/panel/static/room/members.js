@@ -108,6 +108,13 @@ export function memberList(talk) {
 
 export const joinable = () => app.projects.filter((project) => project.runner);
 
+const worktreeTick = (checked) =>
+	tick(
+		t("Work in a worktree"),
+		{ name: "worktree", checked },
+		t("It gets a git branch and a folder of its own, and you merge its work."),
+	);
+
 function addMember(talk) {
 	const names = joinable().map(({ name }) => name);
 	const absent = names.find((name) => !talk.room.members.some((member) => member.project === name));
@@ -123,16 +130,23 @@ function addMember(talk) {
 		),
 		field(t("Handle"), input("handle", "", { maxlength: 32 }), t("In any script. If empty, the project's name.")),
 		field(t("Role"), input("role")),
+		worktreeTick(false),
 	];
-	formDialog(t("Add a member"), t("Add"), fields, (member) => post(`${talk.path}/members`, member));
+	formDialog(t("Add a member"), t("Add"), fields, (member) =>
+		post(`${talk.path}/members`, { ...member, worktree: Boolean(member.worktree) }),
+	);
 }
 
 function manage(talk, member) {
 	const path = talk.path + at`/members/${member.handle}`;
 	const who = { member: member.handle };
 	const view = (close) => {
-		const save = async ({ role, model, effort }) => {
-			await call("PATCH", path, edits(member, { role, model: model.trim() || null, effort: effort || null }));
+		const save = async ({ role, model, effort, worktree }) => {
+			await call(
+				"PATCH",
+				path,
+				edits(member, { role, model: model.trim() || null, effort: effort || null, worktree: Boolean(worktree) }),
+			);
 			close();
 		};
 		const instead = (label, ask) =>
@@ -161,6 +175,7 @@ function manage(talk, member) {
 					? t("Model and effort change on the open session, with no restart.")
 					: t("Its engine may ignore one of these: see Projects."),
 			),
+			worktreeTick(member.worktree),
 			h(
 				"div.actions",
 				instead(t("Fresh start"), () => freshStart(talk, member.handle)),

@@ -3,6 +3,7 @@ import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { asWritten, avatar, badge, button, copy, handle, prose, text, tool } from "../lib/parts.js";
 import { clock, direction, moment, said, size, t } from "../lib/words.js";
+import { changesOf } from "../review/summary.js";
 import { app, roomLink } from "../state.js";
 import { cardView } from "./cards.js";
 import { openChain, turnFacts } from "./chain.js";
@@ -47,6 +48,7 @@ function systemLine({ talk }, message, { turn, holds, may }) {
 			may && [holds && button(t("Continue"), carryOn, "primary"), turn && remedy(turn)],
 			freshStartOffers(talk, message),
 			time(talk, message),
+			message.line?.key === "turn-failed" && turn && !turn.reply && changesOf(turn),
 		),
 		onlyDeleteTool(talk, message),
 	];
@@ -99,6 +101,7 @@ function speech(log, message, { turn, joined, may }) {
 					files.map((file) => attachment(talk.name, file)),
 				),
 			activityView(message.activity),
+			turn && changesOf(turn),
 			turn?.state === "interrupted" && outcome(turn, may),
 		),
 		h(
@@ -128,7 +131,7 @@ export function messageView(log, message, about, silent) {
 		"article.message",
 		{ key: keyOf(message, about.turn), "data-seq": message.seq, class: look, tabindex: -1 },
 		content,
-		silent.map((turn) => outcome(turn, may)),
+		silent.map((turn) => [outcome(turn, may), changesOf(turn)]),
 	);
 }
 

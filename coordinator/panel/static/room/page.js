@@ -8,6 +8,7 @@ import { clearOverlays, openDialog } from "../lib/overlays.js";
 import { button, empty, tool } from "../lib/parts.js";
 import { list, t } from "../lib/words.js";
 import { bar } from "../menu.js";
+import { worktreeList } from "../review/summary.js";
 import { app, roomTitle } from "../state.js";
 import { latestChain } from "./chain.js";
 import { Composer } from "./composer.js";
@@ -23,7 +24,7 @@ export function roomPage(name = "", seq = null) {
 	const log = new Log(talk, composer);
 	const open = () => (Number(seq) ? log.jump(Number(seq)) : log.start());
 	const search = searchIn(talk, (hit) => log.jump(hit));
-	const side = () => [memberList(talk), latestChain(talk)];
+	const side = () => [memberList(talk), worktreeList(talk.room.worktrees), latestChain(talk)];
 	const listed = () => app.rooms.some((room) => room.name === name);
 	const watching = new AbortController();
 

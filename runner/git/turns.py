@@ -1,0 +1,127 @@
+"""What a turn changed between its two checkpoints, and which of those changes Undo may take back."""
+
+import os
+import subprocess
+from typing import NamedTuple
+
+from protocol.changes import ChangedFile, Commit, Status
+from runner.git.checkpoints import Checkpoint, Shadow
+from runner.git.diffs import Secrecy, describe, list_commits
+from runner.git.fingerprint import CLOCK_TICK, signature
+from runner.git.trees import Difference, differences, with_entries
+
+MAX_CHECKED_EDITS = 500  # uncommitted files whose contents are compared with the last commit
+
+
+class TurnDiff(NamedTuple):
+    files: list[ChangedFile]
+    commits: list[Commit]
+    undoable_tree: str  # the second checkpoint, less the changes that Undo must leave alone
+    spared: list[bytes]  # the paths of those changes
+    written: dict[bytes, bytes]  # the id of each changed file's new contents
+
+
+def compare(shadow: Shadow, before: Checkpoint, after: Checkpoint, began: int, secrecy: Secrecy) -> TurnDiff:
+    """`began` is when the turn began, in nanoseconds."""
+    changed = differences(shadow.git, before.tree, after.tree)
+    # A file that only one checkpoint left out looks added or deleted, though it was there all along.
+    unrecorded: dict[bytes, Status] = {
+        path: "modified" for path, _, _ in changed if before.leaves_out(path) or after.leaves_out(path)
+    }
+    for path in before.skipped.keys() | after.skipped.keys():
+        if before.skipped.get(path) != after.skipped.get(path) and not (
+            after.ignores(path) or before.ignores(path)
+        ):
+            status: Status = "modified" if path in before.skipped else "added"
+            unrecorded.setdefault(path, status if signature(shadow.folder / os.fsdecode(path)) else "deleted")
+    root = os.fsencode(shadow.folder) + b"/"
+    lost_unrecorded = any(not signature(root + path) for path in (*before.ignored, *before.skipped))
+    moved_in = _moved_in(root, changed, began, lost_unrecorded)
+    if lost_unrecorded:  # they may hold what was ignored, such as a secrets file under a new name
+        unrecorded = {
+            each.path: "modified" if each.old.is_file else "added" for each in moved_in
+        } | unrecorded
+    spared = unrecorded.keys() | {each.path for each in moved_in}
+    return TurnDiff(
+        describe(shadow.git, before.tree, after.tree, secrecy, unrecorded),
+        _commits_made(shadow, before, after, began, secrecy),
+        with_entries(shadow.git, after.tree, {path: old for path, old, _ in changed if path in spared}),
+        sorted(spared),
+        {path: new.id for path, _, new in changed},
+    )
+
+
+def uncommitted(shadow: Shadow, checkpoint: Checkpoint) -> dict[bytes, bytes]:
+    """The files that differ from the last commit, each with the id of its contents."""
+    repository = shadow.repository
+    if not repository or not checkpoint.head:
+        return {}
+    prefix = repository.prefix
+    with repository.borrowed() as borrowed:
+        borrowed.also_read(shadow.git_dir / "objects")
+        found = differences(borrowed.git, f"{checkpoint.head}:{os.fsdecode(prefix)}", checkpoint.tree)
+        submodules = tuple(path + b"/" for path, old, _ in found if old.mode == b"160000")
+        found = [
+            each
+            for each in found
+            if not ((each.path + b"/").startswith(submodules) or checkpoint.leaves_out(each.path))
+        ]
+        # A checkpoint holds exact bytes, which differ from the commit's where git converts or filters them.
+        doubtful = [prefix + path for path, old, new in found if old.is_file and new.is_file]
+        compare_with_head = ("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules", "HEAD", "--")
+        edited = doubtful and borrowed.with_their_index.paths(
+            *compare_with_head, *doubtful[:MAX_CHECKED_EDITS]
+        )
+    unedited = set(doubtful) - set(edited)
+    return {path: new.id for path, _, new in found if prefix + path not in unedited}
+
+
+def _moved_in(root: bytes, changed: list[Difference], began: int, lost_unrecorded: bool) -> list[Difference]:
+    """The files that are older than the turn, but whose contents its first checkpoint does not hold.
+
+    The turn moved them here from an ignored place or from outside, so Undo would destroy the only copy.
+    """
+    began -= CLOCK_TICK
+    recorded = {each.old.id for each in changed}
+    suspects = []
+    for each in changed:
+        if each.new.is_file and each.new.id not in recorded and (found := signature(root + each.path)):
+            is_new, has_old_contents = not each.old.is_file, found[1] < began
+            if is_new + has_old_contents + lost_unrecorded >= 2:
+                suspects.append(each)
+    # An unpacked archive's files have old contents too. Only the time of a file's birth tells them apart.
+    births = _birth_times([root + each.path for each in suspects])
+    return [each for each in suspects if births.get(root + each.path, 0) < began]
+
+
+def _birth_times(paths: list[bytes]) -> dict[bytes, int]:
+    """In nanoseconds; 0 where the file system keeps none. Python cannot ask for them on Linux."""
+    births = {}
+    for start in range(0, len(paths), 200):
+        command = [b"stat", rb"--printf=%.9W %n\0", *paths[start : start + 200]]
+        for line in subprocess.run(command, capture_output=True, env={"LC_ALL": "C"}).stdout.split(b"\0")[
+            :-1
+        ]:
+            seconds, _, path = line.partition(b" ")
+            births[path] = int(seconds.replace(b".", b""))
+    return births
+
+
+def _commits_made(
+    shadow: Shadow, before: Checkpoint, after: Checkpoint, began: int, secrecy: Secrecy
+) -> list[Commit]:
+    repository = shadow.repository
+    if not (repository and after.head) or (before.head, before.reflog_size) == (
+        after.head,
+        after.reflog_size,
+    ):
+        return []
+    tips = {after.head}
+    if after.reflog_size > before.reflog_size:  # the turn may have committed on a branch that it then left
+        with repository.reflog.open("rb") as reflog:
+            reflog.seek(before.reflog_size)
+            entries = [line.split(b" ") for line in reflog.read(1 << 20).splitlines()]
+        tips |= {entry[1].decode() for entry in entries if len(entry) > 1 and entry[1].isalnum()}
+    with repository.borrowed() as borrowed:
+        revisions = [*tips, *([f"^{before.head}"] if before.head else [])]
+        return list_commits(borrowed.git, revisions, secrecy, f"--max-age={began // 10**9 - 1}")

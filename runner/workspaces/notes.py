@@ -1,0 +1,49 @@
+"""What the runner tells a turn about its workspace, as lines of its prompt."""
+
+import json
+from dataclasses import dataclass, field
+
+from protocol.changes import Place
+from runner.git.command import readable
+from runner.git.workspace import Workspace
+
+MAX_NAMES = 30
+
+
+@dataclass
+class SessionNotes:
+    """What one session has done in its workspace, and what it has yet to hear of it. Only kept in memory."""
+
+    place: Place
+    workspace: Workspace
+    own_files: dict[bytes, bytes] = field(default_factory=dict)  # the id of what it last wrote in each
+    untold: list[str] = field(default_factory=list)
+    in_last_prompt: int = 0  # how many of `untold`; they are dropped once that prompt reaches the engine
+
+    def not_its_own(self, uncommitted: dict[bytes, bytes]) -> list[bytes]:
+        return [path for path, id in uncommitted.items() if self.own_files.get(path) != id]
+
+    def added_to(self, prompt: str, foreign_files: list[bytes]) -> str:
+        """The notes go before the prompt's last line, which gives the turn's mode."""
+        notes, self.in_last_prompt = [*self.untold], len(self.untold)
+        if foreign_files:
+            notes.append(
+                "Uncommitted changes from before this turn, which are not your own unless you remember "
+                f"making them (leave them out of your commits): {names(foreign_files)}."
+            )
+        messages, found, last_line = prompt.rpartition("[Your turn: ")
+        return "".join([messages, *(f"[{note}]\n" for note in notes), found, last_line]) if found else prompt
+
+    def prompt_arrived(self) -> None:
+        del self.untold[: self.in_last_prompt]
+        self.in_last_prompt = 0
+
+
+def names(paths: list[bytes]) -> str:
+    more = f" and {len(paths) - MAX_NAMES} more" if len(paths) > MAX_NAMES else ""
+    return ", ".join(quoted(readable(path)) for path in paths[:MAX_NAMES]) + more
+
+
+def quoted(text: str) -> str:
+    """On one line, so that no file's name and no command's output can pass for a header of the prompt."""
+    return json.dumps(" ".join(text.splitlines()), ensure_ascii=False)

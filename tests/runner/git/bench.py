@@ -1,0 +1,52 @@
+"""A workspace in which a test plays the turns, with no runner around it."""
+
+import time
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+from runner.git.diffs import Secrecy
+from runner.git.fingerprint import CLOCK_TICK
+from runner.git.turns import compare
+from runner.git.workspace import Undoable, Workspace
+
+SECRET = "sk-live-0123456789"
+SECRECY = Secrecy(lambda text: text.replace(SECRET, "[secret]"), lambda path: path.endswith(b".env"))
+
+
+def let_the_clock_tick():
+    """Files' times are coarse, so that what is written next must be seen to be later."""
+    time.sleep(2 * CLOCK_TICK / 1e9)
+
+
+class Bench:
+    def __init__(self, tmp_path, folder="project", otagh_home="otagh"):
+        self.folder = tmp_path / folder
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.otagh_home = tmp_path / otagh_home
+        self.count = 0
+        self.restart()
+
+    def restart(self):
+        self.workspace = Workspace(self.folder, self.otagh_home / "checkpoints", self.otagh_home)
+        self.shadow = self.workspace.shadow
+
+    @contextmanager
+    def turn(self):
+        """What the block changes is the turn's work. Afterwards `files` holds its diff, by path."""
+        self.count += 1
+        turn = SimpleNamespace(id=f"turn{self.count}")
+        let_the_clock_tick()
+        began, before = time.time_ns(), self.shadow.checkpoint()
+        yield turn
+        diff = compare(self.shadow, before, self.shadow.checkpoint(), began, SECRECY)
+        self.workspace.keep(Undoable(turn.id, "main", before.tree, diff.undoable_tree, diff.spared))
+        self.shadow.prepare_next()
+        turn.files, turn.commits = {file.path: file for file in diff.files}, diff.commits
+
+    def undo(self, *turns, redo=False):
+        """Returns the files that were left alone."""
+        ids = [turn.id for turn in turns]
+        _, spared = self.workspace.undo(ids, redo, lambda paths: b"receipt")
+        self.workspace.mark(ids, not redo)
+        self.workspace.journal_file.unlink(missing_ok=True)
+        return spared
