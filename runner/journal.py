@@ -44,8 +44,8 @@ Statement = tuple[str, tuple[object, ...]]
 class Journal:
     """Writes gather in memory until `commit`, which the supervisor calls once for each round.
 
-    A commit waits for the disk only if a run has begun. Whatever else it writes survives a kill of the
-    runner, though perhaps not a power cut.
+    What is committed survives a kill of the runner. A commit does not wait for the disk, so a power cut can
+    leave an older journal. That is safe, because a new process fails every run that it has no record of.
     """
 
     def __init__(self, path: Path) -> None:
@@ -66,7 +66,6 @@ class Journal:
             self.id = self._load()
         except (sqlite3.Error, BadFrame) as error:
             raise Refusal(f"cannot open {path} ({error}): if it is damaged, move it away") from error
-        self._wal = os.open(f"{path}-wal", os.O_RDONLY)
 
     def _load(self) -> str:
         db = self._db
@@ -91,7 +90,6 @@ class Journal:
     def close(self) -> None:
         self.flush()
         self._db.close()
-        os.close(self._wal)
 
     # Writing
 
@@ -130,11 +128,11 @@ class Journal:
         beginnings, writes = self._beginnings, self._writes
         writes += [(_ACKNOWLEDGE, (at, run)) for run, (at, _) in self._acknowledgements.items()]
         self._beginnings, self._writes, self._acknowledgements = {}, [], {}
-        failure = self._write([*beginnings.values(), *writes], sync=bool(beginnings))
+        failure = self._write([*beginnings.values(), *writes])
         if not failure:
             self._epochs.clear()
         elif beginnings and writes:  # a long reply may be all that did not fit
-            failure = self._write(list(beginnings.values()), sync=True)
+            failure = self._write(list(beginnings.values()))
         self._unrecorded = dict.fromkeys(beginnings, failure) if failure else {}
 
     def prune(self, now: float) -> bool:
@@ -165,14 +163,12 @@ class Journal:
         self._write(rewrites)
         self._write([("VACUUM", ()), ("PRAGMA wal_checkpoint(TRUNCATE)", ())])
 
-    def _write(self, statements: list[Statement], sync: bool = False) -> str | None:
+    def _write(self, statements: list[Statement]) -> str | None:
         """Write all of them or none, and return the reason if it was none."""
         try:
             for statement, values in statements:
                 self._db.execute(statement, values)
             self._db.commit()
-            if sync:  # `synchronous=FULL` would do this for every commit
-                os.fdatasync(self._wal)
         except (sqlite3.Error, OSError) as error:
             with contextlib.suppress(sqlite3.Error):
                 self._db.rollback()

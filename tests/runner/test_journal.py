@@ -1,4 +1,3 @@
-import os
 import sqlite3
 import time
 from contextlib import closing
@@ -45,20 +44,15 @@ def test_what_is_open_or_unacknowledged_survives(path):
 
 
 @pytest.mark.rule("no-rerun")
-def test_one_sync_covers_every_run_that_a_round_began(path, monkeypatch):
-    synced = []
-    monkeypatch.setattr(os, "fdatasync", lambda fd: synced.append(os.pread(fd, 1 << 20, 0)))
-    with closing(Journal(path)) as journal:
-        runs = ("the-first-run", "the-second-run")
+def test_the_runs_that_a_round_began_are_recorded_by_its_commit(path):
+    with closing(Journal(path)) as journal, closing(sqlite3.connect(path)) as after_a_kill:
+        runs = ["the-first-run", "the-second-run"]
         for run in runs:
             journal.begin(Began("main", run, run))
         assert all(map(journal.why_unrecorded, runs))
         journal.commit()
         assert not any(map(journal.why_unrecorded, runs))
-        journal.end(done(runs[0]))
-        journal.commit()
-    (log,) = synced
-    assert all(run.encode() in log for run in runs)
+        assert [run for (run,) in after_a_kill.execute("SELECT id FROM runs ORDER BY id")] == runs
 
 
 def test_only_old_acknowledged_runs_are_pruned(path):
