@@ -33,6 +33,7 @@ class Reader:
         self.written = {}  # the mentions in each text that a person has sent
         self.rooms, self.people, self.projects, self.runs = {}, {}, {}, {}
         self.posted = {}
+        self.posted_in_deleted_rooms = set()  # (text, number): a room can go before its round is answered
         self.hellos = Counter()
         self.processes = {}  # of each runner
         self.given = defaultdict(set)  # the messages that each session has had
@@ -117,6 +118,7 @@ class Reader:
         self.kernel.reached["room deleted"] += 1
         for member in {run.member for run in self.runs.values()}:
             self._end_work(room, member)
+        self.posted_in_deleted_rooms |= {(text, seq) for seq, text in room.texts.items()}
         self.posted = {text: seq for text, seq in self.posted.items() if text not in room.texts.values()}
         room.is_deleted = True
         del self.rooms[room.name]
@@ -398,6 +400,7 @@ class Reader:
                 self.kernel.note(address.name, f"refuses: {refusal}")
             elif kind_of(command) == "Post":
                 kept = self.posted.get(command.text) == answer.result().seq
+                kept |= (command.text, answer.result().seq) in self.posted_in_deleted_rooms
                 require(kept, "durable", f"{command.text!r} is acknowledged, and not on disk")
 
     def _rechecked(self, room):
