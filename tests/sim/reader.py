@@ -126,7 +126,8 @@ class Reader:
     def _settings(self, room, settings, cause):
         if settings.moderator != room.moderator:
             room.moderator, room.full = settings.moderator, False
-        if kind_of(cause) == "SetFull" and cause.on != room.full:
+        is_new = room.settings is None  # a room is made outside any actor, so the cause is stale
+        if kind_of(cause) == "SetFull" and cause.on != room.full and not is_new:
             room.full = cause.on
             room.steps = Steps(settings.turn_cap)
         room.settings = settings
