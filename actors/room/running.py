@@ -153,9 +153,14 @@ class Running:
             if member := self.members.who_ran(turn):
                 self.members.note_background_work(member, frame.background)
         text = frame.text.strip("\n") if frame.text.strip() else ""
-        if text or frame.activity:
+        if (text or frame.activity) and not self._is_deleted_task(turn):
             reach = self._whom_reply_calls(turn, text) if may_call else Reach([], [])
             self._post_reply(turn, text, frame.activity, reach, may_call)
+
+    def _is_deleted_task(self, turn: Turn) -> bool:
+        """Nobody could find its result, to read it or to delete it."""
+        why = turn.current_run.stop_reason
+        return not self.settings.kind.is_conversation and why is not None and why.rule == Rule.DELETED
 
     def _whom_reply_calls(self, turn: Turn, text: str) -> Reach | None:
         """None if the reply has too much markup to be searched."""

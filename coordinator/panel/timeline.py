@@ -27,6 +27,7 @@ class Quote(Struct):
     author: str
     kind: str
     text: str
+    line: Wording | None
 
 
 class Shown(views.MessageView):
@@ -73,7 +74,9 @@ def show(store: Store, room: str, messages: list[views.MessageView]) -> list[Sho
             Shown(
                 **msgspec.structs.asdict(message),
                 html="" if message.kind == "system" else render(message.text, handles),
-                quote=Quote(answered.author, answered.kind, answered.text[:QUOTE]) if answered else None,
+                quote=Quote(answered.author, answered.kind, answered.text[:QUOTE], answered.line)
+                if answered
+                else None,
             )
         )
     return shown

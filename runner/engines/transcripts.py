@@ -10,7 +10,6 @@ from contextlib import closing
 from pathlib import Path
 
 from protocol.home import Home, write_private
-from runner.engines.acp.memory import Memory
 from runner.engines.site import user_folder
 
 ENGINE_FOLDERS = ("claude", "gemini", "opencode-data")
@@ -31,8 +30,7 @@ class Transcripts:
 
     def erase(self, session: str, scratch: Path | None) -> None:
         """An ACP agent has an id of its own for the session, which is noted in the scratch folder."""
-        notes = scratch.glob("*.session") if scratch else ()
-        agents_ids = {note.stem: Memory.load(note).session for note in notes}
+        agents_ids = {note.stem: _agents_id(note) for note in scratch.glob("*.session")} if scratch else {}
         for name, folder in self._folders:
             if name == "claude":
                 _erase_claude(Path(folder), glob.escape(session))
@@ -47,6 +45,12 @@ def remove(path: Path) -> None:
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)
+
+
+def _agents_id(note: Path) -> str:
+    from runner.engines.acp.memory import Memory  # a runner that has only Claude Code never loads it
+
+    return Memory.load(note).session
 
 
 def _folders_under(env: Mapping[str, str]) -> set[tuple[str, str]]:

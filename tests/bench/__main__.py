@@ -18,6 +18,7 @@ BENCHMARKS = {
     "fence": fence.fence,
     "history": sizes.history,
     "size": sizes.large_room,
+    "deletion": sizes.deletion,
     "restart": sizes.restart,
     "prompt": costs.prompt,
     "start": costs.start,

@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack
 from urllib.parse import quote
 
+from coordinator.scrubber import REST_FACTOR
 from runner import bridge
 from tests.bench.harness import (
     PING_PONG,
@@ -113,6 +114,23 @@ def large_room(folder):
         for name, measure in measures.items():
             samples = interleaved(60, **{room: lambda room=room, run=measure: run(room) for room in tools})
             show_times(name, samples["large"], samples["small"])
+
+
+def deletion(folder):
+    """deleting one message, with the scrub of the whole database, for which every room waits"""
+    for count in (1000, 100_000):
+        with Product(folder / str(count)) as product:
+            with stopped(product) as store:
+                fill(store, "filled", count)
+            product.request("GET", "rooms/filled/search?q=order")  # which completes the index
+            times = []
+            for seq in range(1, 4):
+                began = time.perf_counter()
+                product.call("DELETE", f"rooms/filled/messages/{seq}")
+                times.append(time.perf_counter() - began)
+                time.sleep(times[-1] * REST_FACTOR)
+            size = (product.home / "otagh.db").stat().st_size >> 20
+            show_times(f"among {count:,} messages, {size} MiB", times)
 
 
 def restart(folder):

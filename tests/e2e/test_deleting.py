@@ -180,6 +180,19 @@ def test_an_archived_room_is_pruned_and_gets_its_files_and_memory_back(stack):
     assert not any("no longer has the session" in message["text"] for message in stack.messages(room))
 
 
+def test_a_direct_chat_and_a_running_task_can_each_be_deleted(stack):
+    word = "zqchatword"
+    stack.script({"when": "hold", "steps": [{"say": word}, {"wait": str(stack.gate("never"))}]})
+    stack.ask(word, "chat.web")
+    stack.call("POST", "projects/web/tasks", title=f"hold {word}", assign=True)
+    until(lambda: word in stack.runs()[-1]["prompt"] and "hold" in stack.runs()[-1]["prompt"])
+    stack.cli("room", "delete", "chat.web", "--yes")
+    stack.cli("delete", "tasks.web", 1, "--yes")
+    assert [turn["state"] for turn in stack.settle("tasks.web")] == ["interrupted"]
+    wait_until_gone(word, stack.home)
+    assert stack.ask("hello again", "chat.web")["chain"] == "chat.web/1"
+
+
 def test_a_project_goes_with_its_chat_tasks_members_and_grants(stack):
     word, room = "zqprojectword", stack.room("mixed", "api", "doomed")["name"]
     stack.script({"when": "hold", "steps": [{"wait": str(stack.gate("never"))}]})

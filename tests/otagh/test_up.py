@@ -65,6 +65,18 @@ def test_a_later_path_joins_main_and_nothing_else_changes(user):
         assert user.json("say", "main", "@extra hello", "--wait")["turns"][0]["state"] == "done"
 
 
+@pytest.mark.rule("project-secrets", "deleted")
+def test_up_tells_of_withheld_secrets_and_does_not_bring_a_deleted_main_back(user):
+    with user.up("--demo", user.code("api")):
+        assert user.run("project", "secret", "set", "api", "KEY", input="a value").returncode == 0
+        user.json("room", "create", "other", "--member", "api")
+        user.json("room", "delete", "main", "--yes")
+        user.json("project", "remove", "api")
+    with user.up(user.code("other-client/api")):
+        assert "api does not get KEY" in user.stderr()
+        assert [room["name"] for room in user.json("room", "list")] == ["other"]
+
+
 def test_the_demo_outlives_its_environment_and_a_project_whose_folder_is_gone_can_be_removed(user):
     with user.up("--demo", user.code("api"), user.code("web"), user.code("old")):
         assert "is the project api already" in user.run("project", "add", "again", user.code("api")).stderr

@@ -27,7 +27,7 @@ def test_a_deleted_message_leaves_every_open_panel_and_offers_a_fresh_start(shar
         button(owner.locator("article[data-seq='1']"), "Delete").click()
 
     open_the_dialog()
-    button(dialog(owner), "Delete only a").click()
+    button(dialog(owner), "Delete only this file").first.click()
     button(dialog(owner), "Delete").click()
     expect(pasted.locator(".file bdi")).to_have_text(["b"])
     open_the_dialog()
@@ -45,11 +45,14 @@ def test_a_deleted_message_leaves_every_open_panel_and_offers_a_fresh_start(shar
 @pytest.mark.rule("deleted", "project-secrets")
 def test_on_a_phone_in_persian_a_room_and_a_project_are_deleted(stack, visit):
     stack.say("سلام")
+    stack.say("پاسخ", reply_to=1)
     page = visit(stack, "rooms/main", **PHONE, locale="fa-IR")
-    message(page, "سلام").locator(".prose").tap()
-    button(message(page, "سلام"), "حذف").tap()
+    message(page, "سلام").first.locator(".prose").tap()
+    button(message(page, "سلام").first, "حذف").tap()
     button(dialog(page), "حذف").tap()
-    expect(message(page, "حذف کرد")).to_be_visible()
+    expect(message(page, "حذف کرد")).to_have_count(2)  # the mark, and the reply that quoted it
+    page.reload()
+    expect(message(page, "حذف کرد")).to_have_count(2)
 
     page.locator("#say").fill("a draft")
     button(page, "تنظیمات اتاق").tap()

@@ -257,4 +257,9 @@ class Oracle(Reader):
                 require(run.engine.gone, "stop", f"the process of {run.id} outlives its Stop")
             if run.outcome == "done" and run.text and not (run.own or run.replies or run.room.is_deleted):
                 row = store.turn(run.id.partition(".")[0])
-                require(run.forgotten or row.state != "done", "once", f"the reply of {run.id} is lost")
+                is_deleted_task = run.room.kind == "tasks" and row.has_met("deleted")
+                require(
+                    run.forgotten or is_deleted_task or row.state != "done",
+                    "once",
+                    f"the reply of {run.id} is lost",
+                )

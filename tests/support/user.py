@@ -18,11 +18,12 @@ class User:
         (self.folder / "code" / name).mkdir(parents=True, exist_ok=True)
         return str(self.folder / "code" / name)
 
-    def run(self, *arguments):
+    def run(self, *arguments, input=None):
         return subprocess.run(
             [*self.command, *arguments],
             env=self.env,
             cwd=self.folder,
+            input=input,
             capture_output=True,
             text=True,
             timeout=60,

@@ -134,14 +134,14 @@ export class Conversation {
 
 	/** A message has lost its text or a file, and the replies that quote it must lose them too. */
 	#rewrite(changed) {
-		const quoted = changed.line ? said(changed.line) : null;
+		const { line, text } = changed;
 		this.messages = this.messages.map((message) => {
 			if (message.seq === changed.seq) return changed;
-			return quoted && message.reply_to === changed.seq
-				? { ...message, quote: { ...message.quote, text: quoted } }
+			return line && message.reply_to === changed.seq
+				? { ...message, quote: { ...message.quote, line, text } }
 				: message;
 		});
-		if (quoted) forgetQuoteOf(this.name, changed.seq);
+		if (line) forgetQuoteOf(this.name, changed.seq);
 	}
 
 	draft({ turn, anew, settled, open, plain, in_code: inCode, activity, notice }) {

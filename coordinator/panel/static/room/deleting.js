@@ -3,7 +3,7 @@
 import { at, call, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { clearOverlays, confirm, formDialog } from "../lib/overlays.js";
-import { button, text, tool } from "../lib/parts.js";
+import { button, row, text, tool } from "../lib/parts.js";
 import { toast } from "../lib/toast.js";
 import { apart, list, t } from "../lib/words.js";
 import { app } from "../state.js";
@@ -32,19 +32,26 @@ export function deleteTool(talk, message) {
 }
 
 function deleteMessage(talk, message) {
-	const fileButton = (file) =>
-		button(t("Delete only {file}", { file: file.name }), () => {
-			clearOverlays();
-			confirm(t("Delete {file}?", { file: file.name }), t("This cannot be undone."), t("Delete"), () =>
-				deleteForGood(talk.path + at`/files/${file.id}`),
-			);
-		});
+	const deleteFile = (file) => {
+		clearOverlays();
+		confirm(t("Delete {file}?", { file: file.name }), t("This cannot be undone."), t("Delete"), () =>
+			deleteForGood(talk.path + at`/files/${file.id}`),
+		);
+	};
+	const fileRow = (file) =>
+		row(
+			file.id,
+			null,
+			h("bdi", file.name),
+			null,
+			button(t("Delete only this file"), () => deleteFile(file)),
+		);
 	const fields = () => [
 		!message.line && h("div.prose", text("blockquote.written", message.text.slice(0, EXCERPT))),
 		h("p", t("It is erased for everyone, with its files, and a mark stays in its place. This cannot be undone.")),
 		message.card && h("p", t("Its card, and any task that came from it, are deleted too.")),
 		h("small", t("Other messages that repeat its words stay: search for them.")),
-		message.files.length > 0 && h("div.actions", message.files.map(fileButton)),
+		message.files.length > 0 && h("ul.rows", message.files.map(fileRow)),
 	];
 	const erase = () => deleteForGood(`${talk.path}/messages/${message.seq}`);
 	formDialog(t("Delete this message?"), t("Delete"), fields, erase, "grave");

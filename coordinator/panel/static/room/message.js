@@ -92,7 +92,7 @@ function speech(log, message, { turn, joined, may }) {
 					{ onclick: () => log.jump(message.reply_to) },
 					icon("reply"),
 					h("strong", author(quote)),
-					text("span", quote.text),
+					text("span", quote.line ? said(quote.line) : quote.text),
 				),
 			prose(message.html),
 			files.length > 0 &&
