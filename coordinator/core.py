@@ -1,8 +1,6 @@
 """The coordinator's parts, put together in layers and taken apart in reverse."""
 
 import asyncio
-import logging
-import sqlite3
 import time
 from contextlib import ExitStack
 from functools import partial
@@ -27,6 +25,7 @@ from coordinator.hub import Hub
 from coordinator.keys import load_keys, make_keys
 from coordinator.scrubber import Scrubber
 from coordinator.sealer import Sealer
+from coordinator.store import upkeep
 from coordinator.store.database import Database
 from coordinator.store.store import Store
 from coordinator.throttle import Throttle
@@ -36,11 +35,7 @@ from coordinator.turnlog import TurnLog
 from protocol.errors import Overloaded
 from protocol.home import Home
 
-log = logging.getLogger(__name__)
-
 PATIENCE = 30  # seconds that an edge waits for a room
-INDEX_EVERY = 5.0  # seconds between looks for messages that the search index lacks
-INDEX_PAUSE = 0.02  # seconds between two portions of them
 
 
 class Core:
@@ -87,7 +82,8 @@ class Core:
             home.coordinator_inspector, lambda name: flat("coordinator", inspect(self.supervisor, name))
         )
         closing.callback(inspection.close)
-        closing.callback(loop.create_task(self._keep_indexing()).cancel)
+        closing.callback(loop.create_task(upkeep.keep_indexing(self.store)).cancel)
+        closing.callback(loop.create_task(upkeep.keep_checkpointing(database)).cancel)
         self.notifier, self.bridge = Notifier(self), Bridge(self)
         closing.callback(self.bridge.close)
         closing.callback(self.notifier.close)
@@ -123,13 +119,3 @@ class Core:
         await asyncio.gather(
             *(self.ask(address.name, Recheck()) for address in rooms), return_exceptions=True
         )
-
-    async def _keep_indexing(self) -> None:
-        """Fill the search index a little at a time, so that a search seldom has to."""
-        while True:
-            await asyncio.sleep(INDEX_EVERY)
-            try:
-                while self.store.index_some():
-                    await asyncio.sleep(INDEX_PAUSE)
-            except sqlite3.Error as error:
-                log.error("cannot add to the search index: %s", error)

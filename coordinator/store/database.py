@@ -41,10 +41,11 @@ class Database:
         self._readers: SimpleQueue[sqlite3.Connection] = SimpleQueue()
         self._writer, self._writing_thread = self._connect(), threading.get_ident()
         self._writer.execute("PRAGMA synchronous = FULL")
-        # A longer log holds more versions of the same few pages, so its checkpoints copy less in all.
+        # The writer checkpoints seldom, and then finds that `checkpoint` has done most of the work.
         self._writer.execute("PRAGMA wal_autocheckpoint = 4000")
         self._gathered: dict[Hashable, Statement] = {}
         self._deletions = 0
+        self.commits = 0
         self._failure: Exception | None = None
         self.in_round: Callable[[], bool] = lambda: False
         self.call_on_loop: Callable[[Callable[[], None]], object] | None = None
@@ -82,10 +83,16 @@ class Database:
             self._execute_gathered()
             if self._writer.in_transaction:
                 self._writer.execute("COMMIT")
+                self.commits += 1
         except Exception:
             self._gathered, self._failure = {}, None
             self._writer.rollback()
             raise
+
+    def checkpoint(self) -> None:
+        """Copy the write-ahead log into the file. This is for a worker thread, and keeps no writer waiting."""
+        with self._pooled_connection() as connection:
+            connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def maintain(self, statement: str, wait: bool = True) -> list[Any]:
         """Between rounds, run a statement that may not be in a transaction."""
@@ -109,12 +116,17 @@ class Database:
             self._execute_gathered()
             yield self._writer
             return
+        with self._pooled_connection() as connection:
+            connection.execute("BEGIN")
+            yield connection
+
+    @contextmanager
+    def _pooled_connection(self) -> Iterator[sqlite3.Connection]:
         try:
             connection = self._readers.get_nowait()
         except Empty:
             connection = self._connect()
         try:
-            connection.execute("BEGIN")
             yield connection
         finally:
             connection.rollback()

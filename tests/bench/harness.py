@@ -9,6 +9,7 @@ import random
 import re
 import statistics
 import subprocess
+import sys
 import time
 from itertools import pairwise
 from pathlib import Path
@@ -21,7 +22,7 @@ from actors.turn import Phase, Turn, Verdict
 from coordinator.store.database import Database
 from coordinator.store.store import Store
 from tests.support.engines import scripted_command
-from tests.support.stack import Stack, until
+from tests.support.stack import OTAGH, Stack, until
 
 ROUNDS = 5
 CHECKOUT = Path(__file__).parents[2]
@@ -32,10 +33,21 @@ PING_PONG = [{"handle": a, "steps": [{"say": f"@{b} over to you"}]} for a, b in 
 class Product(Stack):
     """Requests go through the standard library, which adds less of its own time than httpx."""
 
+    python = sys.executable
+
     def __init__(self, folder, projects=("a", "b"), model=None, witness=False, **config):
         super().__init__(folder, projects, model, max_room_sessions=1000, **config)
         if not (witness or model):
             self.config["room_command"] = scripted_command(self.folder / "script.json")
+
+    def spawn(self, role, *arguments, env=None):
+        """In a session of its own, as a service is. Linux would otherwise schedule it as part of the load."""
+        command = [self.python, *OTAGH[1:], *(arguments or [role])]
+        with (self.folder / f"{role}.log").open("a") as log:
+            self.processes[role] = subprocess.Popen(
+                command, env=env or self.env, stdout=log, stderr=log, start_new_session=True
+            )
+        return self.processes[role]
 
     def start_coordinator(self):
         super().start_coordinator()
@@ -96,11 +108,7 @@ class Product(Stack):
 class Release(Product):
     """The last release. It drives the same scripted engine as this checkout does."""
 
-    def spawn(self, role):
-        command = [CHECKOUT / ".venv/release/bin/python", "-I", "-m", "otagh", role]
-        with (self.folder / f"{role}.log").open("a") as log:
-            self.processes[role] = subprocess.Popen(command, env=self.env, stdout=log, stderr=log)
-        return self.processes[role]
+    python = CHECKOUT / ".venv/release/bin/python"
 
 
 def peer(name, *arguments):

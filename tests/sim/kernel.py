@@ -189,6 +189,17 @@ class Host(Supervisor):
         self._shuffle()
         return self.kernel.chance(0.4) or self._fault_of_the_product
 
+    def after_commit(self, effect):
+        """The supervisor only logs a failed effect, which would hide a broken promise."""
+
+        def watched_effect():
+            try:
+                effect()
+            except Exception as error:
+                self._fault_of_the_product = self._fault_of_the_product or error
+
+        super().after_commit(watched_effect if self.in_round else effect)
+
     def _commit_or_fail(self):
         if self.commit_will_fail:
             self.kernel.note("disk", "THE COMMIT FAILS")
