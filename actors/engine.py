@@ -27,6 +27,7 @@ class Launch(Struct, frozen=True):
     resume: bool  # memory must exist; if it does not, the engine exits with the rule memory-lost
     model: str | None
     effort: str | None
+    copy_of: str | None = None  # unless it resumes, the session begins as a copy of this one
 
 
 class Engine(Protocol):

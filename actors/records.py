@@ -97,6 +97,13 @@ class Tally(Record, kw_only=True):
     working_chains: list[ChainId] = []  # every other chain is at rest
 
 
+class Takeover(Struct, frozen=True):
+    """A person has a member's session open in their own terminal."""
+
+    id: str
+    person: str
+
+
 class Member(Record, kw_only=True, omit_defaults=True):
     room: str
     handle: str
@@ -112,6 +119,8 @@ class Member(Record, kw_only=True, omit_defaults=True):
     first_doubtful_message: int = 0  # from here to the cursor, its engine may not have kept what it got
     cursor_at_session_start: int = 0
     has_memory: bool = False  # a turn has reached this session's engine
+    copy_of: str | None = None  # the Claude Code session whose copy this one begins as
+    takeover: Takeover | None = None
     needs_recap: bool = False  # its memory was lost, so the next turn opens with a recap
     needs_files_again: bool = False  # its room was archived, which took the files off its runner
     has_background_work: bool = False  # its last turn left background work or a wake-up

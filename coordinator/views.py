@@ -174,6 +174,7 @@ class MemberView(Struct):
     model: str | None
     effort: str | None
     worktree: bool
+    taken_over_by: str | None
 
 
 class WorktreeView(Struct):
@@ -224,7 +225,10 @@ def room_view(store: Store, room: Room) -> RoomView:
         room,
         steps=tally.steps,
         worktrees=[worktree_view(each) for each in store.worktrees(room.name)],
-        members=[_shared(MemberView, member) for member in store.members(room.name)],
+        members=[
+            _shared(MemberView, member, taken_over_by=member.takeover.person if member.takeover else None)
+            for member in store.members(room.name)
+        ],
         stopping=sorted({order.runner for order in store.stop_orders(room.name) if order.announce}),
         seq=tally.seq,
         cursor=f"{tally.rev}.{tally.seq}",

@@ -18,6 +18,7 @@ COMMANDS = {
     "review": ["diff", "undo", "merge", "worktree"],
     "rooms": ["room", "member"],
     "deleting": ["delete"],
+    "takeover": ["takeover"],
     "projects": ["project"],
     "tasks": ["task"],
     "notices": ["notify"],

@@ -140,6 +140,7 @@ class Start(SessionFrame, frozen=True):
     secrets_for: str | None = None  # the folder that they belong to; a project in another does not get them
     chain: str | None = None  # only for the runner's log
     worktree: str | None = None  # the name of the worktree to work in, in place of the project's checkout
+    copy_of: str | None = None  # unless it resumes, the session begins as a copy of this one
 
 
 class Stop(SessionFrame, frozen=True):

@@ -46,3 +46,4 @@ class Rule(StrEnum):
     WITHDRAWN = "withdrawn"
     SCHEDULE = "schedule"
     WEBHOOK = "webhook"
+    TAKEOVER = "takeover"

@@ -44,6 +44,8 @@ class RoomActor(Actor):
             commands.Retry: parts.resuming.retry,
             commands.DecideRun: parts.deciding.person_decides_run,
             commands.DecideTask: parts.deciding.person_decides_task,
+            commands.TakeOver: parts.takeovers.take_over,
+            commands.HandBack: parts.takeovers.hand_back,
             commands.AddTask: parts.tasks.add,
             commands.AssignTask: parts.tasks.assign,
             commands.RetryTask: parts.tasks.retry,
@@ -174,7 +176,9 @@ class RoomActor(Actor):
             raise Forbidden("you may read this room, but have no right to command its terminals")
         if not sees(person, room, (member.project for member in self.parts.members)):
             raise Forbidden("you no longer have access to this room")
-        if room.archived and not isinstance(command, commands.Configure | commands.Abandon):
+        if room.archived and not isinstance(
+            command, commands.Configure | commands.Abandon | commands.HandBack
+        ):
             raise Conflict(f"{room.name} is archived: reopen it with `otagh room archive {room.name} --undo`")
 
     def _settle(self) -> None:

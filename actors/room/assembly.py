@@ -22,6 +22,7 @@ from actors.room.starting import Starting
 from actors.room.steps import Steps
 from actors.room.stop_orders import StopOrders
 from actors.room.stopping import Stopping
+from actors.room.takeovers import Takeovers
 from actors.room.talking import Talking
 from actors.room.tasks import Tasks
 from actors.room.tools import RoomTools
@@ -57,6 +58,7 @@ class RoomParts:
         self.deciding = deciding = Deciding(work, settings, transcript, steps, turns, queue, cards)
         self.tools = RoomTools(work, settings, transcript, members, turns, deciding, slow_work)
         self.stopping = stopping = Stopping(settings, transcript, members, steps, stop_orders, turns, queue)
+        self.takeovers = Takeovers(work, settings, transcript, members, turns, stopping)
         self.tasks = tasks = Tasks(work, settings, transcript, members, turns, queue, stopping)
         self.managing = managing = Managing(
             work, settings, transcript, members, steps, turns, cards, deciding, stopping

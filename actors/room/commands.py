@@ -14,6 +14,7 @@ OneLine = Annotated[str, Meta(max_length=1000, pattern=r"\A[^\r\n]*\Z")]
 Cap = Annotated[int, Meta(ge=1, le=1000)]
 Model = Annotated[str, Meta(max_length=200, pattern=r"\A\w[\w.:/@\[\]-]*\Z")]
 Effort = Annotated[str, Meta(pattern=r"\A(low|medium|high|xhigh|max)\Z")]
+SessionId = Annotated[str, Meta(pattern=r"\A[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\Z")]
 
 
 class Changes(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -52,6 +53,7 @@ class NewMember(Struct, frozen=True, forbid_unknown_fields=True):
     model: Model | None = None
     effort: Effort | None = None
     worktree: bool = False
+    session: SessionId | None = None  # a Claude Code session on its runner, from whose copy it starts
 
 
 class Command(Struct, frozen=True):
@@ -156,6 +158,16 @@ class ResetMember(Command, frozen=True):
 
 class RemoveMember(Command, frozen=True):
     handle: str
+
+
+class TakeOver(Command, frozen=True):
+    handle: str
+    id: str
+
+
+class HandBack(Command, frozen=True):
+    handle: str
+    id: str | None  # without one, whichever takeover there is
 
 
 class AddTask(Command, frozen=True):

@@ -138,6 +138,7 @@ class Members:
     def renew_session(self, member: Member, with_recap: bool) -> None:
         self.erase_session(member.runner, member.session)
         member.session, member.runner = new_session(), None
+        member.copy_of, member.takeover = None, None
         member.cursor_at_session_start, member.first_doubtful_message = member.cursor, 0
         member.has_memory, member.needs_recap = False, with_recap
         member.has_background_work, member.background_authorities = False, []

@@ -74,6 +74,10 @@ def new_member(room: str, asked: NewMember, others: Collection[str], directory: 
         raise Refusal(f"{project.name} is a cloud project: it has no runner, so it cannot join a room")
     if not runner.rooms:
         raise Refusal(f"runner {runner.name} has no room_command: set one in its runner.toml")
+    if asked.session and project.engine != "claude":
+        raise Refusal(
+            "only a Claude Code project can start from a session", code="copy-needs-claude", field="session"
+        )
     return Member(
         room=room,
         handle=handle,
@@ -82,6 +86,7 @@ def new_member(room: str, asked: NewMember, others: Collection[str], directory: 
         role=asked.role,
         model=asked.model,
         effort=asked.effort,
+        copy_of=asked.session and asked.session.lower(),
         worktree=asked.worktree,
     )
 

@@ -115,6 +115,8 @@ class Starting:
     def _obstacle(self, turn: Turn) -> Reason | None:
         """Whatever the room itself can see to be in the way."""
         directory, member, kind = self.work.directory, self.members[turn.member], self.settings.kind
+        if member.takeover:
+            return reason(Rule.TAKEOVER, "wait-takeover", person=member.takeover.person)
         runner = directory.runner_of(turn.project)
         if runner and self.work.link.silent_since(runner) is not None:
             return reason(Rule.RUNNER_OFFLINE, "wait-runner", runner=runner)
@@ -266,6 +268,7 @@ class Starting:
             brief=self.prompts.brief(member),
             prompt=prompt,
             resume=member.has_memory and kind.keeps_session,
+            copy_of=member.copy_of,
             place=(0 if turn.lead.origin.is_person_speaking else 1, turn.created),
             model=member.model,
             effort=member.effort,

@@ -86,9 +86,12 @@ class Stopping:
             self.stop_orders.give(member.runner, member.session, member.epoch, [], announce)
 
     def renew_session(self, member: Member, memory_was_lost: bool) -> None:
-        self.members.renew_session(member, with_recap=memory_was_lost)
+        was_to_be_copied = None if member.has_memory else member.copy_of
+        self.members.renew_session(member, with_recap=memory_was_lost and not was_to_be_copied)
         self.turns.try_all_again(member.handle)  # the old session will announce no vacancy
-        if memory_was_lost:
+        if memory_was_lost and was_to_be_copied:
+            self.transcript.announce(line("copy-not-found", member=member.handle, session=was_to_be_copied))
+        elif memory_was_lost:
             self.transcript.announce(line("memory-lost", member=member.handle))
 
     def give_up(self, turn: Turn, why: Reason) -> None:

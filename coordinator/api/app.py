@@ -28,6 +28,7 @@ from coordinator.api import (  # noqa: F401
     runners,
     schedules,
     signin,
+    takeovers,
     tasks,
     telegram,
     turns,

@@ -195,11 +195,14 @@ def list_members(name: str, as_json: bool) -> None:
 @click.argument("name", metavar="ROOM")
 @click.argument("spec", metavar="HANDLE[=PROJECT]")
 @click.option("--project", help="Its project, if that is not named as the handle is.")
+@click.option("--session", help="Start from a copy of the Claude Code session with this id, on its runner.")
 @member_options
-def add(name: str, spec: str, project: str | None, as_json: bool, **given: Any) -> None:
+def add(name: str, spec: str, project: str | None, session: str | None, as_json: bool, **given: Any) -> None:
     """Add a project's terminal to a room."""
     body = {"handle": spec, "project": project} if project else _member(spec)
-    changed = Client().post(path("rooms", name, "members"), body | _member_changes(given))
+    changed = Client().post(
+        path("rooms", name, "members"), body | _member_changes(given) | {"session": session}
+    )
     report(changed, as_json, f"{_handles(changed)[-1]} joined.")
 
 

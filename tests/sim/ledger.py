@@ -76,6 +76,7 @@ class Member:
     session: str
     seen: int  # the last message that it was given, or that came before it joined
     unsure: bool = False  # nobody can know whether its last prompt arrived
+    taken_over: bool = False
 
 
 @dataclass

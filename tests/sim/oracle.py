@@ -38,6 +38,9 @@ class Oracle(Reader):
             require(
                 not is_unique or text.split()[0] not in start.prompt, "deleted", f"{what} is given #{seq}"
             )
+        require(
+            not room.members[start.handle].taken_over, "takeover", f"{what} starts in a session that is open"
+        )
         calls.sort(key=lambda call: call.seq)
         lead, person, paid = self._authority(room, start, calls)
         if "executing elsewhere" in rest:

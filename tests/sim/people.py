@@ -17,6 +17,7 @@ WEIGHTS = {
     "chat": 3,
     "task": 3,
     "fire": 3,
+    "take_over": 1,
     "decide": 7,
     "carry_on": 5,
     "retry": 3,
@@ -191,6 +192,21 @@ class People:
         self.do(
             room, self.pick((add, add, tune, c.RemoveMember("owner", handle), c.ResetMember("owner", handle)))
         )
+
+    def take_over(self, room, by):
+        """The session is handed back by the owner, and again and again, as `otagh takeover` keeps trying."""
+        handle, id = self.pick(HANDLES), self.kernel.new_id()
+
+        def hand_back(first_try=True):
+            up = self.coordinator.up
+            members = self.coordinator.store.members(room) if up else []
+            if first_try or not up or any(each.takeover and each.takeover.id == id for each in members):
+                self.kernel.after(5, lambda: hand_back(first_try=False))
+            if up:
+                self.do(room, c.HandBack("owner", handle, id))
+
+        self.do(room, c.TakeOver(by, handle, id))
+        self.kernel.after(self.kernel.delay(0.01, 10), hand_back)
 
     def archive(self, room, _):
         self._configure(room, archived=True)

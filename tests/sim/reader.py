@@ -137,6 +137,7 @@ class Reader:
         if member.session != row.session:
             self._end_work(room, row.handle)
             member.session, member.unsure = row.session, True  # a prompt may be on its way to the old one
+            member.taken_over = False
 
     def _card(self, room, row, cause):
         before = room.cards.get(row.id)
@@ -325,6 +326,10 @@ class Reader:
                 self._terminal_calls(room, message, run, room.moderator)
         elif key in ("go", "no", "task-assign", "task-record", "task-reject"):
             self._decided(room, message, run, room.cards[tool.arguments["card"] if run else cause.card])
+        elif key in ("taken-over", "handed-back"):
+            room.members[about["member"]].taken_over = key == "taken-over"
+            if key == "taken-over":
+                self._end_work(room, about["member"])
         elif key == "continued":
             self._continued(room, turns)
         elif key == "retried":

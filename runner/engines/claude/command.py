@@ -21,11 +21,17 @@ WITHHELD = (
 )
 
 
+def session_flags(session: str, resume: bool, copy_of: str | None) -> list[str]:
+    if resume:
+        return ["--resume", session]
+    return [*([f"--resume={copy_of}", "--fork-session"] if copy_of else []), "--session-id", session]
+
+
 def prepare(launch: Launch, site: Site, boundary: Boundary | None) -> tuple[list[str], dict[str, str]]:
     """Whatever is long or private goes in a file, since any user can read a command line."""
     site.scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
     command = [*site.command, *STREAM]
-    command += ["--resume" if launch.resume else "--session-id", launch.session]
+    command += session_flags(launch.session, launch.resume, launch.copy_of)
     brief = launch.brief
     if boundary:
         brief += f"\n\nYour working folder is {boundary.folder}. {reading.ADVICE}"

@@ -22,6 +22,7 @@ import {
 import { t } from "../lib/words.js";
 import { app, projectNamed } from "../state.js";
 import { freshStart } from "./deleting.js";
+import { handBack, takeoverTool } from "./takeover.js";
 import { stateOf, stopMember } from "./turns.js";
 
 function efforts() {
@@ -38,6 +39,7 @@ function efforts() {
 function presence(talk, member, turns) {
 	const status = talk.statuses.get(member.handle);
 	const turn = turns.find((each) => each.state === "running") ?? turns[0];
+	if (member.taken_over_by) return [t("Taken over by {person}", { person: member.taken_over_by }), "warn"];
 	if (projectNamed(member.project)?.online === false) return [t("Runner offline"), "bad"];
 	if (["interrupting", "closing"].includes(status?.phase)) return [t("Stopping…"), "warn"];
 	if (turn) return stateOf(turn.state);
@@ -89,7 +91,9 @@ function memberRow(talk, member) {
 		talk.mayCommand &&
 			turns.length + background.length > 0 &&
 			tool("stop", t("Stop @{member}", { member: name }), () => stopMember(talk, name), { class: "bad" }),
+		turns.length + background.length === 0 && takeoverTool(talk, member),
 		talk.mayManage && tool("more", t("Manage @{member}", { member: name }), () => manage(talk, member)),
+		handBack(talk, member),
 		moderator && fullAuthority(talk),
 	);
 }
@@ -130,10 +134,19 @@ function addMember(talk) {
 		),
 		field(t("Handle"), input("handle", "", { maxlength: 32 }), t("In any script. If empty, the project's name.")),
 		field(t("Role"), input("role")),
+		field(
+			t("Start from a Claude Code session"),
+			input("session", "", { dir: "ltr" }),
+			t("Optional: the id of a session on its runner's machine. It gets a copy."),
+		),
 		worktreeTick(false),
 	];
 	formDialog(t("Add a member"), t("Add"), fields, (member) =>
-		post(`${talk.path}/members`, { ...member, worktree: Boolean(member.worktree) }),
+		post(`${talk.path}/members`, {
+			...member,
+			session: member.session.trim() || null,
+			worktree: Boolean(member.worktree),
+		}),
 	);
 }
 
