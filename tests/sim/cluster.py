@@ -30,6 +30,7 @@ from runner import service
 from runner.journal import Journal
 from tests.sim.engines import Engine
 from tests.sim.kernel import Crash, Host, Queue
+from tests.sim.workspaces import Workspaces
 
 # A late copy of one of these would be old news, which no real connection brings.
 NEVER_LATE = (frames.Hello, frames.Welcome, frames.Status, frames.Quota, frames.Tune, frames.Unknown)
@@ -217,6 +218,7 @@ class Machine:
         self.memory = set()  # the sessions that the engine can resume
         self.transcripts = SimpleNamespace(erase=lambda session, _: self.memory.discard(session))
         self.engines = []
+        self.reports = {}  # by id, until the coordinator has filed them
         self.runner = self.connection = None
         self.welcome = False
         self.unplugged_until = 0.0
@@ -253,6 +255,7 @@ class Machine:
             "Supervisor": supervisor,
             "asyncio": _ABSENT,
             "Journal": journal,
+            "Workspaces": lambda _home, _launcher, to_session, _send: Workspaces(self, to_session),
         }
         with patch.multiple(service, new_id=self.kernel.new_id, **parts):
             self.runner = service.Runner(self.home, self.config, _ABSENT, Mock())
