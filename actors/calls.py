@@ -17,6 +17,12 @@ class BaseOrigin(Struct, frozen=True, omit_defaults=True):
     # Somebody is waiting for the answer. So no brake holds the call, the moderator does
     # not wait for others before it answers, and the call leads the calls that it merges with.
     is_person_speaking: ClassVar[bool] = False
+
+    @property
+    def is_question(self) -> bool:
+        """A terminal made the call with the `ask` tool, and may be waiting for the answer."""
+        return False
+
     counts_against_turn_cap: ClassVar[bool] = True
 
     @property
@@ -71,6 +77,11 @@ class FromTerminal(BaseOrigin, frozen=True, tag="terminal"):
     answering: list[int] = []  # the messages that had called that turn
     is_moderator: bool = False
     has_full_authority: bool = False
+    is_asking: bool = False
+
+    @property
+    def is_question(self) -> bool:
+        return self.is_asking
 
 
 class FromEngine(BaseOrigin, frozen=True, tag="engine"):

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import Struct
+
 from actors.actor import Address, World
 from actors.grants import WORKSPACE, Grantor, Release, Reset
 from actors.ids import RunId, room_of_chain
@@ -12,6 +14,12 @@ from actors.run import GrantRequest
 
 class Quiet:
     """No turn of this chain is queued or running."""
+
+
+class TakePlaceBack(Struct, frozen=True):
+    """A run has stopped waiting for an answer. It is under way already, so it cannot be refused."""
+
+    run: RunId
 
 
 class Chain(Grantor):
@@ -27,7 +35,7 @@ class Chain(Grantor):
 
     def read_turn_rows(self, room: str | None) -> None:
         sent = [(turn, turn.run) for turn in self.store.chain_turns(self.address.name) if turn.run]
-        self.places = {run.id for turn, run in sent if turn.state == "running" and not turn.is_cut_off}
+        self.places = {run.id for turn, run in sent if turn.holds_place}
         self.allowance_number = max((turn.lead.allowance_number for turn, _ in sent), default=0)
         self.counted_runs = {run.id for _, run in sent if run.allowance_number == self.allowance_number}
 
@@ -36,6 +44,8 @@ class Chain(Grantor):
             case GrantRequest():
                 self.quiet = False
                 self._admit(message)
+            case TakePlaceBack():
+                self.places.add(message.run)
             case Release():
                 self.places.discard(message.run)
                 if not message.started:

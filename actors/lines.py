@@ -27,6 +27,7 @@ LINES = {
     "wait-runner": "waits for runner {runner}, which is offline",
     "wait-project": "waits until project {project} is free",
     "wait-gather": "waits for {members} to reply",
+    "wait-answer": "waits for an answer from {members}",
     "wait-place": "waits for a place: at most {cap} terminals of a chain run at once",
     "wait-session": "waits for a place: all of the runner's sessions have work",
     "wait-background": "waits for background work in the other mode ({work}); stopping the member ends it",

@@ -94,6 +94,7 @@ class Tally(Record, kw_only=True):
     step_allowance_number: int = 0  # rises at each refill and each Stop, which both replace the steps
     told_no_step_is_left: bool = False
     last_withdrawn_message: int = 0
+    mentions_of_people: dict[str, list[int]] = {}  # for each person, the latest messages that mention them
     working_chains: list[ChainId] = []  # every other chain is at rest
 
 
@@ -117,6 +118,7 @@ class Member(Record, kw_only=True, omit_defaults=True):
     epoch: int = 0
     cursor: int = 0  # the last message that it was given
     first_doubtful_message: int = 0  # from here to the cursor, its engine may not have kept what it got
+    given_during_turn: list[int] = []  # later messages that it has had already, such as the answer to an ask
     cursor_at_session_start: int = 0
     has_memory: bool = False  # a turn has reached this session's engine
     copy_of: str | None = None  # the Claude Code session whose copy this one begins as

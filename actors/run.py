@@ -24,6 +24,20 @@ class GrantRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     waiting_since: float | None = None  # set if the turn waits for a busy workspace
 
 
+class Ask(Struct, frozen=True, omit_defaults=True):
+    """One use of the `ask` tool."""
+
+    question: int  # the number of its message
+    member: str
+    at: float
+    answer: int | None = None
+    why_unanswered: str = ""
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.answer or self.why_unanswered)
+
+
 class Run(Struct, kw_only=True, omit_defaults=True):
     id: RunId
     mode: Mode
@@ -48,4 +62,5 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     may_miss_vacancy: bool = False  # if it is refused, the `Vacancy` may have come already, or been lost
     stop_reason: Reason | None = None
     tool_answers: dict[str, str] = {}  # by the id of the tool call, so that a repeated call acts once
+    asks: dict[str, Ask] = {}  # by the id of the tool call
     usage: Usage = Usage()

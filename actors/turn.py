@@ -35,6 +35,7 @@ class Phase(StrEnum):
 
     # A runner has it.
     RUNNING = "running"
+    ASKING = "asking"  # it waits for a member's answer, with its workspace but with no place in the chain
     STOPPING = "stopping"  # it may no longer use the room's tools, and its reply will call nobody
     CUT_OFF = "cut-off"  # it has given back its place in the chain, and keeps its workspace
     CUT_OFF_WHILE_STOPPING = "cut-off-while-stopping"
@@ -103,6 +104,15 @@ TRANSITIONS: dict[Phase, dict[Phase, str]] = {
         Phase.WAITING_FOR_BACKGROUND_OR_WORKSPACE: "the same, and only a busy workspace made it consultative",
         Phase.CANCELLED: "the runner refused it, because its engine can take no consultative turn",
         Phase.STOPPING: "it was stopped, its session was closed, or it began by itself and may not go on",
+        Phase.ASKING: "it put a question to a member, or its runner is back while that question is open",
+        Phase.CUT_OFF: "its runner has been silent for 60 seconds",
+        Phase.ABANDONED: _GIVEN_UP,
+    },
+    Phase.ASKING: {
+        Phase.RUNNING: "the answer came, could never come, or has not come in 10 minutes",
+        Phase.DONE: "the engine gave up waiting, and finished",
+        Phase.FAILED: "the engine or the runner failed",
+        Phase.STOPPING: "it was stopped, or its session was closed",
         Phase.CUT_OFF: "its runner has been silent for 60 seconds",
         Phase.ABANDONED: _GIVEN_UP,
     },
@@ -147,7 +157,7 @@ LIVE = ("queued", "held", "running")
 _PHASES_OF_STATE: dict[TurnState, set[Phase]] = {
     "queued": {Phase.QUEUED, Phase.REQUESTING, *TURNED_AWAY},
     "held": {Phase.HELD},
-    "running": {Phase.RUNNING, *_STOPPING, *_CUT_OFF},
+    "running": {Phase.RUNNING, Phase.ASKING, *_STOPPING, *_CUT_OFF},
     "done": {Phase.DONE},
     "interrupted": {Phase.INTERRUPTED},
     "failed": {Phase.FAILED, Phase.ABANDONED},
@@ -254,6 +264,11 @@ class Turn(Record, kw_only=True, omit_defaults=True):
     @property
     def is_cut_off(self) -> bool:
         return self.phase in _CUT_OFF
+
+    @property
+    def holds_place(self) -> bool:
+        """Whether it counts against its chain's concurrency cap."""
+        return self.state == "running" and self.phase is not Phase.ASKING and not self.is_cut_off
 
     @property
     def was_begun_by_engine(self) -> bool:

@@ -8,15 +8,25 @@ from typing import Literal
 
 from msgspec import Struct
 
-from actors.records import Person, Room
+from actors.deletions import is_deleted
+from actors.records import Message, Person, Room
 from actors.turn import Turn
 from coordinator import views
 from coordinator.store.store import Store
+from coordinator.store.tables import Mark
 from coordinator.triggers.records import Schedule
 
 MAX_FAILED = 50  # turns looked at in each room
+MAX_UNREAD_TURNS = 100  # among which a person's chains are looked for
+SILENT_TURNS = 12  # an allowance for turns that left no message, as after a call to every member
+EXCERPT = 300  # characters
 
-NeedKind = Literal["card", "held", "cut-off", "failed", "paused"]
+NeedKind = Literal["card", "held", "cut-off", "failed", "paused", "mention", "at-rest"]
+
+
+class Excerpt(Struct):
+    author: str
+    text: str
 
 
 class Need(Struct):
@@ -27,13 +37,18 @@ class Need(Struct):
     seq: int  # the message at which to open the room
     turn: views.TurnView | None = None
     card: views.CardView | None = None
+    message: Excerpt | None = None  # set if the entry ends when this message is read
 
 
 def needs_in(store: Store, room: Room, person: Person) -> list[Need]:
     """The caller has made sure that this person sees the room."""
-    if room.archived or not room.behaviour.is_conversation or not (person.owner or person.commands):
+    if room.archived or not room.behaviour.is_conversation:
         return []
+    unread = _unread_needs(store, room, store.mark(room.name, person.name))
+    if not (person.owner or person.commands):
+        return unread
     return [
+        *unread,
         *_cards(store, room),
         *_stuck_turns(store, room),
         *_failed_turns(store, room, person),
@@ -76,3 +91,40 @@ def _paused_schedules(store: Store, room: Room, person: Person) -> Iterator[Need
         if schedule.gave_up_at:
             seq = schedule.runs[-1].seq or store.tally(room.name).seq
             yield Need(f"paused {schedule.id}", "paused", room.name, schedule.gave_up_at, seq)
+
+
+def _unread_needs(store: Store, room: Room, mark: Mark) -> list[Need]:
+    """The unread messages that mention this person, or with which one of their chains came to rest."""
+    tally = store.tally(room.name)
+    if tally.seq <= mark.read:
+        return []
+    kinds: dict[int, NeedKind] = dict.fromkeys(_last_replies(store, mark, tally.seq - mark.read), "at-rest")
+    kinds |= dict.fromkeys(tally.mentions_of_people.get(mark.person, ()), "mention")
+    messages = (store.message(room.name, seq) for seq in sorted(kinds) if seq > mark.read)
+    return [_until_read(each, kinds[each.seq]) for each in messages if each and not is_deleted(each)]
+
+
+def _until_read(message: Message, kind: NeedKind) -> Need:
+    excerpt = Excerpt(message.author, message.text[:EXCERPT])
+    return Need(
+        f"{kind} {message.room} {message.seq}", kind, message.room, message.at, message.seq, message=excerpt
+    )
+
+
+def _last_replies(store: Store, mark: Mark, unread: int) -> Iterator[int]:
+    """Of this person's chains that have ended. One that left a card or a failure is listed for that."""
+    chains: dict[str, list[Turn]] = {}
+    for turn in store.turns(mark.room, None, min(unread + SILENT_TURNS, MAX_UNREAD_TURNS)):
+        if turn.lead.starter == mark.person:
+            chains.setdefault(turn.lead.chain, []).append(turn)
+    if not chains:
+        return
+    still_open = {call.chain for turn in store.live_turns(mark.room) for call in turn.calls}
+    turns_with_cards = {card.turn for card in store.pending_cards(mark.room)}
+    for chain, turns in chains.items():
+        is_listed = any(
+            turn.id in turns_with_cards or (turn.state == "failed" and not turn.retried) for turn in turns
+        )
+        replies = [turn.reply for turn in turns if turn.reply and turn.state == "done"]
+        if replies and not is_listed and chain not in still_open:
+            yield max(replies)

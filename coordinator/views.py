@@ -7,7 +7,8 @@ from msgspec import Struct
 from actors.calls import Call, FromPerson, FromTerminal
 from actors.ids import ChainId
 from actors.lines import words
-from actors.records import Card, Message, Room, Task, Wording, Worktree
+from actors.records import Card, Message, Person, Room, Task, Wording, Worktree
+from actors.rules.rights import people_in
 from actors.turn import Turn
 from coordinator.store.store import Store
 from protocol.changes import Changes
@@ -213,13 +214,15 @@ class RoomView(Struct):
     archived: bool
     members: list[MemberView]
     worktrees: list[WorktreeView]
+    people: list[str]  # those who see the room, and so can be mentioned
     stopping: list[str]  # runners that have yet to confirm a Stop
     seq: int
     cursor: str
 
 
 def room_view(store: Store, room: Room) -> RoomView:
-    tally = store.tally(room.name)
+    tally, members = store.tally(room.name), store.members(room.name)
+    people = people_in(room, {member.project for member in members}, store.select(Person))
     return _shared(
         RoomView,
         room,
@@ -227,8 +230,9 @@ def room_view(store: Store, room: Room) -> RoomView:
         worktrees=[worktree_view(each) for each in store.worktrees(room.name)],
         members=[
             _shared(MemberView, member, taken_over_by=member.takeover.person if member.takeover else None)
-            for member in store.members(room.name)
+            for member in members
         ],
+        people=[person.name for person in people],
         stopping=sorted({order.runner for order in store.stop_orders(room.name) if order.announce}),
         seq=tally.seq,
         cursor=f"{tally.rev}.{tally.seq}",

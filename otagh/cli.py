@@ -17,6 +17,7 @@ COMMANDS = {
     "turns": ["turns", "stop", "continue", "retry", "withdraw", "abandon", "cards", "go", "no", "usage"],
     "review": ["diff", "undo", "merge", "worktree"],
     "rooms": ["room", "member"],
+    "needs": ["needs"],
     "deleting": ["delete"],
     "takeover": ["takeover"],
     "projects": ["project"],

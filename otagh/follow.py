@@ -68,7 +68,7 @@ class Follower:
                 turn["state"] == "queued"
                 and turn["story"]
                 and turn["rule"] not in ("concurrency-cap", "continue")
-            ):
+            ) or turn["rule"] == "ask":
                 self._note(turn, turn["reason"])
             elif turn["state"] in ("interrupted", "cancelled") and turn["rule"] != "calls-merge":
                 self._note(turn, f"{turn['state']}: {turn['reason']}")
@@ -80,6 +80,9 @@ class Follower:
             if message["kind"] == "terminal" and message["turn"] in self.turns:
                 speech = self._speech(message["turn"])
                 speech.text, speech.finished = message["text"], True
+            elif message["kind"] == "terminal" and not message["turn"] and message["chain"] in self._chains:
+                question = _Speech(f"@{message['author']} asks", message["text"], finished=True)
+                self._speeches[f"#{message['seq']}"] = question
             elif message["kind"] == "system" and (
                 message["chain"] in self._chains or message["turn"] in self.turns
             ):

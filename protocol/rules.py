@@ -5,6 +5,7 @@ from enum import StrEnum
 
 class Rule(StrEnum):
     AFTER_STOP = "after-stop"
+    ASK = "ask"
     AUTHORISED = "authorised"
     BACKGROUND_BLOCKS_SWITCH = "background-blocks-switch"
     BUDGET_BRAKE = "budget-brake"

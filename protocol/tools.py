@@ -20,6 +20,13 @@ class Members(Struct):
     """List this room's members, their roles and what each is doing."""
 
 
+class Ask(Struct):
+    """Put a question or a job to one member, and wait for its answer. Your turn then goes on."""
+
+    member: Line
+    question: Text
+
+
 class RequestRun(Struct):
     """Ask for Go to use a tool for an action. With Go you get a new, authorised turn."""
 
@@ -69,6 +76,7 @@ HISTORY_TOOLS: dict[str, type[Struct]] = {"git_log": GitLog, "git_blame": GitBla
 TOOLS: dict[str, type[Struct]] = {
     "history": History,
     "members": Members,
+    "ask": Ask,
     "request_run": RequestRun,
     "propose_task": ProposeTask,
     "decide_run": DecideRun,

@@ -185,9 +185,11 @@ class RoomActor(Actor):
         """Start what can start now, commit, and see when the room must next wake by itself."""
         parts = self.parts
         parts.watching.act_on_deadlines()
+        parts.asking.review()  # first, so that an asker gets the place that its answerer has just left
         parts.starting.advance()
+        parts.asking.review()  # again, because a brake may have held a question just now
         parts.work.commit()
-        self._next_deadline = parts.watching.next_deadline()
+        self._next_deadline = min(parts.watching.next_deadline(), parts.asking.next_deadline)
         self._set_alarm()
 
     def _set_alarm(self) -> None:

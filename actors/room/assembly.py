@@ -2,6 +2,7 @@
 
 from actors.actor import World
 from actors.ports import Ports
+from actors.room.asking import Asking
 from actors.room.background import BackgroundTurns
 from actors.room.budget import Budget
 from actors.room.cards import Cards
@@ -56,7 +57,8 @@ class RoomParts:
         self.firing = Firing(work, settings, transcript, members, turns, queue)
         self.resuming = Resuming(work, settings, transcript, members, steps, turns, queue)
         self.deciding = deciding = Deciding(work, settings, transcript, steps, turns, queue, cards)
-        self.tools = RoomTools(work, settings, transcript, members, turns, deciding, slow_work)
+        self.asking = asking = Asking(work, settings, transcript, members, turns, queue)
+        self.tools = RoomTools(work, settings, transcript, members, turns, deciding, asking, slow_work)
         self.stopping = stopping = Stopping(settings, transcript, members, steps, stop_orders, turns, queue)
         self.takeovers = Takeovers(work, settings, transcript, members, turns, stopping)
         self.tasks = tasks = Tasks(work, settings, transcript, members, turns, queue, stopping)
@@ -80,6 +82,7 @@ class RoomParts:
             turns,
             queue,
             deciding,
+            asking,
             stopping,
             background,
             slow_work,

@@ -153,6 +153,8 @@ class Deleting:
         """Whether the member's present session was given the message, or wrote it."""
         running = [turn for turn in self.turns.running_for(member.handle) if self.members.who_ran(turn)]
         given_upto = max([member.cursor, *(turn.current_run.last_message_in_prompt for turn in running)])
+        if message.seq in member.given_during_turn:
+            return True
         if member.cursor_at_session_start < message.seq <= given_upto:
             return True
         # A call is given even to a session that began after it, and a reply comes after the cursor.

@@ -6,9 +6,10 @@ from typing import Any
 
 from actors.deletions import Erasure
 from actors.kinds import ProjectRoom, RoomKind
-from actors.records import Member
+from actors.records import Member, Person, Room
 from actors.room.work import UnitOfWork
 from actors.rules.names import pick
+from actors.rules.rights import people_in
 from actors.turn import Turn
 from protocol import frames
 
@@ -23,7 +24,7 @@ class Members:
         self._kind = kind
         self._by_handle = {member.handle: member for member in work.store.members(work.room)}
         self.statuses: dict[str, frames.Status] = {}  # by handle; only for display, so not kept on disk
-        self.roster_version = 0  # rises whenever the members or their roles change
+        self.roster_version = 0  # rises whenever the members, their roles or the people may have changed
         if not self._by_handle and (project_room := ProjectRoom.named(work.room)):
             project = project_room.project
             self.add(Member(room=work.room, handle=project, project=project, session=new_session()))
@@ -72,6 +73,13 @@ class Members:
         return turn_id if self._work.directory.projects[member.project].tasks_in_worktrees else None
 
     # The roster
+
+    def people(self, room: Room) -> list[Person]:
+        projects = {member.project for member in self}
+        return people_in(room, projects, self._work.directory.people.values())
+
+    def note_people_may_have_changed(self) -> None:
+        self.roster_version += 1
 
     def add(self, member: Member) -> None:
         self._by_handle[member.handle] = member
@@ -128,6 +136,13 @@ class Members:
 
     def advance_cursor(self, member: Member, seq: int) -> None:
         member.cursor = max(member.cursor, seq)
+        if member.given_during_turn:
+            member.given_during_turn = [later for later in member.given_during_turn if later > member.cursor]
+        self._work.save(member)
+
+    def note_given_during_turn(self, member: Member, seq: int) -> None:
+        """Its next turn then leaves this message out."""
+        member.given_during_turn.append(seq)
         self._work.save(member)
 
     def raise_epoch(self, member: Member, at_least: int = 0) -> None:

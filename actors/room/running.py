@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from actors.deletions import is_deleted
 from actors.ids import turn_of_run
 from actors.lines import because, line, reason
+from actors.room.asking import Asking
 from actors.room.background import BackgroundTurns
 from actors.room.budget import Budget
 from actors.room.deciding import Deciding
@@ -48,6 +49,7 @@ class Running:
     turns: Turns
     queue: Queue
     deciding: Deciding
+    asking: Asking
     stopping: Stopping
     background: BackgroundTurns
     slow_work: SlowWork
@@ -154,7 +156,7 @@ class Running:
                 self.members.note_background_work(member, frame.background)
         text = frame.text.strip("\n") if frame.text.strip() else ""
         if (text or frame.activity) and not self._is_deleted_task(turn):
-            reach = self._whom_reply_calls(turn, text) if may_call else Reach([], [])
+            reach = self._whom_reply_calls(turn, text) if may_call else Reach([], [], [])
             self._post_reply(turn, text, frame.activity, reach, may_call)
 
     def _is_deleted_task(self, turn: Turn) -> bool:
@@ -180,6 +182,10 @@ class Running:
         self, turn: Turn, text: str, activity: list[str], reach: Reach | None, may_call: bool
     ) -> None:
         is_moderator = turn.member == self.settings.current.moderator and bool(self.members.who_ran(turn))
+        recipients = reach.recipients if reach else []
+        questions = [call.seq for call in turn.calls if call.origin.is_question]
+        if questions and may_call:
+            recipients = self.asking.whom_answer_calls(turn, recipients)
         reply = self.transcript.append(
             kind="terminal",
             author=turn.member,
@@ -188,15 +194,17 @@ class Running:
             moderator=is_moderator,
             chain=turn.lead.chain,
             turn=turn.id,
-            recipients=reach.recipients if reach else [],
+            reply_to=questions[-1] if questions else None,
+            recipients=recipients,
             activity=activity[: frames.MAX_ACTIVITY],
         )
         self.turns.note_reply(turn, reply.seq)
         if not reach:
             self.transcript.announce(line("mentions-unread", member=turn.member), turn=turn.id)
-            return
-        if reach.unknown:
-            handles = ", ".join(f"@{name}" for name in reach.unknown[:10])
-            self.transcript.announce(line("unknown-handle", member=turn.member, handles=handles))
-        for handle in reach.recipients:
+        else:
+            self.transcript.note_mentions_of_people(reply, reach.people)
+            if reach.unknown:
+                handles = ", ".join(f"@{name}" for name in reach.unknown[:10])
+                self.transcript.announce(line("unknown-handle", member=turn.member, handles=handles))
+        for handle in recipients:
             self.queue.enqueue(handle, [self.queue.call_from_turn(turn, reply.seq)])

@@ -71,6 +71,7 @@ class Talking:
             files=[replace(file, seq=call.seq) for file in command.files],
             key=key,
         )
+        self.transcript.note_mentions_of_people(message, reach.people)
         self.steps.refill()
         for handle in reach.recipients:
             self.queue.enqueue(handle, [call])

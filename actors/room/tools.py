@@ -9,9 +9,10 @@ import msgspec
 
 from actors.lines import words
 from actors.records import Message
+from actors.room.asking import Asking
 from actors.room.deciding import Deciding
 from actors.room.members import Members
-from actors.room.prompt import MAX_CALLING_TEXT, as_data, introduce
+from actors.room.prompt import MAX_CALLING_TEXT, as_data, introduce, introduce_people
 from actors.room.settings import Settings
 from actors.room.slow_work import SlowWork
 from actors.room.transcript import Transcript
@@ -34,6 +35,7 @@ class RoomTools:
     members: Members
     turns: Turns
     deciding: Deciding
+    asking: Asking
     slow_work: SlowWork
 
     def __post_init__(self) -> None:
@@ -47,24 +49,28 @@ class RoomTools:
 
     def hear_call(self, runner: str, frame: frames.ToolCall) -> None:
         try:
-            result = frames.ToolResult(frame.id, self._answer(runner, frame))
+            result = self._answer(runner, frame)
         except (Refusal, msgspec.ValidationError) as error:
             result = frames.ToolResult(frame.id, str(error), error=True)
-        self.work.send(runner, result)
+        if result:
+            self.work.send(runner, result)
 
-    def _answer(self, runner: str, frame: frames.ToolCall) -> str:
+    def _answer(self, runner: str, frame: frames.ToolCall) -> frames.ToolResult | None:
+        """None if the result will be sent later."""
         turn = self.turns.with_open_run(runner, frame.run)
         if not turn or turn.is_stopping or not self.settings.kind.is_conversation:
             raise Forbidden("the room's tools work only while your turn in the room runs")
         if frame.name not in tools.TOOLS or frame.name in tools.HISTORY_TOOLS:
             raise NotFound(f"there is no tool {frame.name}")
         arguments = msgspec.convert(frame.arguments, tools.TOOLS[frame.name])
+        if isinstance(arguments, tools.Ask):
+            return self.asking.ask(turn, frame.id, arguments)
         if read := self._tools_that_read.get(type(arguments)):
-            return read(turn, arguments)
+            return frames.ToolResult(frame.id, read(turn, arguments))
         if frame.id not in turn.current_run.tool_answers:
             answer = self._tools_that_act[type(arguments)](turn, arguments)
             self.turns.note_tool_answer(turn, frame.id, answer)
-        return turn.current_run.tool_answers[frame.id]
+        return frames.ToolResult(frame.id, turn.current_run.tool_answers[frame.id])
 
     def _history(self, turn: Turn, asked: tools.History) -> str:
         entries: list[str] = []
@@ -91,4 +97,4 @@ class RoomTools:
             own = [other for other in live if other.member == member.handle]
             doing = "; ".join(f"{other.state}, {words(other.story[-1].line)}" for other in own) or "idle"
             lines.append(f"{introduce(member, self.settings.current)} [project {member.project}; {doing}]")
-        return "\n".join(lines)
+        return "\n".join([*lines, introduce_people(self.members.people(self.settings.current))])

@@ -12,6 +12,7 @@ from protocol.frames import File
 
 MAX_RECENT_MESSAGES = 64
 MAX_RECENT_CHARACTERS = 64_000
+MAX_MENTIONS = 20  # of one person, that are remembered for their Needs you
 
 
 class Transcript:
@@ -44,6 +45,11 @@ class Transcript:
     def announce(self, said: Wording, **fields: Any) -> Message:
         """Add a system line."""
         return self.append(kind="system", author="system", text=words(said), line=said, **fields)
+
+    def note_mentions_of_people(self, message: Message, people: list[str]) -> None:
+        mentions = self._work.tally.mentions_of_people
+        for person in people:
+            mentions[person] = [*mentions.get(person, []), message.seq][-MAX_MENTIONS:]
 
     def rewrite(self, message: Message) -> None:
         """Put a message that has lost its text, or a file, in the place of the one with its number."""

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from actors.calls import Call
-from actors.chain import Quiet
+from actors.chain import Quiet, TakePlaceBack
 from actors.grants import CHAIN, WORKSPACE, Release
 from actors.ids import ChainId, RunId, turn_of_run
 from actors.lines import line
@@ -11,7 +11,7 @@ from actors.records import Reason
 from actors.room.drafts import Drafts
 from actors.room.work import UnitOfWork
 from actors.rules.resting import working_chains
-from actors.run import GrantRequest, Run
+from actors.run import Ask, GrantRequest, Run
 from actors.turn import TURNED_AWAY, Phase, Turn, Verdict
 from actors.workspace import JoinLine, LeaveLine, Occupy
 from protocol.changes import Changes
@@ -60,7 +60,7 @@ class Turns:
 
     def places_taken_in(self, chain: ChainId) -> int:
         """The room's own count, which knows of places given back since the chain last answered."""
-        running = sum(turn.lead.chain == chain and not turn.is_cut_off for turn in self.running.values())
+        running = sum(turn.lead.chain == chain and turn.holds_place for turn in self.running.values())
         requests = (turn.request for turn in self.queued.values() if turn.request)
         return running + sum(request.chain == chain for request in requests)
 
@@ -201,6 +201,19 @@ class Turns:
     def note_tool_answer(self, turn: Turn, tool_call: str, answer: str) -> None:
         turn.current_run.tool_answers[tool_call] = answer
         self._work.save(turn)
+
+    def note_ask(self, turn: Turn, tool_call: str, ask: Ask) -> None:
+        turn.current_run.asks[tool_call] = ask
+        self._work.save(turn)
+
+    def begin_asking(self, turn: Turn, reason: Reason) -> None:
+        if turn.holds_place:
+            self._release(turn.current_run.id, turn.lead.chain, None, started=True)
+        self.move(turn, Phase.ASKING, reason)
+
+    def end_asking(self, turn: Turn) -> None:
+        self.move(turn, Phase.RUNNING, turn.reason_for_mode)
+        self._work.tell(CHAIN, turn.lead.chain, TakePlaceBack(turn.current_run.id))
 
     def note_outcome(self, turn: Turn, reached_engine: bool, usage: Usage) -> None:
         turn.current_run.reached_engine = reached_engine

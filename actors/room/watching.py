@@ -107,6 +107,7 @@ class Watching:
     def recheck(self) -> None:
         """After any change to people, projects, runners or the room's own settings."""
         directory = self.work.directory
+        self.members.note_people_may_have_changed()
         self.tasks.take_assigned()
         self.queue.cancel_revoked_turns()
         self.starting.judge_waiting_turns_again()

@@ -68,7 +68,8 @@ def gather_ends(turn: Turn) -> float:
 
 def still_awaited(turn: Turn, live: Iterable[Turn], now: float) -> list[str]:
     """The members whose replies the moderator's turn waits for: those called together with its callers."""
-    if any(call.origin.is_person_speaking for call in turn.calls) or now >= gather_ends(turn):
+    is_awaited = any(call.origin.is_person_speaking or call.origin.is_question for call in turn.calls)
+    if is_awaited or now >= gather_ends(turn):
         return []
     callers = [call.origin for call in turn.calls if isinstance(call.origin, FromTerminal)]
     group = {seq for caller in callers for seq in caller.answering}

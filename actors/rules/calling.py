@@ -13,6 +13,7 @@ MentionFinder = Callable[[str, Collection[str]], Mentions]
 class Reach(NamedTuple):
     recipients: list[str]
     unknown: list[str]
+    people: list[str]  # those whom it mentions, which starts no turn
 
 
 def person_calls(
@@ -24,7 +25,7 @@ def person_calls(
     find: MentionFinder = find_mentions,
 ) -> Reach:
     if not room.behaviour.calls_by_mention:
-        return Reach(list(handles), [])
+        return Reach(list(handles), [], [])
     found = find(text, handles)
     called = found.handles
     if found.everyone:
@@ -33,7 +34,7 @@ def person_calls(
         called = list(dict.fromkeys([*called, answered.author]))
     if not called and room.moderator:
         called = [room.moderator]
-    return Reach(called, _strangers(found.unknown, people))
+    return _reach(called, found.unknown, people)
 
 
 def terminal_calls(
@@ -45,12 +46,15 @@ def terminal_calls(
     find: MentionFinder = find_mentions,
 ) -> Reach:
     if not room.behaviour.calls_by_mention:
-        return Reach([], [])
+        return Reach([], [], [])
     found = find(text, handles)
-    return Reach([handle for handle in found.handles if handle != author], _strangers(found.unknown, people))
+    return _reach([handle for handle in found.handles if handle != author], found.unknown, people)
 
 
-def _strangers(names: list[str], people: Iterable[str]) -> list[str]:
-    """Naming a person calls nobody, and is no mistake."""
-    known = {fold(person) for person in people} if names else ()
-    return [name for name in names if fold(name) not in known]
+def _reach(called: list[str], other_names: list[str], people: Iterable[str]) -> Reach:
+    """A name that is no member's is either a person's or a mistake."""
+    if not other_names:
+        return Reach(called, [], [])
+    known = {fold(person): person for person in people}
+    unknown = [name for name in other_names if fold(name) not in known]
+    return Reach(called, unknown, [known[fold(name)] for name in other_names if fold(name) in known])

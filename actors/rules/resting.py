@@ -7,7 +7,7 @@ from actors.turn import Turn
 from protocol.rules import Rule
 
 _ENDED_ONLY_FROM_OUTSIDE = (Rule.RUNNER_OFFLINE, Rule.NEEDS_RUNNER)  # by a person, or a runner's return
-_WAITS_FOR_ANOTHER_TURN = (Rule.GATHER, Rule.CALLS_MERGE)
+_WAITS_FOR_ANOTHER_TURN = (Rule.ASK, Rule.GATHER, Rule.CALLS_MERGE)
 
 
 def working_chains(queued_and_running: Iterable[Turn]) -> list[ChainId]:

@@ -21,7 +21,9 @@ class WaitingRun:
             if why := landed.lost.get(file.id):
                 self.notes_on_lost_files.append(f"{named}, is unavailable: {why}")
             lines.append(f"[{self.notes_on_lost_files[-1]}]" if why else f"[{named}: {path}]")
-        self.prompt = "\n".join([self.start.prompt, *lines])
+        # The brief says that the last line gives the mode, so the files go before it.
+        *messages, closing = self.start.prompt.rsplit("\n", 1)
+        self.prompt = "\n".join([*messages, *lines, closing])
 
 
 def _quoted(name: str) -> str:

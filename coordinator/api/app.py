@@ -21,6 +21,7 @@ from coordinator.api import (  # noqa: F401
     login,
     messages,
     monitoring,
+    needs,
     openapi,
     people,
     projects,

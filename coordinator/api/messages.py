@@ -46,6 +46,7 @@ class Keyed(Struct, forbid_unknown_fields=True):
 class Preview(Struct):
     recipients: list[str]
     unknown: list[str]
+    people: list[str]
 
 
 class Page(Struct):

@@ -60,6 +60,10 @@ class Phrasebook:
                 return self.say("@{member} is cut off", member=member)
             case "failed":
                 return self.say("@{member} failed", member=member)
+            case "mention":
+                return self.say("@{member} mentioned you", member=member)
+            case "at-rest":
+                return self.say("@{member} has finished", member=member)
             case "paused":
                 return self.say("A schedule has paused after three failures")
         return self.say("Something needs you")

@@ -5,13 +5,13 @@ import asyncio
 from msgspec import Struct
 
 from actors.room.settings import TEMPLATE
-from coordinator.api.messages import Seq
+from coordinator.api.needs import move_mark, needs_of
 from coordinator.api.people import PersonView, me
 from coordinator.api.projects import ProjectView, list_projects
 from coordinator.api.rooms import visible_rooms
 from coordinator.api.routing import Access, Visit, route
 from coordinator.api.tasks import inbox_of
-from coordinator.needs import Need, needs_in
+from coordinator.needs import Need
 
 MAX_UNREAD = 300  # messages looked at in each room; the menu says no more than "99+"
 
@@ -34,12 +34,8 @@ class Overview(Struct):
     template: str
 
 
-class Read(Struct, forbid_unknown_fields=True):
-    seq: Seq
-
-
 def _overview(visit: Visit, person: PersonView, projects: list[ProjectView]) -> Overview:
-    store, rooms, needs = visit.core.store, [], []
+    store, rooms = visit.core.store, []
     for room in visible_rooms(visit):
         mark, live = store.mark(room.name, person.name), store.live_turns(room.name)
         after = max(mark.read, store.tally(room.name).seq - MAX_UNREAD)
@@ -48,8 +44,7 @@ def _overview(visit: Visit, person: PersonView, projects: list[ProjectView]) -> 
         )
         working = any(turn.state == "running" for turn in live)
         rooms.append(Summary(room.name, room.kind, room.title, room.archived, unread, working))
-        needs += needs_in(store, room, visit.person)
-    needs.sort(key=lambda need: need.at)
+    needs = needs_of(visit)
     return Overview(person, projects, rooms, needs, len(inbox_of(visit)) if person.commands else 0, TEMPLATE)
 
 
@@ -59,24 +54,9 @@ async def overview(visit: Visit) -> Overview:
     return await asyncio.to_thread(_overview, visit, await me(visit), await list_projects(visit))
 
 
-def _move_mark(visit: Visit, read: int, dismissed: dict[str, str]) -> None:
-    core, room, person = visit.core, visit.room.name, visit.person.name
-    mark = core.store.mark(room, person)
-    mark.read = max(mark.read, min(read, core.store.tally(room).seq))
-    mark.dismissed |= dismissed
-    core.store.commit([mark])
-    core.feed.stir(room, only=person)
-
-
-@route("PUT", "/api/panel/rooms/{room}/read", Access.PERSON, panel_only=True)
-async def mark_read(visit: Visit, body: Read) -> None:
-    """Say that you have read up to this message. The mark never moves back."""
-    _move_mark(visit, body.seq, {})
-
-
 @route("POST", "/api/panel/turns/{turn}/dismiss", Access.COMMANDER, panel_only=True)
 async def dismiss(visit: Visit) -> None:
     """Take a failed turn off your own list of what needs you."""
     turn = visit.core.store.turn(visit["turn"])
     assert turn
-    _move_mark(visit, 0, {turn.member: turn.id})
+    move_mark(visit, 0, {turn.member: turn.id})

@@ -395,7 +395,7 @@ def test_the_prompt_waits_for_its_files_and_names_them(bench):
     bench.tell(Landed("another", ["/elsewhere"]))
     assert not engine.prompts
     bench.tell(Landed(run, ["/files/12-f1.pdf"]))
-    assert engine.prompts[run] == 'hello\n[File of #12, named "my \\"report\\".pdf": /files/12-f1.pdf]'
+    assert engine.prompts[run] == '[File of #12, named "my \\"report\\".pdf": /files/12-f1.pdf]\nhello'
 
 
 @rule("files-land", "nothing-silent")
@@ -407,7 +407,7 @@ def test_a_file_that_is_gone_for_good_is_named_and_the_turn_runs(bench):
     engine.says(Finished(run, "done"))
     (told,) = bench.ended(run).activity
     assert told.endswith("is unavailable: its checksum is wrong")
-    assert engine.prompts[run] == f"hello\n[{told}]"
+    assert engine.prompts[run] == f"[{told}]\nhello"
 
 
 @rule("files-land", "stop")

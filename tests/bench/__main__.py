@@ -6,11 +6,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import actors, costs, fence, load, notices, panel, review, sizes, turns, wide
+from tests.bench import actors, asking, costs, fence, load, notices, panel, review, sizes, turns, wide
 
 BENCHMARKS = {
     "latency": turns.latency,
     "turn": turns.one_room,
+    "ask": asking.ask,
     "throughput": turns.fifty_rooms,
     "stop": load.stop,
     "capacity": load.capacity,

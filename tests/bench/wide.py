@@ -179,7 +179,7 @@ class Team:
             ask(f"PATCH {room}/members/{{handle}}", lambda: {"role": self.name()}, handle="m2"),
             ask(f"POST {room}/members/{{handle}}/reset", handle="m2"),
             ask(f"DELETE {room}/members/{{handle}}", room="room2", handle=member),
-            ask("PUT /api/panel/rooms/{room}/read", {"seq": 1}),
+            ask("PUT /api/rooms/{room}/read", {"seq": 1}),
             ask("POST /api/rooms", lambda: {"name": self.name(), "members": members}),
             ask("POST /api/turns/{turn}/retry", turn=self.failed_turn),
             ask("POST /api/panel/turns/{turn}/dismiss"),

@@ -149,7 +149,8 @@ TABLE = {
     "GET /api/panel/events": PEOPLE_BY_PANEL,
     "GET /api/panel/rooms/{room}/events": READERS_BY_PANEL,
     "GET /api/panel/rooms/{room}/timeline": READERS_BY_PANEL,
-    "PUT /api/panel/rooms/{room}/read": READERS_BY_PANEL,
+    "PUT /api/rooms/{room}/read": READERS,
+    "GET /api/needs": PEOPLE,
     "POST /api/panel/turns/{turn}/dismiss": COMMANDERS_BY_PANEL,
     "GET /api/panel/tasks/{task}": COMMANDERS_BY_PANEL,
 }
@@ -158,6 +159,7 @@ TABLE = {
 TOOL_TABLE = {
     "history": ({}, True),
     "members": ({}, True),
+    "ask": ({"member": "nobody", "question": "a"}, True),
     "git_log": ({}, True),
     "git_blame": ({"path": "a"}, True),
     "request_run": ({"tool": "Bash", "action": "a", "reason": "b"}, True),
@@ -298,6 +300,7 @@ def test_only_a_terminal_reaches_the_rooms_tools(world, caller):
     done = world.run("mcp", input="".join(f"{json.dumps(call)}\n" for call in calls), **env)
     answers = [json.loads(line) for line in done.stdout.splitlines()]
     worked = {answer["id"] for answer in answers if not answer["result"].get("isError")}
+    worked |= {answer["id"] for answer in answers if "nobody" in str(answer)}  # past the guard
     expected = {name for name, (_, allowed) in TOOL_TABLE.items() if allowed and "terminal" in caller}
     assert worked == expected
 

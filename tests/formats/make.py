@@ -79,7 +79,7 @@ def finished_work(stack):
     stack.settle("past")
     stack.call("PATCH", "rooms/past", moderator="api")
     panel.put("/api/rooms/past/full", json={"on": True}).raise_for_status()
-    panel.put("/api/panel/rooms/past/read", json={"seq": 2}).raise_for_status()
+    panel.put("/api/rooms/past/read", json={"seq": 2}).raise_for_status()
     stack.ask("hello", "chat.api")
     stack.call("POST", "projects/api/tasks", title="Count", description="Count the rows")
     stack.settle("tasks.api")

@@ -270,6 +270,8 @@ def test_other_rooms_show_unread_counts_and_what_needs_you_with_a_notification(s
     assert page.evaluate("raised") == ["@api asks to run Bash", "@web failed"]
     button(page, "No").click()
     button(page, "Dismiss").click()
+    expect(page.locator(".card")).to_contain_text("@api has finished")
+    button(page, "Mark as read").click()
     expect(page.get_by_text("Nothing needs you")).to_be_visible()
     entry.click()
     expect(entry).to_have_text(room)

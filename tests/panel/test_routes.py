@@ -51,7 +51,7 @@ def test_each_person_has_their_own_unread_count_and_it_never_moves_back(shared, 
     shared.ask("@api hello", room)
     assert (summary(owner, room)["unread"], summary(staff, room)["unread"]) == (1, 2)
     for seq in (10**6, 1):
-        assert staff.put(f"/api/panel/rooms/{room}/read", json={"seq": seq}).is_success
+        assert staff.put(f"/api/rooms/{room}/read", json={"seq": seq}).is_success
     assert (summary(owner, room)["unread"], summary(staff, room)["unread"]) == (1, 0)
     shared.say("one more", room)
     assert summary(staff, room)["unread"] == 1

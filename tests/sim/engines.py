@@ -89,14 +89,22 @@ class Engine:
             case float(seconds):
                 self._later(seconds, partial(self._go_on, script))
             case (name, arguments):
-                use = UseTool(name, arguments, lambda *_: self._later(0.0, partial(self._go_on, script)))
+                answer = partial(self._hear_answer, script, self.runs[0], name, arguments)
+                use = UseTool(name, arguments, answer)
                 self.machine.host.tell(address_of(self.launch.room, self.launch.session), use)
+
+    def _hear_answer(self, script, run, tool, arguments, text, _):
+        if tool == "ask":
+            self._later(0.0, partial(self.oracle.answered, run, arguments, text))
+        self._later(0.0, partial(self._go_on, script))
 
     def _work(self, run):
         sim, kernel = self.sim, self.kernel
         text, mentions = sim.people.agent_says(self.launch)
         self.emit(events.Wrote(run.id, text[:4]))
         yield kernel.delay(0.002, 0.1, 1.0, 1.0, 5.0, 20.0)
+        if self.launch.kind == "room" and self._unlucky(0.005):
+            yield 700.0  # longer than an asker waits
         while self.launch.kind == "room" and kernel.chance(sim.tools):
             yield sim.people.agent_uses(self.launch)
             yield kernel.delay(0.002, 0.5)

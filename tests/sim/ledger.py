@@ -24,6 +24,7 @@ class Call:
     card: str | None = None
     depth: int = 1  # since the chain's start, or its last Continue
     group: frozenset = frozenset()  # the messages that had called its caller
+    asker: "Run | None" = None  # the run that made this call with the ask tool
     owed: int = 1  # turns that it may still have
     released: bool = False
     void: bool = False  # a Stop or a removal has ended it
@@ -65,8 +66,9 @@ class Run:
     replies: int = 0
     stopped: bool = False
     closed: bool = False  # the room has shown its end
-    placeless: bool = False  # Continue let it past the concurrency cap, or it was cut off
+    placeless: bool = False  # Continue let it past the concurrency cap, or it was cut off, or it asked
     given_up: int | None = None  # how many hellos its runner had said by then
+    ended_badly: bool = False  # the room shows it as failed or interrupted
     forgotten: bool = False  # its runner has lost its journal since
 
 
@@ -75,6 +77,7 @@ class Member:
     project: str
     session: str
     seen: int  # the last message that it was given, or that came before it joined
+    given_during_turn: set = field(default_factory=set)
     unsure: bool = False  # nobody can know whether its last prompt arrived
     taken_over: bool = False
 
@@ -83,6 +86,7 @@ class Member:
 class Said:
     author: str | None  # if a terminal
     authority: str | None
+    given_to: list = field(default_factory=list)  # the runs that were waiting for it as an answer
 
 
 class Room:

@@ -101,7 +101,7 @@ class Oracle(Reader):
         if not lead.trigger:
             run.lap, run.turn_cap = run.chain.counted, None if released else settings.turn_cap
             run.lap.append(run)
-        if run.member == room.moderator and not any(call.person for call in run.calls):
+        if run.member == room.moderator and not any(call.person or call.asker for call in run.calls):
             group = {seq for call in run.calls for seq in call.group}
             others = [row for row in room.turns.values() if row.member != run.member and row.state != "held"]
             awaited = [row.member for row in others if any(call.seq in group for call in row.calls)]
@@ -181,7 +181,12 @@ class Oracle(Reader):
         require(
             engine.ready and all(other.own for other in engine.runs), "calls-merge", f"{id} is a second turn"
         )
-        require(prompt.startswith(run.start.prompt), "catch-up", f"{id} gets another prompt")
+        require(
+            set(run.start.prompt.splitlines()) <= set(prompt.splitlines()),
+            "catch-up",
+            f"{id} gets another prompt",
+        )
+        require(CLOSING.match(prompt.splitlines()[-1]), "data-label", f"{id} does not end with its mode")
         run.engine = engine
         for call in run.calls:
             call.owed -= 1
@@ -219,13 +224,26 @@ class Oracle(Reader):
             unseen = {
                 seq for seq in range(member.seen + 1, run.upto + 1) if room.said[seq].author != run.member
             }
+            unseen -= member.given_during_turn
             require(
                 unseen <= set(run.given), "catch-up", f"{run.id} misses {sorted(unseen - set(run.given))}"
             )
+        again = member.given_during_turn.intersection(run.given) - run.again
+        require(not again, "catch-up", f"{run.id} had {sorted(again)} during a turn")
         self.given[session].update(run.given)
         missing = {call.seq for call in run.calls} - self.given[session]
         require(member.unsure or not missing, "catch-up", f"{run.id} has never seen its call in {missing}")
         member.seen, member.unsure = run.upto, run.forgotten
+
+    def answered(self, run, asked, result):
+        """What an engine gets from `ask`."""
+        self.kernel.note(run.engine.name, f"gets for its question {result!r}")
+        if found := HEADER.match(result):
+            said = run.room.said[int(found[1])]
+            is_its_answer = said.author == asked["member"] and run in said.given_to
+            require(is_its_answer and found[3] == "data", "ask", f"{run.id} gets {found[0]} as its answer")
+        for outcome in ("data]", "waiting for your answer", "sessions have work", "is held", "10 minutes"):
+            self.kernel.reached[f"ask returns {outcome}"] += outcome in result
 
     def woke(self, engine, id, cause):
         self.kernel.note(engine.name, f"wakes as {id}, from {cause.id}")

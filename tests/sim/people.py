@@ -42,6 +42,7 @@ class People:
         self.rooms = ["one", "two", "three"][: self.random.choice((1, 2, 2, 3))]
         self.weights = {name: weight * self.pick((0, 0.3, 1, 1, 3)) for name, weight in WEIGHTS.items()}
         self.weights["say"] = self.pick((8, 15, 30))
+        self.inquisitive = self.random.choice((0, 0.3, 0.8))
         self.talkative = self.random.choice((0.4, 0.7, 0.9))
 
     def move_in(self):
@@ -262,6 +263,8 @@ class People:
             if card.kind == "run":
                 return "decide_run", {"card": card.id, "go": self.kernel.chance(0.85)}
             return "decide_task", {"card": card.id, "choice": self.pick(("assign", "record", "reject"))}
+        if self.kernel.chance(self.inquisitive):
+            return "ask", {"member": self.pick(HANDLES), "question": self._text(self.pick(([], ["cat"])))}
         request = "request_run", {"tool": "Bash", "action": self._text([]), "reason": "@bee asked"}
         proposal = "propose_task", {"title": f"t{self.kernel.new_id()}", "description": "later"}
         return self.pick((request, request, request, proposal, ("history", {"limit": 3}), ("members", {})))

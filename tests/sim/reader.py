@@ -86,6 +86,7 @@ class Reader:
         turns = {row.id: row for row in records["Turn"]}
         for message in records["Message"]:
             self._message(room, message, turns, cause)
+        self._check_askers(room)
         for record in drop:
             if kind_of(record) == "Member":
                 del room.members[record.handle]
@@ -174,7 +175,10 @@ class Reader:
         self._excuse(room, row, cause, [call for call in (before or row).calls if call.seq not in kept])
         if not (run := self.runs.get(run_of(row))):
             return
-        run.placeless |= row.is_cut_off
+        run.placeless |= row.is_cut_off or row.phase == "asking"
+        run.ended_badly = row.state not in ("running", "done") or bool(row.run.stop_reason)
+        if before and before.phase == "asking" and row.phase not in ("asking", "running"):
+            self.kernel.reached[f"asker becomes {row.phase}"] += 1
         if row.was_begun_by_engine and not before and not run.closed:
             self._own_turn(room, run, row)
         if row.phase == "abandoned" and run.given_up is None:
@@ -246,6 +250,8 @@ class Reader:
         self.kernel.note(room.name, f"#{message.seq} {message.author}: {message.text!r}")
         if message.kind == "human":
             self._person_said(room, message, cause)
+        elif message.kind == "terminal" and not message.turn:
+            self._terminal_asked(room, message, cause.message)
         elif message.kind == "terminal":
             self._terminal_said(room, message, turns[message.turn])
         else:
@@ -295,11 +301,58 @@ class Reader:
         called = (
             set(run.mentions) & set(room.members) - {run.member} if heeded and room.kind == "room" else set()
         )
+        waiting = []
+        for call in run.calls if heeded else ():
+            asker = call.asker
+            if asker and self._gets_as_answer(asker, message):
+                require(not asker.stopped, "stop", f"{asker.id} was stopped, and gets an answer")
+                waiting.append(asker)
+                room.members[asker.member].given_during_turn.add(message.seq)
+            elif asker and not asker.ended_badly and self._has_session_of(asker):
+                called.add(asker.member)
+                self.kernel.reached["late answer"] += 1
+        called -= {asker.member for asker in waiting}
         require(called == set(message.recipients), "terminal-calls", f"#{message.seq} should call {called}")
         chairs = heeded and run.member == room.moderator
-        room.said[message.seq] = Said(run.member, run.chain.starter if chairs else None)
+        room.said[message.seq] = Said(run.member, run.chain.starter if chairs else None, waiting)
         for member in sorted(called):
             self._terminal_calls(room, message, run, member)
+
+    def _terminal_asked(self, room, message, tool):
+        run, member = self.runs[tool.run], tool.arguments["member"]
+        require(message.text not in self.posted, "once", f"{message.text!r} is asked twice")
+        self.posted[message.text] = message.seq
+        require(message.recipients == [member], "ask", f"#{message.seq} should call only {member}")
+        room.said[message.seq] = Said(run.member, run.chain.starter if run.member == room.moderator else None)
+        self._terminal_calls(room, message, run, member)
+        room.calls[message.seq, member].asker = run
+
+    def _gets_as_answer(self, asker, message):
+        row = asker.room.turns.get(asker.id.partition(".")[0])
+        return row and row.run and any(ask.answer == message.seq for ask in row.run.asks.values())
+
+    def _has_session_of(self, run):
+        member = run.room.members.get(run.member)
+        return member and member.session == run.engine.launch.session
+
+    def _check_askers(self, room):
+        """No turn waits for an answer that could never come."""
+        asks = [
+            (row, ask)
+            for row in room.turns.values()
+            if row.phase == "asking"
+            for ask in row.run.asks.values()
+            if ask.is_open
+        ]
+        for row, ask in asks:
+            answering = [each for each in room.turns.values() if (ask.question, ask.member) in calls_of(each)]
+            is_possible = any(each.state != "held" and each.rule != "session-cap" for each in answering)
+            require(is_possible, "ask", f"{row.id} waits in vain for an answer to #{ask.question}")
+            require(self.kernel.now <= ask.at + 600, "ask", f"{row.id} has waited for over 10 minutes")
+        waits = {(row.member, ask.member) for row, ask in asks}
+        while ends := {wait for wait in waits if all(wait[1] != asker for asker, _ in waits)}:
+            waits -= ends
+        require(not waits, "ask", f"{sorted(waits)} wait for each other")
 
     def _terminal_calls(self, room, message, run, member, card=None):
         require(not run.stopped, "stop", f"{run.id} was stopped, and calls @{member}")

@@ -13,6 +13,12 @@ LEAST_SEEDS, MOST_SEEDS = 30, 400  # it goes on past the least until everything 
 # Runners here never lose their commands, and an expiry is a card's state, not a turn's reason.
 NEVER = {Rule.NEEDS_RUNNER, Rule.REQUEST_EXPIRES}
 ALSO = {
+    *(
+        f"ask returns {text}"
+        for text in ("data]", "waiting for your answer", "sessions have work", "is held")
+    ),
+    *(f"asker becomes {phase}" for phase in ("stopping", "failed", "cut-off")),
+    "late answer",
     *(f"crash of a {kind}" for kind in ("room", "chain", "project", "session")),
     *("coordinator killed", "runner killed", "journal lost", "frame lost", "frame repeated"),
     *("failed commit", "clock jump", "older journal returns", "withdrawn call delivered"),

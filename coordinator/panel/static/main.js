@@ -42,7 +42,8 @@ function pages() {
 		projects: projectsPage,
 		notices: noticesPage,
 		account: accountPage,
-		...(commands && { needs: needsPage, inbox: inboxPage, tasks: tasksPage, task: taskPage }),
+		needs: needsPage,
+		...(commands && { inbox: inboxPage, tasks: tasksPage, task: taskPage }),
 		...(commands && { schedules: schedulesPage, webhooks: webhooksPage }),
 		...(owner && { runners: runnersPage, staff: staffPage }),
 	};

@@ -42,8 +42,8 @@ export function menu(close) {
 		h("div.brand", icon("door"), t("Otagh")),
 		h(
 			"div.entries",
+			entry("#/needs", icon("bell"), t("Needs you"), h("span.urgent", count(needs.length, t("waiting")))),
 			me.commands && [
-				entry("#/needs", icon("bell"), t("Needs you"), h("span.urgent", count(needs.length, t("waiting")))),
 				entry("#/inbox", icon("inbox"), t("Inbox"), count(inbox, t("waiting"))),
 				entry("#/tasks", icon("tasks"), t("Tasks")),
 			],

@@ -15,8 +15,10 @@ export async function setNotifying(on) {
 	}
 }
 
-export function needTitle({ kind, card, turn }) {
+export function needTitle({ kind, card, turn, message }) {
 	if (kind === "paused") return t("A schedule has paused after three failures");
+	if (kind === "mention") return t("@{author} mentioned you", message);
+	if (kind === "at-rest") return t("@{author} has finished", message);
 	const member = (card ?? turn).member;
 	if (card?.offered) return t("@{member} needs a Go to answer", card);
 	if (card?.kind === "run") return t("@{member} asks to run {tool}", card);
@@ -30,7 +32,8 @@ export function notify() {
 	known = new Set(app.needs.map((need) => need.id));
 	if (!notifying() || document.hasFocus()) return;
 	for (const need of fresh) {
-		const detail = need.card ? need.card.action || need.card.title : need.turn ? said(need.turn.story.at(-1).line) : "";
+		const { card, turn, message } = need;
+		const detail = message?.text ?? (card ? card.action || card.title : turn ? said(turn.story.at(-1).line) : "");
 		const body = `${roomTitle(need.room)}: ${detail.slice(0, 200)}`;
 		// The tag makes one notification of those that several tabs raise.
 		try {

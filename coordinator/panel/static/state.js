@@ -36,6 +36,8 @@ export function refresh() {
 async function fetchOverview() {
 	try {
 		Object.assign(app, await get("panel/overview"), { signedOut: false, error: null });
+		// What is being read is about to be marked as read, and would only flash in the menu until then.
+		app.needs = app.needs.filter((need) => !(need.message && app.page?.isReading?.(need.room)));
 	} catch (error) {
 		Object.assign(app, error.status === 401 ? { me: null, signedOut: true } : { error });
 	}

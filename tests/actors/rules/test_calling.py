@@ -27,11 +27,11 @@ def message(author, kind="terminal"):
     ],
 )
 def test_whom_a_person_calls(text, answered, room, reach):
-    assert person_calls(text, answered, room, HANDLES, ["Ann"]) == reach
+    assert person_calls(text, answered, room, HANDLES, ["Ann"])[:2] == reach
 
 
 @pytest.mark.rule("terminal-calls", "call-all")
 def test_whom_a_terminal_calls():
     text = "@api @all @web @ann @nobody"
-    assert terminal_calls(text, "api", CHAIRED, HANDLES, ["ann"]) == (["web"], ["nobody"])
-    assert terminal_calls(text, "api", CHAT, HANDLES, ["ann"]) == ([], [])
+    assert terminal_calls(text, "api", CHAIRED, HANDLES, ["ann"]) == (["web"], ["nobody"], ["ann"])
+    assert terminal_calls(text, "api", CHAT, HANDLES, ["ann"]) == ([], [], [])

@@ -1,9 +1,9 @@
 // Everything that waits for this person, across rooms, with its buttons in place.
 
-import { at, post } from "../lib/api.js";
+import { at, call, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
-import { button, empty } from "../lib/parts.js";
+import { button, empty, text } from "../lib/parts.js";
 import { apart, moment, parted, t } from "../lib/words.js";
 import { plainPage } from "../menu.js";
 import { needTitle } from "../notify.js";
@@ -12,9 +12,26 @@ import { remedy, why } from "../room/turns.js";
 import { app, roomLink, roomTitle } from "../state.js";
 import { notifications } from "./account.js";
 
+/** A mention, or the last reply of a chain. It stays until it has been read. */
+function unreadView(need, where) {
+	const { room, seq } = need;
+	return h(
+		"div.card",
+		{ key: need.id },
+		h("header", icon(need.kind === "mention" ? "chat" : "check"), h("strong", needTitle(need)), where),
+		text("p.written.detail", need.message.text),
+		h(
+			"footer",
+			button(t("Show in the room"), () => location.assign(roomLink(room, seq)), "primary"),
+			button(t("Mark as read"), () => call("PUT", at`rooms/${room}/read`, { seq }), "quiet"),
+		),
+	);
+}
+
 function needView(need) {
 	const { kind, turn, room } = need;
 	const where = h("a.time", { href: roomLink(room, need.seq) }, parted(apart(roomTitle(room)), moment(need.at)));
+	if (need.message) return unreadView(need, where);
 	if (need.card) return cardView(need.card, true, where);
 	if (kind === "paused") {
 		const header = h("header", icon("clock"), h("strong", needTitle(need)), where);
@@ -39,6 +56,10 @@ export const needsPage = () =>
 	plainPage(t("Needs you"), null, () => [
 		app.needs.length
 			? app.needs.map(needView)
-			: empty("check", t("Nothing needs you"), t("Cards to decide, held chains and failed turns gather here.")),
+			: empty(
+					"check",
+					t("Nothing needs you"),
+					t("Cards, mentions of you, and work that has ended or is stuck gather here."),
+				),
 		h("div.centred", notifications()),
 	]);

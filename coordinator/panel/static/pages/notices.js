@@ -19,6 +19,8 @@ const kindNames = () => ({
 	"cut-off": t("Turns that are cut off"),
 	failed: t("Failed turns"),
 	paused: t("Schedules that have paused"),
+	mention: t("Mentions of me"),
+	"at-rest": t("Work of mine that has ended"),
 });
 
 const choiceFields = (channel) => [

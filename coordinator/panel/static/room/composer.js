@@ -6,6 +6,7 @@ import { icon } from "../lib/icons.js";
 import { avatar, handle, text, tool } from "../lib/parts.js";
 import { toast } from "../lib/toast.js";
 import { direction, fold, language, t } from "../lib/words.js";
+import { app } from "../state.js";
 import { draftOf } from "./draft.js";
 import { author } from "./message.js";
 import { enqueue, named, unknownHandles } from "./outbox.js";
@@ -107,12 +108,15 @@ export class Composer {
 
 	#suggest() {
 		const typed = this.#typedHandle();
-		const { members = [], kind } = this.talk.outline;
+		const { members = [], people = [], kind } = this.talk.outline;
 		const everyone = (language === "fa" ? ["همه", "all"] : ["all"]).map((name) => ({
 			handle: name,
 			role: t("Every member"),
 		}));
-		const known = typed === undefined || kind !== "room" ? [] : [...members, ...everyone];
+		const others = people
+			.filter((name) => name !== app.me.name && !members.some((member) => fold(member.handle) === fold(name)))
+			.map((name) => ({ handle: name, role: t("Person"), isPerson: true }));
+		const known = typed === undefined || kind !== "room" ? [] : [...members, ...everyone, ...others];
 		this.#options = known.filter((each) => fold(each.handle).startsWith(fold(typed)));
 		this.#chosen = Math.max(
 			0,
@@ -154,7 +158,13 @@ export class Composer {
 				this.#complete(each);
 			};
 			const props = { id: `handle-${index}`, role: "option", "aria-selected": index === this.#chosen, onmousedown };
-			return h("li", props, avatar(each.handle), h("strong", handle(each.handle)), text("small", each.role));
+			return h(
+				"li",
+				props,
+				avatar(each.handle, each.isPerson),
+				h("strong", handle(each.handle)),
+				text("small", each.role),
+			);
 		};
 		return h(
 			"ul.completions",
@@ -165,12 +175,13 @@ export class Composer {
 
 	#reachLine() {
 		if (!this.#reach) return h("span.keys", t("Enter sends. Shift+Enter starts a new line."));
-		const { recipients, unknown, refusal } = this.#reach;
+		const { recipients, unknown, people, refusal } = this.#reach;
 		if (refusal) return h("bdi.bad", refusal);
 		return [
 			recipients.length
 				? h("span.good", `${t("Will call")} ${named(recipients)}`)
 				: h("span", t("Calls nobody: it is only recorded.")),
+			people.length > 0 && h("span", `${t("Will tell")} ${named(people)}`),
 			unknown.length > 0 && !this.#options.length && h("span.warn", unknownHandles(unknown)),
 		];
 	}

@@ -71,7 +71,7 @@ export class Log {
 		// A burst of messages makes one write.
 		this.marking = setTimeout(async () => {
 			const seq = talk.last;
-			const marked = await call("PUT", `panel/${talk.path}/read`, { seq }).catch(() => false);
+			const marked = await call("PUT", `${talk.path}/read`, { seq }).catch(() => false);
 			this.marking = null;
 			if (marked === false) return;
 			talk.read = seq;

@@ -91,6 +91,7 @@ export function roomPage(name = "", seq = null) {
 	document.addEventListener("visibilitychange", () => log.markRead(), watching);
 	open();
 	return {
+		isReading: (room) => room === name && !document.hidden && talk.following && talk.current,
 		view,
 		title: () => (talk.gone ? t("Room") : roomTitle(name)),
 		refresh() {
