@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
+from actors.lines import words
 from actors.room.commands import Changes
 from coordinator.api.routing import Access, Visit, route
 from coordinator.api.triggers import (
@@ -14,7 +15,7 @@ from coordinator.api.triggers import (
     find_trigger,
     visible_triggers,
 )
-from coordinator.triggers.records import Outcome, Schedule
+from coordinator.triggers.records import Outcome, Schedule, ScheduleRun
 from protocol.ids import new_id
 
 SHOWN_TIMES = 3
@@ -80,6 +81,12 @@ def _next_times(visit: Visit, cron: str, zone: str) -> list[str]:
     return [time.isoformat() for time in times_after(visit.core.scheduler.now(), cron, zone, SHOWN_TIMES)]
 
 
+def _run_view(visit: Visit, run: ScheduleRun) -> RunView:
+    turn = visit.core.store.turn(run.failed_turn) if run.failed_turn else None
+    error = f"@{turn.member}: {words(turn.story[-1].line)}" if turn else run.error
+    return RunView(run.at, run.outcome, error, run.seq)
+
+
 def _view(visit: Visit, schedule: Schedule) -> ScheduleView:
     return ScheduleView(
         id=schedule.id,
@@ -91,7 +98,7 @@ def _view(visit: Visit, schedule: Schedule) -> ScheduleView:
         next=_next_times(visit, schedule.cron, schedule.zone) if schedule.next_at else [],
         paused=schedule.next_at is None,
         gave_up=schedule.gave_up_at is not None,
-        runs=[RunView(run.at, run.outcome, run.error, run.seq) for run in schedule.runs],
+        runs=[_run_view(visit, run) for run in schedule.runs],
     )
 
 

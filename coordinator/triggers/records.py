@@ -21,7 +21,8 @@ class ScheduleRun(Struct, kw_only=True):
     id: str  # the key of its message, so that a run which a crash interrupted is posted once
     at: float
     outcome: Outcome
-    error: str | None = None
+    error: str | None = None  # why the room refused its message
+    failed_turn: str | None = None  # its error is not copied here, where deleting it would not reach
     seq: int | None = None
     # The turns that took its calls; one may belong to another chain, if calls merged.
     turns: list[str] = field(default_factory=list)

@@ -8,7 +8,6 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from actors.ids import chain_id
-from actors.lines import words
 from actors.room.commands import Fire, Fired
 from coordinator.feed import Feed
 from coordinator.store.store import Store
@@ -134,7 +133,7 @@ class Scheduler:
             return
         turns = [*self._store.chain_turns(chain), *filter(None, map(self._store.turn, run.turns))]
         if failed := next((turn for turn in turns if turn.state == "failed" and not turn.retried), None):
-            run.outcome, run.error = "failed", f"@{failed.member}: {words(failed.story[-1].line)}"[:500]
+            run.outcome, run.failed_turn = "failed", failed.id
         elif any(turn.state == "interrupted" for turn in turns) or {t.state for t in turns} == {"cancelled"}:
             run.outcome = "stopped"
         else:

@@ -11,6 +11,7 @@ import pytest
 
 from coordinator.triggers.deliveries import MAX_INLINE, MAX_PAYLOAD, MAX_RATE
 from tests.support.stack import Stack
+from tests.support.traces import traces_in_a_new_backup
 from tests.support.webhooks import deliver
 
 pytestmark = pytest.mark.rule("webhook")
@@ -87,3 +88,17 @@ def test_the_manuals_step_for_github_actions_delivers(shared, hook, tmp_path):
     given = {"OTAGH_URL": hook["url"], "OTAGH_SECRET": hook["secret"], "GITHUB_RUN_ID": "7"}
     subprocess.run(["bash", "-ec", script], cwd=tmp_path, env={"PATH": os.defpath, **given}, check=True)
     assert "test_cart failed" in shared.messages(hook["room"], "system")[0]["text"]
+
+
+@pytest.mark.rule("deleted")
+def test_a_deleted_payload_or_room_leaves_no_trace_and_is_not_posted_again(shared, hook):
+    room = hook["room"]
+    shared.call("POST", f"rooms/{room}/schedules", cron="@yearly", text="@web the medlar report")
+    deliver(hook, b"the quince has leaked", "once")
+    shared.settle(room)
+    shared.cli("delete", room, shared.messages(room, "system")[0]["seq"], "--yes")
+    assert deliver(hook, b"the quince has leaked", "once").json()["outcome"] == "repeated"
+    assert traces_in_a_new_backup("quince", shared) == []
+    shared.cli("room", "delete", room, "--yes")
+    assert (deliver(hook, b"more").status_code, shared.get("schedules")) == (404, [])
+    assert traces_in_a_new_backup("medlar", shared) == []

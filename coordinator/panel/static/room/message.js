@@ -67,6 +67,7 @@ const payload = ({ talk }, message) => [
 		h("details", h("summary", said(message.line)), h("code.command.payload", message.text.replace(/.*\n/, ""))),
 		message.files.map((file) => attachment(talk.name, file)),
 	),
+	onlyDeleteTool(talk, message),
 ];
 
 function speech(log, message, { turn, joined, may }) {
