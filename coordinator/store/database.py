@@ -90,7 +90,7 @@ class Database:
             raise
 
     def checkpoint(self) -> None:
-        """Copy the write-ahead log into the file. This is for a worker thread, and keeps no writer waiting."""
+        """Copy the write-ahead log into the file. Call it in a worker thread; it delays no writer."""
         with self._pooled_connection() as connection:
             connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
