@@ -9,6 +9,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from protocol.frames import Kind, Mode, Outcome, Usage
+from protocol.questions import Request, Response
 from protocol.rules import Rule
 
 NO_USAGE = Usage()
@@ -38,6 +39,9 @@ class Engine(Protocol):
         """Only after `Ready`, and only when no run that was sent is open."""
 
     def tune(self, model: str | None, effort: str | None) -> None: ...
+
+    def answer(self, id: str, response: Response) -> None:
+        """Answers an `AskedPerson`. One that is no longer open is ignored."""
 
     def interrupt(self) -> None:
         """As Esc does. An engine may ignore it; `close` it cannot."""
@@ -77,6 +81,19 @@ class Troubled(Struct, frozen=True):
     notice: str
 
 
+class AskedPerson(Struct, frozen=True):
+    """The run waits for a person, until `answer` is called or the run ends."""
+
+    run: str
+    id: str
+    request: Request
+
+
+class DroppedRequest(Struct, frozen=True):
+    run: str
+    id: str
+
+
 class Finished(Struct, frozen=True):
     """Any `Background` that this run caused comes before it."""
 
@@ -104,4 +121,16 @@ class Exited(Struct, frozen=True):
     rule: Rule | None = None
 
 
-Event = Ready | Woke | Wrote | Used | Troubled | Finished | Background | QuotaRead | Exited
+Event = (
+    Ready
+    | Woke
+    | Wrote
+    | Used
+    | Troubled
+    | AskedPerson
+    | DroppedRequest
+    | Finished
+    | Background
+    | QuotaRead
+    | Exited
+)

@@ -12,11 +12,12 @@ from actors.kinds import KINDS, ProjectRoom, RoomKind
 from protocol import frames
 from protocol.changes import Standing
 from protocol.frames import File, Kind, Usage
+from protocol.questions import Question
 from protocol.rules import Rule
 
 Choice = Literal["assign", "record", "reject"]
 Via = Literal["schedule", "webhook"]
-CardKind = Literal["run", "task"]
+CardKind = Literal["run", "task", "question", "plan", "permission"]
 CardState = Literal["pending", "approved", "rejected", "expired"]
 
 
@@ -214,6 +215,12 @@ class Card(Record, kw_only=True):
     decided_by: str | None = None
     choice: Choice | None = None
     task: str | None = None
+    # Only for the kinds for which a turn waits. A plan is in `description`.
+    seq: int = 0  # the message that shows the card
+    questions: list[Question] = []
+    answers: list[str] = []  # a late answer is not here, but in a message of its own
+    awaited_as: str | None = None  # the id of the engine's request, for as long as the turn waits
+    was_decided_in_time: bool = False
 
 
 class Task(Record, kw_only=True):

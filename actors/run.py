@@ -62,5 +62,6 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     may_miss_vacancy: bool = False  # if it is refused, the `Vacancy` may have come already, or been lost
     stop_reason: Reason | None = None
     tool_answers: dict[str, str] = {}  # by the id of the tool call, so that a repeated call acts once
+    cards: dict[str, str] = {}  # by the id of the engine's request, so that a repeated request makes one
     asks: dict[str, Ask] = {}  # by the id of the tool call
     usage: Usage = Usage()

@@ -35,6 +35,7 @@ class Phase(StrEnum):
 
     # A runner has it.
     RUNNING = "running"
+    WAITING_FOR_PERSON = "waiting-for-person"  # to decide its card; it keeps its place and its workspace
     ASKING = "asking"  # it waits for a member's answer, with its workspace but with no place in the chain
     STOPPING = "stopping"  # it may no longer use the room's tools, and its reply will call nobody
     CUT_OFF = "cut-off"  # it has given back its place in the chain, and keeps its workspace
@@ -96,6 +97,7 @@ TRANSITIONS: dict[Phase, dict[Phase, str]] = {
         Phase.FAILED: "a backup was restored, so it may have run since",
     },
     Phase.RUNNING: {
+        Phase.WAITING_FOR_PERSON: "it asked a question, presented a plan, or made a call that is guarded",
         Phase.DONE: "the engine finished",
         Phase.FAILED: "the engine or the runner failed, or the runner cannot be sure that it never ran",
         Phase.QUEUED: "the runner refused it, because it never arrived or the session's memory is lost",
@@ -111,6 +113,14 @@ TRANSITIONS: dict[Phase, dict[Phase, str]] = {
     Phase.ASKING: {
         Phase.RUNNING: "the answer came, could never come, or has not come in 10 minutes",
         Phase.DONE: "the engine gave up waiting, and finished",
+        Phase.FAILED: "the engine or the runner failed",
+        Phase.STOPPING: "it was stopped, or its session was closed",
+        Phase.CUT_OFF: "its runner has been silent for 60 seconds",
+        Phase.ABANDONED: _GIVEN_UP,
+    },
+    Phase.WAITING_FOR_PERSON: {
+        Phase.RUNNING: "each of its cards was decided, was taken back, or has waited for 30 minutes",
+        Phase.DONE: "the engine finished while a subagent in the background was asking",
         Phase.FAILED: "the engine or the runner failed",
         Phase.STOPPING: "it was stopped, or its session was closed",
         Phase.CUT_OFF: "its runner has been silent for 60 seconds",
@@ -157,7 +167,7 @@ LIVE = ("queued", "held", "running")
 _PHASES_OF_STATE: dict[TurnState, set[Phase]] = {
     "queued": {Phase.QUEUED, Phase.REQUESTING, *TURNED_AWAY},
     "held": {Phase.HELD},
-    "running": {Phase.RUNNING, Phase.ASKING, *_STOPPING, *_CUT_OFF},
+    "running": {Phase.RUNNING, Phase.WAITING_FOR_PERSON, Phase.ASKING, *_STOPPING, *_CUT_OFF},
     "done": {Phase.DONE},
     "interrupted": {Phase.INTERRUPTED},
     "failed": {Phase.FAILED, Phase.ABANDONED},

@@ -63,7 +63,7 @@ def _about(turn: Turn, kind: NeedKind) -> Need:
 
 def _cards(store: Store, room: Room) -> Iterator[Need]:
     for card in store.pending_cards(room.name):
-        seq = turn.lead.seq if (turn := store.turn(card.turn)) else 0
+        seq = card.seq or (turn.lead.seq if (turn := store.turn(card.turn)) else 0)
         yield Need(card.id, "card", room.name, card.created, seq, card=views.card_view(card))
 
 

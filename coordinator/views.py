@@ -13,6 +13,7 @@ from actors.turn import Turn
 from coordinator.store.store import Store
 from protocol.changes import Changes
 from protocol.frames import File, Kind, Mode, Usage
+from protocol.questions import Question
 
 V = TypeVar("V", bound=Struct)
 
@@ -161,11 +162,14 @@ class CardView(Struct):
     decided_by: str | None
     choice: str | None
     offered: bool  # in place of a consultative turn that the engine cannot take
+    questions: list[Question]
+    answers: list[str]
+    waits: bool  # its turn is waiting for it now
     task: str | None
 
 
 def card_view(card: Card) -> CardView:
-    return _shared(CardView, card)
+    return _shared(CardView, card, waits=card.state == "pending" and card.awaited_as is not None)
 
 
 class MemberView(Struct):

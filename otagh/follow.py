@@ -72,6 +72,8 @@ class Follower:
                 self._note(turn, turn["reason"])
             elif turn["state"] in ("interrupted", "cancelled") and turn["rule"] != "calls-merge":
                 self._note(turn, f"{turn['state']}: {turn['reason']}")
+            elif turn["rule"] == "question":
+                self._note(turn, f"{turn['reason']}: use `otagh answer`, or `otagh go` and `otagh no`")
             elif turn["state"] == "done" and not turn["reply"]:
                 self._note(turn, "passed")
 

@@ -12,6 +12,7 @@ import msgspec
 
 from protocol.changes import Changes, Job, JobResult, Place, Standing, Trouble
 from protocol.errors import TooLarge
+from protocol.questions import Request, Response
 from protocol.rules import Rule
 
 VERSION = 1
@@ -165,6 +166,14 @@ class Check(SessionFrame, frozen=True):
 class Tune(SessionFrame, frozen=True):
     model: str | None
     effort: str | None
+
+
+class CardAnswer(SessionFrame, frozen=True):
+    """Ends the wait that an `NeedsPerson` with this id began."""
+
+    run: str
+    id: str
+    response: Response
 
 
 class Ack(Frame, frozen=True):
@@ -337,6 +346,21 @@ class ToolCall(SessionFrame, frozen=True):
     arguments: dict[str, Any]
 
 
+class NeedsPerson(SessionFrame, frozen=True):
+    """The engine waits for a person. Sent again after every `Welcome`, until a `CardAnswer` comes."""
+
+    run: str
+    id: str
+    request: Request
+
+
+class NoLongerNeedsPerson(SessionFrame, frozen=True):
+    """The engine has taken a request back. Sent again after every `Welcome`, while the run is open."""
+
+    run: str
+    id: str
+
+
 class Quota(Frame, frozen=True):
     """A reading of the five-hour quota of the account that these projects share."""
 
@@ -426,6 +450,7 @@ ToRunner = (
     | Stop
     | Check
     | Tune
+    | CardAnswer
     | Ack
     | ToolResult
     | Chunk
@@ -441,7 +466,7 @@ ToRunner = (
     | Inspect
 )
 AnyReport = TurnChanged | Undone | WorktreeChanged | WorktreeNotice
-ToRoom = Began | Progress | Ended | Stopped | Vacancy | Status | ToolCall
+ToRoom = Began | Progress | Ended | Stopped | Vacancy | Status | ToolCall | NeedsPerson | NoLongerNeedsPerson
 ToCoordinator = (
     ToRoom | AnyReport | JobDone | Hello | Offer | Beat | Quota | Fetch | Holdings | Inspection | Enrol
 )

@@ -32,6 +32,7 @@ class Rule(StrEnum):
     ONCE = "once"
     OWN_CHAIN = "own-chain"
     PROJECT_BUSY = "project-busy"
+    QUESTION = "question"
     QUOTA_BRAKE = "quota-brake"
     RECHECK_AT_START = "recheck-at-start"
     REQUEST_EXPIRES = "request-expires"

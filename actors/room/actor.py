@@ -42,7 +42,8 @@ class RoomActor(Actor):
             commands.Abandon: parts.stopping.abandon,
             commands.Continue: parts.resuming.press_continue,
             commands.Retry: parts.resuming.retry,
-            commands.DecideRun: parts.deciding.person_decides_run,
+            commands.DecideRun: parts.questions.go_or_no,
+            commands.AnswerQuestion: parts.questions.answer,
             commands.DecideTask: parts.deciding.person_decides_task,
             commands.TakeOver: parts.takeovers.take_over,
             commands.HandBack: parts.takeovers.hand_back,
@@ -79,6 +80,8 @@ class RoomActor(Actor):
             frames.Vacancy: parts.running.hear_vacancy,
             frames.Stopped: parts.stop_orders.confirm,
             frames.ToolCall: parts.tools.hear_call,
+            frames.NeedsPerson: parts.questions.hear_request,
+            frames.NoLongerNeedsPerson: parts.questions.hear_request_dropped,
             **dict.fromkeys(get_args(frames.AnyReport), parts.reviewing.hear_report),
         }
         self._messages_from_within: Handlers = {
@@ -186,10 +189,14 @@ class RoomActor(Actor):
         parts = self.parts
         parts.watching.act_on_deadlines()
         parts.asking.review()  # first, so that an asker gets the place that its answerer has just left
+        if parts.questions.awaited:
+            parts.questions.settle()
         parts.starting.advance()
         parts.asking.review()  # again, because a brake may have held a question just now
         parts.work.commit()
         self._next_deadline = min(parts.watching.next_deadline(), parts.asking.next_deadline)
+        if parts.questions.awaited:
+            self._next_deadline = min(self._next_deadline, parts.questions.next_deadline)
         self._set_alarm()
 
     def _set_alarm(self) -> None:

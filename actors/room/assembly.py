@@ -13,6 +13,7 @@ from actors.room.firing import Firing
 from actors.room.managing import Managing
 from actors.room.members import Members
 from actors.room.prompt import Prompts
+from actors.room.questions import Questions
 from actors.room.queue import Queue
 from actors.room.resuming import Resuming
 from actors.room.reviewing import Reviewing
@@ -57,6 +58,7 @@ class RoomParts:
         self.firing = Firing(work, settings, transcript, members, turns, queue)
         self.resuming = Resuming(work, settings, transcript, members, steps, turns, queue)
         self.deciding = deciding = Deciding(work, settings, transcript, steps, turns, queue, cards)
+        self.questions = Questions(work, settings, transcript, steps, turns, queue, cards, deciding)
         self.asking = asking = Asking(work, settings, transcript, members, turns, queue)
         self.tools = RoomTools(work, settings, transcript, members, turns, deciding, asking, slow_work)
         self.stopping = stopping = Stopping(settings, transcript, members, steps, stop_orders, turns, queue)

@@ -1,4 +1,4 @@
-"""A room's cards: run requests and task proposals, each of which is decided once."""
+"""A room's cards: each is decided once."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,12 +8,15 @@ from actors.room.work import UnitOfWork
 from actors.turn import Turn
 from protocol.errors import Conflict, NotFound, Refusal
 
-EXPIRY = 24 * 3600  # seconds for which a run request waits
+EXPIRY = 24 * 3600  # seconds for which any card but a task proposal stays open
 MAX_PENDING = 50  # cards of one member
 
 _HOW_IT_IS_DECIDED = {
     "run": "a run request: it takes Go or No",
     "task": "a task proposal: a person decides it in the panel",
+    "question": "a question: it takes an answer, as with `otagh answer`",
+    "plan": "a plan: it takes a person's Go or No",
+    "permission": "a request for permission: it takes a person's Go or No",
 }
 
 
@@ -41,8 +44,8 @@ class Cards:
         return card
 
     def expiries(self) -> Iterator[tuple[float, Card]]:
-        """When each run request expires, the earliest first."""
-        return ((card.created + EXPIRY, card) for card in self.pending.values() if card.kind == "run")
+        """When each card expires, the earliest first."""
+        return ((card.created + EXPIRY, card) for card in self.pending.values() if card.kind != "task")
 
     def file(self, turn: Turn, kind: CardKind, **fields: Any) -> Card:
         card = Card(
@@ -63,8 +66,17 @@ class Cards:
         card.title, card.description = title or card.title, description or card.description
         self._work.save(card)
 
+    def note_answers(self, card: Card, answers: list[str]) -> None:
+        card.answers = answers
+        self._work.save(card)
+
+    def end_wait(self, card: Card) -> None:
+        card.awaited_as, card.was_decided_in_time = None, card.state in ("approved", "rejected")
+        self._work.save(card)
+
     def erase_text(self, card: Card) -> None:
         card.tool = card.action = card.reason = card.title = card.description = ""
+        card.questions, card.answers = [], []
         card.task = None
         self._work.save(card)
 

@@ -128,6 +128,11 @@ class DecideRun(Command, frozen=True):
     go: bool
 
 
+class AnswerQuestion(Command, frozen=True):
+    card: str
+    answers: list[str]
+
+
 class DecideTask(Command, frozen=True):
     card: str
     choice: Choice

@@ -117,6 +117,9 @@ class Deleting:
         self.transcript.rewrite(Message(**kept, turn=turn, text=words(mark), line=mark))
         self._cancel_calls_of(message.seq, reason(Rule.DELETED, "call-deleted", person=by))
         self._forget_diffs_shown_under(message)
+        answered = message.line.args["card"] if message.line and message.line.key == "answered" else ""
+        if answered and (card := self.cards.find(str(answered))):
+            self.cards.note_answers(card, [])
         if message.turn and (told_of := self.turns.stored(message.turn)):
             if message.kind == "system" and told_of.ended:
                 self.turns.erase_engines_words(told_of)

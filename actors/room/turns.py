@@ -215,6 +215,10 @@ class Turns:
         self.move(turn, Phase.RUNNING, turn.reason_for_mode)
         self._work.tell(CHAIN, turn.lead.chain, TakePlaceBack(turn.current_run.id))
 
+    def note_card(self, turn: Turn, request_id: str, card: str) -> None:
+        turn.current_run.cards[request_id] = card
+        self._work.save(turn)
+
     def note_outcome(self, turn: Turn, reached_engine: bool, usage: Usage) -> None:
         turn.current_run.reached_engine = reached_engine
         if reached_engine:

@@ -6,7 +6,11 @@ from actors.ids import ChainId
 from actors.turn import Turn
 from protocol.rules import Rule
 
-_ENDED_ONLY_FROM_OUTSIDE = (Rule.RUNNER_OFFLINE, Rule.NEEDS_RUNNER)  # by a person, or a runner's return
+_ENDED_ONLY_FROM_OUTSIDE = (
+    Rule.RUNNER_OFFLINE,
+    Rule.NEEDS_RUNNER,
+    Rule.QUESTION,
+)  # by a person, or a runner's return
 _WAITS_FOR_ANOTHER_TURN = (Rule.ASK, Rule.GATHER, Rule.CALLS_MERGE)
 
 

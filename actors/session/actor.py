@@ -16,7 +16,7 @@ from actors.session.reports import Reports
 from actors.session.runs import OUTSIDE_TURN, Runs
 from actors.session.waiting import WaitingRun
 from protocol.errors import Refusal
-from protocol.frames import Check, Phase, Start, Stop, ToolResult, Tune
+from protocol.frames import CardAnswer, Check, Phase, Start, Stop, ToolResult, Tune
 from protocol.rules import Rule
 
 
@@ -131,6 +131,8 @@ class Session(Actor):
                 message.answer(OUTSIDE_TURN, True)
             case ToolResult():
                 self._runs.answer_tool(message)
+            case CardAnswer() if self._process:
+                self._process.pass_on_answer(message)
             case Unrecorded() if self._process:
                 self._process.fail_unrecorded(message)
             case Shutdown():

@@ -11,7 +11,8 @@ from actors.session.ports import Engines
 from actors.session.reply import brief_line
 from actors.session.runs import Run, Runs
 from actors.session.waiting import WaitingRun
-from protocol.frames import Own, Phase, Start
+from protocol.frames import CardAnswer, Own, Phase, Start
+from protocol.questions import Response
 from protocol.rules import Rule
 
 INTERRUPT_SECONDS = 1.0  # for an interrupted engine to end its turn, after which it is closed
@@ -89,6 +90,12 @@ class EngineProcess:
         if self._tuning != (model, effort):
             self._tuning = (model, effort)
             self.engine.tune(model, effort)
+
+    def pass_on_answer(self, answer: CardAnswer) -> None:
+        """An answer that a Stop has overtaken must not let a guarded call run."""
+        run = self._runs.open.get(answer.run)
+        if self.phase == "busy" and run and run.requests.pop(answer.id, None):
+            self.engine.answer(answer.id, answer.response)
 
     def interrupt(self, ending: Ending) -> None:
         """End the open runs in this way, and then the process."""
@@ -194,6 +201,12 @@ class EngineProcess:
                 self._hear_woke(event.run)
             case engine.Background():
                 self._hear_background(event.work)
+            case engine.AskedPerson() if self.is_task:
+                self.engine.answer(event.id, Response("unattended"))
+            case engine.AskedPerson() if run := self._at_work.get(event.run):
+                self._runs.ask_person(run, event)
+            case engine.DroppedRequest() if run := self._at_work.get(event.run):
+                self._runs.stop_asking_person(run, event.id)
             case engine.Exited():
                 died = Ending("failed", event.rule or Rule.NO_RERUN, event.reason or "the engine exited")
                 for run in list(self._runs.open.values()):

@@ -3,12 +3,23 @@
 from msgspec.structs import astuple
 
 from actors.actor import Address, World
-from actors.engine import NO_USAGE
+from actors.engine import NO_USAGE, AskedPerson
 from actors.session.endings import SESSION_FAILED, Ending
 from actors.session.mask import Mask
 from actors.session.ports import Ports, UseTool
+from actors.session.questions import fit_for_room
 from actors.session.reply import Reply, brief_line
-from protocol.frames import Began, Ended, Own, Progress, ToolCall, ToolResult, Usage
+from protocol.frames import (
+    Began,
+    Ended,
+    NeedsPerson,
+    NoLongerNeedsPerson,
+    Own,
+    Progress,
+    ToolCall,
+    ToolResult,
+    Usage,
+)
 from protocol.tools import HISTORY_TOOLS
 
 # Seconds that `Began` waits for the run's first text or its end, with which it can share the room's commit.
@@ -30,6 +41,9 @@ class Run:
         self.reply = Reply()
         self.usage = NO_USAGE
         self.tool_calls: dict[str, tuple[ToolCall, UseTool]] = {}  # those that the room has not answered
+        self.requests: dict[
+            str, NeedsPerson | NoLongerNeedsPerson
+        ] = {}  # to a person, without those answered
         self.next_portion_at = 0.0
         self.announce_at: float | None = None  # when `Began` is due, until it has been sent
 
@@ -146,6 +160,18 @@ class Runs:
                 self._link.send(Progress(*self._key, run.id, 0, text, notice=run.reply.notice))
             for call, _ in run.tool_calls.values():
                 self._link.send(call)
+            for request in run.requests.values():
+                self._link.send(request)
+
+    def ask_person(self, run: Run, asked: AskedPerson) -> None:
+        run.requests[asked.id] = NeedsPerson(
+            *self._key, run.id, asked.id, fit_for_room(self.mask, asked.request)
+        )
+        self._link.send(run.requests[asked.id])
+
+    def stop_asking_person(self, run: Run, id: str) -> None:
+        run.requests[id] = NoLongerNeedsPerson(*self._key, run.id, id)
+        self._link.send(run.requests[id])
 
     def call_tool(self, use: UseTool) -> None:
         # If two runs are open, the engine began its own first, and our prompt waits behind it.

@@ -25,6 +25,7 @@ from coordinator.api import (  # noqa: F401
     openapi,
     people,
     projects,
+    questions,
     rooms,
     runners,
     schedules,

@@ -56,7 +56,7 @@ def _turn(visit: Visit, id: str) -> views.TurnView:
     return views.turn_view(turn)
 
 
-def _card(visit: Visit) -> views.CardView:
+def card_of(visit: Visit) -> views.CardView:
     card = visit.core.store.card(visit["card"])
     assert card
     return views.card_view(card)
@@ -119,23 +119,23 @@ async def list_cards(visit: Visit, query: Earlier) -> list[views.CardView]:
 
 @route("POST", "/api/cards/{card}/go", Access.COMMANDER)
 async def go(visit: Visit) -> views.CardView:
-    """Give Go to a run request."""
+    """Give Go to a run request, a plan or a request for permission."""
     await visit.command(commands.DecideRun, visit["card"], True)
-    return _card(visit)
+    return card_of(visit)
 
 
 @route("POST", "/api/cards/{card}/no", Access.COMMANDER)
 async def no(visit: Visit) -> views.CardView:
-    """Reject a run request."""
+    """Reject a run request, a plan or a request for permission."""
     await visit.command(commands.DecideRun, visit["card"], False)
-    return _card(visit)
+    return card_of(visit)
 
 
 @route("POST", "/api/cards/{card}/decision", Access.COMMANDER, panel_only=True)
 async def decide_task(visit: Visit, body: Decision) -> views.CardView:
     """Decide a task proposal, with any edits."""
     await visit.command(commands.DecideTask, visit["card"], body.choice, body.title, body.description)
-    return _card(visit)
+    return card_of(visit)
 
 
 def _spending(visit: Visit, rooms: list[str], days: int) -> list[Spent]:

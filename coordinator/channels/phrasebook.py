@@ -54,6 +54,12 @@ class Phrasebook:
                 return self.say("@{member} asks for a Go", member=member)
             case "task":
                 return self.say("@{member} proposes a task", member=member)
+            case "question":
+                return self.say("@{member} has a question", member=member)
+            case "plan":
+                return self.say("@{member} presents a plan", member=member)
+            case "permission":
+                return self.say("@{member} needs permission", member=member)
             case "held":
                 return self.say("The call to @{member} is held", member=member)
             case "cut-off":
@@ -80,7 +86,10 @@ class Phrasebook:
     def text(self, need: Need) -> str:
         """What was written, for a person who has turned message text on."""
         if card := need.card:
-            return "\n".join(filter(None, [card.action, card.reason, card.title, card.description]))
+            questions = (question.text for question in card.questions)
+            return "\n".join(
+                filter(None, [card.action, card.reason, card.title, card.description, *questions])
+            )
         if need.turn:
             return self.line(need.turn.story[-1].line)
         return self.text_of(self.message_of(need))

@@ -72,4 +72,5 @@ class ChatMessage(Record, kw_only=True):
     at: float
     seq: int = 0
     member: str | None = None
+    question: str | None = None  # the card that a reply to this message answers
     turn: str | None = None  # set if the notice is about how that turn ended, not about the message `seq`

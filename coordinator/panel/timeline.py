@@ -73,13 +73,19 @@ def show(store: Store, room: str, messages: list[views.MessageView]) -> list[Sho
         shown.append(
             Shown(
                 **msgspec.structs.asdict(message),
-                html="" if message.kind == "system" else render(message.text, handles),
+                html=_plan_in(message) if message.kind == "system" else render(message.text, handles),
                 quote=Quote(answered.author, answered.kind, answered.text[:QUOTE], answered.line)
                 if answered
                 else None,
             )
         )
     return shown
+
+
+def _plan_in(message: views.MessageView) -> str:
+    """A plan is the only Markdown that a system line holds."""
+    plan = message.line.args.get("plan") if message.line else None
+    return render(str(plan)) if plan else ""
 
 
 def _page(messages: Iterable[Message], limit: int) -> list[Message]:

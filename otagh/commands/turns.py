@@ -77,26 +77,43 @@ def abandon(turn: str, as_json: bool) -> None:
 @click.argument("room")
 @json_option
 def cards(room: str, as_json: bool) -> None:
-    """List a room's run requests and task proposals."""
+    """List a room's cards: run requests, task proposals, questions, plans and requests for permission."""
     found = Client().everything(path("rooms", room, "cards"))
     columns = ("id", "kind", "member", "state", "decided_by", "asks")
-    table(found, as_json, *columns, asks=lambda card: card["title"] or f"{card['tool']}: {card['action']}")
+    table(found, as_json, *columns, asks=_what_card_asks)
+
+
+def _what_card_asks(card: Row) -> str:
+    if card["tool"]:
+        return f"{card['tool']}: {card['action']}"
+    return str(card["title"] or card["description"]) or " ".join(each["text"] for each in card["questions"])
+
+
+@click.command()
+@click.argument("card")
+@click.argument("texts", metavar="TEXT...", nargs=-1, required=True)
+@json_option
+def answer(card: str, texts: tuple[str, ...], as_json: bool) -> None:
+    """Answer a terminal's question. Give one TEXT for each question on the card."""
+    answered = Client().post(path("cards", card, "answer"), {"answers": texts})
+    report(answered, as_json, f"@{answered['member']} gets your answer.")
 
 
 @click.command()
 @click.argument("card")
 @json_option
 def go(card: str, as_json: bool) -> None:
-    """Give Go to a run request."""
+    """Give Go to a run request, a plan or a request for permission."""
     decided = Client().post(path("cards", card, "go"))
-    report(decided, as_json, f"@{decided['member']} gets an authorised turn.")
+    outcome = "gets an authorised turn" if decided["kind"] == "run" else "goes ahead"
+    report(decided, as_json, f"@{decided['member']} {outcome}.")
 
 
 @click.command()
 @click.argument("card")
 @json_option
 def no(card: str, as_json: bool) -> None:
-    """Reject a run request."""
+    """Reject a run request, a plan or a request for permission."""
     report(Client().post(path("cards", card, "no")), as_json, "Rejected.")
 
 

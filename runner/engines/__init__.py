@@ -25,6 +25,8 @@ ABILITIES = {
     "quota": "Reports the five-hour quota",
     "retries": "Shows retries while they last",
     "background": "Reports background work, and wakes when it ends",
+    "questions": "Asks questions and presents plans on cards",
+    "permissions": "Asks on a card before a call that your rules guard",
 }
 
 
@@ -36,7 +38,7 @@ class Kind(NamedTuple):
 
 ENGINES = {
     "claude": Kind("Claude Code", tuple(ABILITIES)),
-    "opencode": Kind("opencode", ("consult", "resume", "model", "effort", "cost"), "opencode"),
+    "opencode": Kind("opencode", ("consult", "resume", "model", "effort", "cost", "permissions"), "opencode"),
     "gemini": Kind("Gemini CLI", ("consult", "resume", "model", "tokens", "retries"), "gemini"),
     "acp": Kind("Any other ACP agent", ()),
 }

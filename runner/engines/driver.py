@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from actors.engine import Event, Exited, Launch, Wrote
+from protocol.questions import Response
 from protocol.rules import Rule
 from runner.engines.process import RUNNER_FAULT, Command, Process, ProcessEnd
 from runner.engines.site import Site
@@ -69,6 +70,9 @@ class LineDriver(ABC):
 
     @abstractmethod
     def tune(self, model: str | None, effort: str | None) -> None: ...
+
+    @abstractmethod
+    def answer(self, id: str, response: Response) -> None: ...
 
     @abstractmethod
     def interrupt(self) -> None:

@@ -98,6 +98,7 @@ TABLE = {
     "POST /api/turns/{turn}/abandon": COMMANDERS,
     "POST /api/cards/{card}/go": COMMANDERS,
     "POST /api/cards/{card}/no": COMMANDERS,
+    "POST /api/cards/{card}/answer": COMMANDERS,
     "POST /api/cards/{card}/decision": COMMANDERS_BY_PANEL,
     "GET /api/usage": PEOPLE,
     "GET /api/projects": PEOPLE,

@@ -6,6 +6,7 @@ from functools import partial
 from actors import engine as events
 from actors.session.ports import UseTool, address_of
 from protocol import frames
+from protocol.questions import Question, Request
 from protocol.rules import Rule
 
 
@@ -19,6 +20,7 @@ class Engine:
         self.jobs = {}  # by name, the run that began it
         self.script = None
         self.ready = self.closed = self.gone = False
+        self.asked = {}  # by id, what to do with a person's answer
         self.oracle.launched(self)
         machine.engines.append(self)
         self._later(self.kernel.delay(0.01, 0.5), self._boot)
@@ -62,6 +64,11 @@ class Engine:
     def tune(self, model, effort):
         pass
 
+    def answer(self, id, response):
+        if go_on := self.asked.pop(id, None):
+            self.oracle.person_answered(self, id, response)
+            go_on()
+
     def interrupt(self):
         if self.runs and not self._unlucky(0.3):
             self._later(self.kernel.delay(0.001, 0.3), partial(self._finish, self.runs[0], "interrupted"))
@@ -88,6 +95,11 @@ class Engine:
         match next(script, None):
             case float(seconds):
                 self._later(seconds, partial(self._go_on, script))
+            case events.AskedPerson() as asked:
+                self.asked[asked.id] = partial(self._later, 0.0, partial(self._go_on, script))
+                self.emit(asked)
+                # It takes some requests back, and none may outlast the calm at the end of a simulation.
+                self._later(self.kernel.delay(0.01, 5, 30), partial(self._stop_asking, asked))
             case (name, arguments):
                 answer = partial(self._hear_answer, script, self.runs[0], name, arguments)
                 use = UseTool(name, arguments, answer)
@@ -97,6 +109,16 @@ class Engine:
         if tool == "ask":
             self._later(0.0, partial(self.oracle.answered, run, arguments, text))
         self._later(0.0, partial(self._go_on, script))
+
+    def _stop_asking(self, asked):
+        if go_on := self.asked.pop(asked.id, None):
+            self.emit(events.DroppedRequest(asked.run, asked.id))
+            go_on()
+
+    def _request(self):
+        text = f"t{self.kernel.new_id()}"
+        question, permission = Request("question", [Question(text)]), Request("permission", action=text)
+        return self.sim.random.choice((question, permission, Request("plan", plan=text)))
 
     def _work(self, run):
         sim, kernel = self.sim, self.kernel
@@ -108,6 +130,8 @@ class Engine:
         while self.launch.kind == "room" and kernel.chance(sim.tools):
             yield sim.people.agent_uses(self.launch)
             yield kernel.delay(0.002, 0.5)
+        while self.launch.mode == "authorised" and sim.stormy and kernel.chance(sim.tools / 2):
+            yield events.AskedPerson(run.id, kernel.new_id(), self._request())
         if self._unlucky(0.02):
             self._exit("it crashed")
             return

@@ -161,6 +161,13 @@ class Oracle(Reader):
         )
         self.engines.append(engine)
 
+    def person_answered(self, engine, id, response):
+        self.kernel.reached[f"request {response.outcome}"] += 1
+        if response.outcome in ("approved", "rejected"):
+            room, card = self.card_of_request[id]
+            state = room.cards[card].state
+            require(state == response.outcome, "question", f"{engine.name} hears Go or No of a {state} card")
+
     def received(self, engine, id, prompt):
         """A prompt is sent after a commit, where the supervisor only logs an error. So it is raised later."""
         try:

@@ -130,8 +130,13 @@ class People:
         self.do(f"tasks.{project}", command)
 
     def decide(self, room, by):
+        if self.kernel.chance(0.1):
+            room = f"chat.{self.pick(PROJECTS)}"
         if card := self._card(room):
-            run = card.kind == "run"
+            if card.kind == "question":
+                self.do(room, c.AnswerQuestion(by, card.id, [self._text([])]))
+                return
+            run = card.kind != "task"
             choice = self.kernel.chance(0.8) if run else self.pick(("assign", "assign", "record", "reject"))
             self.do(room, (c.DecideRun if run else c.DecideTask)(by, card.id, choice))
 

@@ -23,6 +23,10 @@ def calls_of(row):
     return {(call.seq, row.member) for call in row.calls}
 
 
+def text_of(card):
+    return card.action, card.title, card.description, card.questions
+
+
 def run_of(row):
     return row.run and row.run.id
 
@@ -33,6 +37,7 @@ class Reader:
         self.written = {}  # the mentions in each text that a person has sent
         self.rooms, self.people, self.projects, self.runs = {}, {}, {}, {}
         self.posted = {}
+        self.card_of_request = {}  # by the id that an engine gave it: the room, and the id of the card
         self.posted_in_deleted_rooms = set()  # (text, number): a room can go before its round is answered
         self.hellos = Counter()
         self.processes = {}  # of each runner
@@ -142,15 +147,17 @@ class Reader:
 
     def _card(self, room, row, cause):
         before = room.cards.get(row.id)
-        is_only_erased = before and before.state == row.state and not (row.action or row.title)
+        is_only_erased = before and before.state == row.state and kind_of(cause).startswith("Delete")
         require(
             not before or before.state == "pending" or is_only_erased,
             "decided-once",
             f"card {row.id} is decided again",
         )
         room.cards[row.id] = row
+        if row.awaited_as:
+            self.card_of_request[row.awaited_as] = room, row.id
         if not before:
-            twins = [c for c in room.cards.values() if (c.action, c.title) == (row.action, row.title)]
+            twins = [card for card in room.cards.values() if text_of(card) == text_of(row)]
             require(row.offered or len(twins) == 1, "once", f"one tool call made a second card, {row.id}")
         elif row.state in ("approved", "rejected"):
             late = row.kind == "run" and self.kernel.now >= row.created + 24 * 3600
@@ -248,7 +255,11 @@ class Reader:
         room.last = message.seq
         room.said[message.seq], room.texts[message.seq] = Said(None, None), message.text
         self.kernel.note(room.name, f"#{message.seq} {message.author}: {message.text!r}")
-        if message.kind == "human":
+        if message.kind == "human" and kind_of(cause) == "AnswerQuestion":
+            room.said[message.seq].authority = cause.by
+            self.kernel.reached["late answer"] += 1
+            self._person_calls(room, message, cause.by, [room.cards[cause.card].member])
+        elif message.kind == "human":
             self._person_said(room, message, cause)
         elif message.kind == "terminal" and not message.turn:
             self._terminal_asked(room, message, cause.message)
@@ -383,6 +394,12 @@ class Reader:
             room.members[about["member"]].taken_over = key == "taken-over"
             if key == "taken-over":
                 self._end_work(room, about["member"])
+        elif key in ("answered", "plan-go", "permission-go"):
+            room.refill()
+            card = room.cards[cause.card]
+            require(self.commands(cause.by, room, card.project), "question", f"{cause.by} decides {card.id}")
+            if key == "plan-go" and not card.was_decided_in_time:
+                self._person_calls(room, message, cause.by, [card.member], card.id)
         elif key == "continued":
             self._continued(room, turns)
         elif key == "retried":

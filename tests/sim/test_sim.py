@@ -22,6 +22,7 @@ ALSO = {
     *(f"crash of a {kind}" for kind in ("room", "chain", "project", "session")),
     *("coordinator killed", "runner killed", "journal lost", "frame lost", "frame repeated"),
     *("failed commit", "clock jump", "older journal returns", "withdrawn call delivered"),
+    *("request approved", "request rejected", "request unattended", "late answer"),
     *("merged turn", "line retried", "line steps-spent", "run card expired", "task decided by the moderator"),
 }
 

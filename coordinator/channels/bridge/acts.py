@@ -13,7 +13,7 @@ from typing import Any
 import telegram
 from msgspec.structs import replace
 
-from actors.records import Room
+from actors.records import Card, Room
 from actors.room import commands
 from actors.rules.names import fold
 from actors.turn import LIVE, Turn
@@ -158,7 +158,12 @@ class Visitor:
         assert press.message
         match (press.data or "").split():
             case ["go" | "no" as word, card]:
-                return await self._decide(card, word == "go")
+                return await self._decide(self._pending_card(card), commands.DecideRun, word == "go")
+            case ["answer", id, index]:
+                asked = self._pending_card(id)
+                labels = [option.label for question in asked.questions for option in question.options]
+                if label := {str(number): label for number, label in enumerate(labels)}.get(index):
+                    return await self._decide(asked, commands.AnswerQuestion, [label])
             case ["continue", id]:
                 turn = self._turn(id)
                 if turn.state == "held" and await self._command(
@@ -192,14 +197,21 @@ class Visitor:
     async def _command(self, room: str, kind: type, *values: object) -> Any:
         return await self._core.ask(self._room_to_command(room).name, kind(self._person, *values))
 
-    async def _decide(self, id: str, go: bool) -> str:
+    def _pending_card(self, id: str) -> Card:
         card = self._store.card(id)
         self._room_to_command(card.room if card else None)
         assert card
         if card.state != "pending":
             raise Refusal(f"{self._out_of_date()} {verdict(self._phrases, card)}")
-        await self._command(card.room, commands.DecideRun, id, go)
-        return verdict(self._phrases, self._store.card(id) or card)
+        return card
+
+    async def _decide(self, card: Card, command: type, decision: object) -> str:
+        await self._command(card.room, command, card.id, decision)
+        return verdict(self._phrases, self._store.card(card.id) or card)
+
+    async def _answer_question(self, card: Card, text: str) -> None:
+        answers = [text] if len(card.questions) == 1 else [line for line in text.splitlines() if line.strip()]
+        self._answer(await self._decide(card, commands.AnswerQuestion, answers))
 
     async def _stop(self, room: str, key: str) -> str:
         await self._command(room, commands.Stop, None, key)
@@ -229,7 +241,11 @@ class Visitor:
                     if place := self._destination(messages[0]):
                         self._answer(await self._stop(place.room, self._key(messages[0])))
                 case _:
-                    if place := self._destination(messages[0]):
+                    place = self._destination(messages[0])
+                    asked = self._store.card(place.question) if place and place.question else None
+                    if asked and asked.state == "pending":
+                        await self._answer_question(asked, text)
+                    elif place:
                         await self._post(place, text, messages)
         except Refusal as refusal:
             self._answer(self.say("Nothing was done: {cause}", cause=self._phrases.refusal(refusal)))

@@ -38,7 +38,7 @@ class ChatCarrier:
 
     async def announce(self, channel: Channel, phrases: Phrasebook, needs: list[Need]) -> list[Notice]:
         """A need with buttons must have a message of its own. The others can share one."""
-        plain = [need for need in needs if not self._decisions(phrases, need)]
+        plain = [need for need in needs if not (self._decisions(phrases, need) or _is_question(need))]
         if len(plain) > MAX_SEPARATE:
             lines = "\n".join(map(phrases.headline, plain[:MAX_LISTED]))
             await self.write(
@@ -48,6 +48,7 @@ class ChatCarrier:
         need = needs[0]
         about = self.subject(channel, need.room, need.seq, phrases.member_of(need))
         about.turn = need.turn.id if need.turn else None
+        about.question = need.id if _is_question(need) else None
         buttons = self._decisions(phrases, need)
         notice = Notice(channel=channel.id, need=need.id, room=need.room)
         if need.card:
@@ -65,7 +66,9 @@ class ChatCarrier:
 
     def _decisions(self, phrases: Phrasebook, need: Need) -> Buttons:
         """A task proposal has none, since it is decided only in the panel."""
-        if need.card and need.card.kind == "run":
+        if need.card and need.card.kind == "question":
+            return _option_buttons(need.card)
+        if need.card and need.card.kind != "task":
             return [[(phrases.say("Go"), f"go {need.card.id}"), (phrases.say("No"), f"no {need.card.id}")]]
         if need.turn and need.kind == "held":
             return [
@@ -157,17 +160,38 @@ def stop_button(phrases: Phrasebook, turn: str) -> tuple[str, str]:
     return phrases.say("Stop"), f"stop {turn}"
 
 
+def _is_question(need: Need) -> bool:
+    return need.card is not None and need.card.kind == "question"
+
+
+def _option_buttons(card: views.CardView) -> Buttons:
+    """One press is a whole answer only to a single question that takes a single option."""
+    if len(card.questions) != 1 or card.questions[0].multiple:
+        return []
+    options = enumerate(card.questions[0].options)
+    return [[(option.label[:60], f"answer {card.id} {index}")] for index, option in options]
+
+
 def _card_blocks(phrases: Phrasebook, need: Need, card: views.CardView) -> list[Block]:
     heading, link = Block(phrases.headline(need)), Block(phrases.link(need))
     if card.kind == "task":
         advice = phrases.say("A task proposal is decided in the panel.")
         return [heading, Block(card.title), Block(card.description), Block(advice), link]
+    if card.kind == "question":
+        advice = phrases.say(
+            "To answer in your own words, reply to this message, with one line for each question."
+        )
+        return [heading, *(Block(each.with_options) for each in card.questions), Block(advice), link]
+    if card.kind == "plan":
+        return [heading, Block(card.description), link]
     action = Block(revealed(f"{card.tool}: {card.action}"), verbatim=True)
-    return [heading, action, Block(phrases.say("Why: {reason}", reason=card.reason)), link]
+    return [heading, action, Block(card.reason and phrases.say("Why: {reason}", reason=card.reason)), link]
 
 
 def verdict(phrases: Phrasebook, card: Card) -> str:
     match card.state:
+        case "approved" if card.kind == "question":
+            return phrases.say("Answered by {by}.", by=card.decided_by)
         case "approved":
             return phrases.say("Approved by {by}.", by=card.decided_by)
         case "rejected":

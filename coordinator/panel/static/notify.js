@@ -22,10 +22,15 @@ export function needTitle({ kind, card, turn, message }) {
 	const member = (card ?? turn).member;
 	if (card?.offered) return t("@{member} needs a Go to answer", card);
 	if (card?.kind === "run") return t("@{member} asks to run {tool}", card);
+	if (card?.kind === "question") return t("@{member} has a question", card);
+	if (card?.kind === "plan") return t("@{member} presents a plan", card);
+	if (card?.kind === "permission") return t("@{member} needs permission to use {tool}", card);
 	if (card) return t("@{member} proposes a task", card);
 	if (kind === "held") return t("The call to @{member} is held", { member });
 	return kind === "failed" ? t("@{member} failed", { member }) : t("@{member} is cut off", { member });
 }
+
+const gist = (card) => card.action || card.title || card.description || card.questions[0]?.text || "";
 
 export function notify() {
 	const fresh = known ? app.needs.filter((need) => !known.has(need.id)) : [];
@@ -33,7 +38,7 @@ export function notify() {
 	if (!notifying() || document.hasFocus()) return;
 	for (const need of fresh) {
 		const { card, turn, message } = need;
-		const detail = message?.text ?? (card ? card.action || card.title : turn ? said(turn.story.at(-1).line) : "");
+		const detail = message?.text ?? (card ? gist(card) : turn ? said(turn.story.at(-1).line) : "");
 		const body = `${roomTitle(need.room)}: ${detail.slice(0, 200)}`;
 		// The tag makes one notification of those that several tabs raise.
 		try {

@@ -4,12 +4,14 @@ from collections.abc import Callable
 
 from actors.engine import Event, Launch, Ready, Troubled, Wrote
 from protocol.errors import Refusal
+from protocol.questions import Response
 from protocol.rules import Rule
 from runner.engines.acp.gemini import Gemini
 from runner.engines.acp.memory import Memory
 from runner.engines.acp.opencode import Opencode
+from runner.engines.acp.permissions import CANCELLED, Permissions
 from runner.engines.acp.profile import Plan, Profile, Unproven
-from runner.engines.acp.rpc import LOGIN_NEEDED, AgentError, Json, Peer, Task
+from runner.engines.acp.rpc import LOGIN_NEEDED, AgentError, Json, Peer, Respond, Task
 from runner.engines.acp.run import Run
 from runner.engines.acp.tuning import Tuning
 from runner.engines.driver import WRONG_SHAPE, LineDriver
@@ -33,6 +35,7 @@ class Agent(LineDriver):
         super().__init__(launch, site, emit)
         self._profile = PROFILES[name](launch, site)
         self._peer = Peer(self.write, self._hear)
+        self._permissions = Permissions(self._profile, self.tell)
         self._file = site.scratch / f"{name}.session"
         self._wanted = {"model": launch.model, "effort": launch.effort}
         self._brief = "" if self._profile.takes_brief else f"{launch.brief}\n\n"
@@ -52,9 +55,13 @@ class Agent(LineDriver):
     def tune(self, model: str | None, effort: str | None) -> None:
         self._wanted = {"model": model, "effort": effort}  # the next turn begins by applying it
 
+    def answer(self, id: str, response: Response) -> None:
+        self._permissions.answer(id, response)
+
     def interrupt(self) -> None:
         if run := self._run:
             run.interrupted = True
+            self._permissions.cancel_all()
             if run.prompted:
                 self._peer.notify("session/cancel", {"sessionId": self._session})
                 self.tick_soon()
@@ -164,6 +171,7 @@ class Agent(LineDriver):
             end = run.finished(result)
         except (AgentError, OSError) as error:
             end = run.failed(self._explain(error))
+        self._permissions.cancel_all()
         self._run = None
         self.tell(end)
 
@@ -173,14 +181,15 @@ class Agent(LineDriver):
 
     # What the agent says
 
-    def _hear(self, method: str, params: Json) -> Json | None:
+    def _hear(self, method: str, params: Json, respond: Respond) -> bool:
         # Outside a run, all is a replay of the history, or of no use to a room.
         run = self._run if self._run and self._run.prompted else None
         if method == "session/update" and run and params["sessionId"] == self._session:
             self._updated(run, params["update"])
         elif method == "session/request_permission":
-            return {"outcome": self._permit(run, params)}
-        return None
+            self._hear_permission_request(run, params, respond)
+            return True
+        return False
 
     def _updated(self, run: Run, update: Json) -> None:
         for event in run.hear(update):
@@ -204,17 +213,11 @@ class Agent(LineDriver):
                     reason = f"the engine gave a consultative turn more than it may have ({title})"
                     self.condemn(f"{reason}: check its command", Rule.FAILS_CLOSED)
 
-    def _permit(self, run: Run | None, asked: Json) -> Json:
-        """Authority comes from the turn. A consultative turn's own tools never ask."""
+    def _hear_permission_request(self, run: Run | None, asked: Json, respond: Respond) -> None:
         if not run or run.interrupted:
-            return {"outcome": "cancelled"}
-        # Never "always" by choice: the agent may write that into the user's settings.
-        kinds = ["reject_once"] if self._profile.confined else ["allow_once", "allow_always"]
-        options = [
-            option["optionId"] for kind in kinds for option in asked["options"] if option["kind"] == kind
-        ]
+            respond(CANCELLED)
+            return
         if not self._profile.confined:
-            self._updated(
-                run, asked["toolCall"] | {"sessionUpdate": "tool_call_update", "status": "in_progress"}
-            )
-        return {"outcome": "selected", "optionId": options[0]} if options else {"outcome": "cancelled"}
+            started = {"sessionUpdate": "tool_call_update", "status": "in_progress"}
+            self._updated(run, asked["toolCall"] | started)
+        self._permissions.hear(run.id, asked, respond)

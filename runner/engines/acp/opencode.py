@@ -35,6 +35,7 @@ class Opencode(Profile):
     package = "opencode-ai"
     instructions = ("AGENTS.md", "CLAUDE.md")
     takes_brief = True
+    asks_only_by_rule = True
 
     def authorised(self) -> Plan:
         config = self._inherited()

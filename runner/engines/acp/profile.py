@@ -33,6 +33,8 @@ class Profile:
     package = ""
     instructions: ClassVar[tuple[str, ...]] = ()  # a project's, in the order in which they are looked for
     takes_brief = False  # without a way to give it, the brief opens each process's first prompt
+    # Its requests for permission come only from the user's own rules. Other agents ask before every change.
+    asks_only_by_rule = False
 
     def __init__(self, launch: Launch, site: Site) -> None:
         self.launch, self.site = launch, site

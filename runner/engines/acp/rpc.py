@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 Json = dict[str, Any]
 T = TypeVar("T")
 Task = Generator[tuple[str, Json], Json, T]
+Respond = Callable[[Json], None]  # sends the result of a request, now or later
 
 NO_METHOD, LOGIN_NEEDED = -32601, -32000
 
@@ -22,8 +23,8 @@ class AgentError(Exception):
 
 
 class Peer:
-    def __init__(self, write: Callable[[Json], None], hear: Callable[[str, Json], Json | None]) -> None:
-        """`hear` gets the agent's requests and notifications, and gives None for an unknown method."""
+    def __init__(self, write: Callable[[Json], None], hear: Callable[[str, Json, Respond], bool]) -> None:
+        """`hear` gets the agent's requests and notifications, and says whether it knows the method."""
         self._write, self._hear = write, hear
         self._ids = itertools.count(1)
         self._waiting: dict[int, Task[None]] = {}
@@ -39,11 +40,12 @@ class Peer:
             if task := self._waiting.pop(message["id"], None):
                 self._advance(task, message)
             return
-        result = self._hear(message["method"], message.get("params") or {})
-        if "id" in message and result is None:
-            self._send(id=message["id"], error={"code": NO_METHOD, "message": "Method not found"})
-        elif "id" in message:
-            self._send(id=message["id"], result=result)
+        id = message.get("id")
+        is_known = self._hear(
+            message["method"], message.get("params") or {}, lambda result: self._send(id=id, result=result)
+        )
+        if "id" in message and not is_known:
+            self._send(id=id, error={"code": NO_METHOD, "message": "Method not found"})
 
     def _advance(self, task: Task[None], answer: Json | None) -> None:
         try:

@@ -6,6 +6,7 @@ from actors.engine import Launch
 from runner import reading
 from runner.boundary import Boundary
 from runner.engines.claude import confine, settings
+from runner.engines.claude.questions import TOOLS_THAT_ASK
 from runner.engines.site import Site
 
 STREAM = (
@@ -45,7 +46,10 @@ def prepare(launch: Launch, site: Site, boundary: Boundary | None) -> tuple[list
         command += ["--mcp-config", site.keep("mcp.json", json.dumps({"mcpServers": {"room": server}}))]
         command += ["--allowedTools", "mcp__room"]
     if boundary is None:
-        return [*command, "--permission-mode", "bypassPermissions", "--disallowedTools", *WITHHELD], site.env
+        # Without a prompt tool it asks no question, and denies in silence what the user's `ask` rules guard.
+        command += ["--permission-mode", "bypassPermissions", "--permission-prompt-tool", "stdio"]
+        withheld = WITHHELD + TOOLS_THAT_ASK if launch.kind == "tasks" else WITHHELD
+        return [*command, "--disallowedTools", *withheld], site.env
     site.files.mkdir(mode=0o700, parents=True, exist_ok=True)  # --add-dir ignores a folder that is not there
     layers = settings.read_layers(site.folder, site.user_folder("claude"))
     command += [

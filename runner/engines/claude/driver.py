@@ -7,11 +7,13 @@ from functools import partial
 from msgspec.structs import replace
 
 from actors.engine import Event, Exited, Launch, QuotaRead
+from protocol.questions import Response
 from protocol.rules import Rule
 from runner.boundary import Boundary
 from runner.engines.claude import command, confine, trouble
 from runner.engines.claude.background import BackgroundWork
 from runner.engines.claude.control import Control
+from runner.engines.claude.questions import Questions
 from runner.engines.claude.startup import Startup
 from runner.engines.claude.tuning import Tuning
 from runner.engines.claude.turns import Turns
@@ -27,6 +29,7 @@ class ClaudeCode(LineDriver):
         super().__init__(launch, site, emit)
         self._boundary: Boundary | None = None  # only in consultative mode
         self._control = Control(self.write)
+        self._questions = Questions(self, self._control)
         self._tuning = Tuning(launch, site, self._control)
         self._startup = Startup(self, self._control, self._tuning)
         self._background = BackgroundWork(self, self._control)
@@ -36,12 +39,17 @@ class ClaudeCode(LineDriver):
 
     def send(self, run: str, prompt: str) -> None:
         self.process.reset_flood_count()
+        if self._questions.is_planning and not self._turns.is_under_way:
+            self._questions.leave_plan_mode()
         self._turns.send(run, prompt)
 
     def tune(self, model: str | None, effort: str | None) -> None:
         self._tuning.model, self._tuning.effort = model, effort
         if self._startup.is_done:
             self._tuning.apply()
+
+    def answer(self, id: str, response: Response) -> None:
+        self._questions.answer(id, response)
 
     def interrupt(self) -> None:
         if self._turns.is_under_way:
@@ -85,6 +93,8 @@ class ClaudeCode(LineDriver):
             case "system":
                 self._read_system_line(line)
             case "result" if self._startup.is_done:
+                if self._questions.open:
+                    self._questions.deny_all()
                 self._turns.hear_result(line)
             case "result":
                 self._startup.hear_result(line)
@@ -96,6 +106,8 @@ class ClaudeCode(LineDriver):
                 self._control.hear_response(line["response"])
             case "control_request":
                 self._answer_request(line["request_id"], line["request"])
+            case "control_cancel_request":
+                self._questions.hear_cancelled(line["request_id"])
 
     def _read_system_line(self, line: Json) -> None:
         match line.get("subtype"):
@@ -103,6 +115,8 @@ class ClaudeCode(LineDriver):
                 self._read_beginning_of_turn(line)
             case "status" if line.get("status"):
                 self._turns.hear_work()
+            case "status" if "permissionMode" in line:
+                self._questions.is_planning = line["permissionMode"] == "plan"
             case "api_retry":
                 self._turns.hear_retry(line)
             case "informational" if line.get("prompt_submit_outcome"):
@@ -133,5 +147,7 @@ class ClaudeCode(LineDriver):
             call = request["input"]
             judge = partial(confine.judge, self._boundary, call["tool_name"], call["tool_input"])
             self.off_loop(judge, partial(self._control.answer, request_id))
+        elif request["subtype"] == "can_use_tool" and not self._boundary:
+            self._questions.hear(request_id, request, self._turns.hear_work())
         else:
             self._control.refuse(request_id, "nobody is here to answer")

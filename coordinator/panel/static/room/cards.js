@@ -1,18 +1,21 @@
-// The two cards: a run request and a task proposal.
+// The cards: a run request, a task proposal, a question, a plan, and a request for permission.
 
 import { at, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
-import { area, badge, button, field, form, input, submit, text } from "../lib/parts.js";
+import { area, badge, button, field, form, input, prose, submit, text } from "../lib/parts.js";
 import { said, t } from "../lib/words.js";
 import { needTitle } from "../notify.js";
 import { app } from "../state.js";
+import { questionsView } from "./questions.js";
 
 function verdict({ state, choice, kind, decided_by: by }) {
-	if (state === "pending") return badge(t("Waits for a decision"), "warn");
+	if (state === "pending")
+		return badge(kind === "question" ? t("Waits for an answer") : t("Waits for a decision"), "warn");
 	if (state === "expired") return badge(t("Expired"));
 	if (state === "rejected") return badge(t("Rejected by {by}", { by }), "bad");
-	if (kind === "run") return badge(t("Go from {by}", { by }), "good");
+	if (kind === "question") return badge(t("Answered by {by}", { by }), "good");
+	if (kind !== "task") return badge(t("Go from {by}", { by }), "good");
 	return badge(choice === "assign" ? t("Assigned by {by}", { by }) : t("Recorded by {by}", { by }), "good");
 }
 
@@ -20,12 +23,22 @@ function verdict({ state, choice, kind, decided_by: by }) {
 const revealed = (action) =>
 	action.replace(/[\u202a-\u202e\u2066-\u2069]/g, (mark) => `<U+${mark.charCodeAt(0).toString(16)}>`);
 
-function runRequest(card, open) {
+function goOrNo(card) {
 	const decide = (word) => () => post(at`cards/${card.id}/${word}`);
+	return h("footer", button(t("Go"), decide("go"), "primary"), button(t("No"), decide("no")));
+}
+
+/** Only the room has the plan as HTML. */
+const plan = (card, open, html) => [
+	h("div.plan", { tabindex: 0 }, html ? prose(html) : text("p.written", card.description)),
+	open && goOrNo(card),
+];
+
+function runRequest(card, open) {
 	return [
 		text("p.action", revealed(card.action)),
 		text("p.written.detail", card.offered ? said({ key: "no-boundary", args: {} }) : card.reason),
-		open && h("footer", button(t("Go"), decide("go"), "primary"), button(t("No"), decide("no"))),
+		open && goOrNo(card),
 	];
 }
 
@@ -54,13 +67,23 @@ function noDecision(event) {
 	if (event.key === "Enter") event.preventDefault();
 }
 
-export function cardView(card, may, aside) {
+const KINDS = {
+	run: { look: "bolt", body: runRequest },
+	task: { look: "tasks", body: taskProposal },
+	question: { look: "reply", body: questionsView },
+	plan: { look: "tasks", body: plan },
+	permission: { look: "bolt", body: runRequest },
+};
+
+export function cardView(card, may, aside, html) {
 	const pending = card.state === "pending";
-	const run = card.kind === "run";
+	const { look, body } = KINDS[card.kind];
+	const isLate = pending && !card.waits && ["question", "plan"].includes(card.kind);
 	return h(
 		"div.card",
 		{ key: card.id, class: pending && "pending" },
-		h("header", icon(run ? "bolt" : "tasks"), h("strong", needTitle({ card })), verdict(card), aside),
-		(run ? runRequest : taskProposal)(card, may && pending),
+		h("header", icon(look), h("strong", needTitle({ card })), verdict(card), aside),
+		isLate && h("p.note", t("Its turn no longer waits. An answer calls @{member} again.", card)),
+		body(card, may && pending, html),
 	);
 }

@@ -125,7 +125,11 @@ export function messageView(log, message, about, silent) {
 	const look = [card ? "carded" : kind, joined && "joined", found && "found"].filter(Boolean).join(" ");
 	let content;
 	if (card)
-		content = [h("span.gutter"), cardView(card, may, time(log.talk, message)), onlyDeleteTool(log.talk, message)];
+		content = [
+			h("span.gutter"),
+			cardView(card, may, time(log.talk, message), message.html),
+			onlyDeleteTool(log.talk, message),
+		];
 	else if (message.line?.key === "webhook-payload") content = payload(log, message);
 	else content = (kind === "system" ? systemLine : speech)(log, message, about);
 	return h(
