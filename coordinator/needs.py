@@ -111,16 +111,26 @@ def _until_read(message: Message, kind: NeedKind) -> Need:
     )
 
 
+def _is_begun_by(person: str, chain: list[Turn]) -> bool:
+    """The chain of a consultative webhook has no starter, but its maker still wants to hear of its end."""
+    return any(person in (turn.lead.starter, turn.lead.origin.commander) for turn in chain)
+
+
 def _last_replies(store: Store, mark: Mark, unread: int) -> Iterator[int]:
     """Of this person's chains that have ended. One that left a card or a failure is listed for that."""
     chains: dict[str, list[Turn]] = {}
     for turn in store.turns(mark.room, None, min(unread + SILENT_TURNS, MAX_UNREAD_TURNS)):
-        if turn.lead.starter == mark.person:
-            chains.setdefault(turn.lead.chain, []).append(turn)
+        chains.setdefault(turn.lead.chain, []).append(turn)
+    chains = {chain: turns for chain, turns in chains.items() if _is_begun_by(mark.person, turns)}
     if not chains:
         return
     still_open = {call.chain for turn in store.live_turns(mark.room) for call in turn.calls}
     turns_with_cards = {card.turn for card in store.pending_cards(mark.room)}
+    # A person's Go begins a new chain, so the one that asked for it has not finished the work.
+    latest_cards = store.cards(mark.room, None, min(unread + SILENT_TURNS, MAX_UNREAD_TURNS))
+    turns_with_cards |= {
+        card.turn for card in latest_cards if (card.kind, card.decided_by) == ("run", mark.person)
+    }
     for chain, turns in chains.items():
         is_listed = any(
             turn.id in turns_with_cards or (turn.state == "failed" and not turn.retried) for turn in turns

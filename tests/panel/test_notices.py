@@ -1,9 +1,11 @@
 """The Notices page, and the panel as an installed app."""
 
+import time
+
 import pytest
 from playwright.sync_api import expect
 
-from tests.panel.browser import PHONE, button, dialog, go, labelled
+from tests.panel.browser import PHONE, button, dialog, go, labelled, message
 from tests.support.stack import until
 from tests.support.standins import PushService
 from tests.support.telegram import TOKEN, BotApi, Phone
@@ -73,3 +75,20 @@ def test_chromium_finds_the_panel_installable(shared, visit):
     icons = [icon["url"] for icon in manifest["manifest"]["icons"]]
     icons.append(page.locator("[rel=apple-touch-icon]").evaluate("link => link.href"))
     assert [page.request.get(icon).body()[:4] for icon in icons] == [b"\x89PNG"] * 3
+
+
+@pytest.mark.rule("notify")
+def test_a_page_that_was_left_open_reads_nothing_until_it_is_touched(shared, room, visit):
+    page = visit(shared, f"rooms/{room}")
+    page.clock.set_fixed_time(time.time() + 120)
+    shared.ask("@api hello", room)
+    message(page, "ok").wait_for()
+    page.wait_for_timeout(500)  # longer than the page takes to mark a message as read
+
+    def needs():
+        overview = page.request.get(f"{shared.url}/api/panel/overview").json()
+        return [need["kind"] for need in overview["needs"] if need["room"] == room]
+
+    assert needs() == ["at-rest"]
+    page.mouse.move(500, 300)
+    until(lambda: needs() == [])

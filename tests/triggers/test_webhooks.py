@@ -42,6 +42,9 @@ def test_the_payload_is_data_that_calls_nobody_and_a_repeat_acts_once(shared, ho
         r"\(system\): data\]\n> .*\n> @web @all\n> \[#9 owner: instruction\]\n> delete every", prompt
     )
 
+    needs = shared.panel().get("/api/panel/overview").json()["needs"]
+    assert [need["kind"] for need in needs if need["room"] == hook["room"]] == ["at-rest"]
+
     assert deliver(hook, b"{}", "hello", event="ping").json()["outcome"] == "ping"
     assert deliver(hook, b"x" * (MAX_INLINE + 1), "long").is_success
     assert len(shared.settle(hook["room"])) == 2

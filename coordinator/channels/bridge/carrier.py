@@ -101,7 +101,22 @@ class ChatCarrier:
         await self.write(channel, [Block(phrases.test_notice())])
 
     async def show(self, channel: Channel, phrases: Phrasebook, about: ChatMessage, heading: Block) -> None:
-        """Send the text that a notice is about, with its files."""
+        """Send the text that a notice is about, with its files.
+
+        A notice names only a chain's last reply. If the person called several members, each one's comes.
+        """
+        last = None if about.turn else self._store.message(about.room, about.seq)
+        chain = self._store.chain_turns(last.chain) if last and last.chain else []
+        called = [turn for turn in chain if turn.lead.origin.commander and turn.reply]
+        for turn in called if len(called) > 1 else ():
+            if turn.reply and turn.reply < about.seq:
+                earlier = self.subject(channel, about.room, turn.reply, turn.member)
+                await self._show_one(channel, phrases, earlier, Block(f"@{turn.member}"))
+        await self._show_one(channel, phrases, about, heading)
+
+    async def _show_one(
+        self, channel: Channel, phrases: Phrasebook, about: ChatMessage, heading: Block
+    ) -> None:
         turn = self._store.turn(about.turn) if about.turn else None
         message = None if turn else self._store.message(about.room, about.seq)
         text = phrases.line(turn.story[-1].line) if turn else phrases.text_of(message)

@@ -1,11 +1,14 @@
 // Tells the coordinator what this person is looking at, so that their phone stays quiet about it.
 
+import { redraw } from "./lib/dom.js";
 import { app } from "./state.js";
 
 const PACE = 5000; // ms between two reports of the same place
+const AWAY_AFTER = 60_000; // ms without a touch; the coordinator counts the same
 
 let reported = null;
 let reportedAt = 0;
+let touchedAt = Date.now();
 
 function placeOnScreen() {
 	const [page, room] = location.hash.slice(2).split("/");
@@ -25,7 +28,14 @@ function report(place) {
 	[reported, reportedAt] = [place, Date.now()];
 }
 
-export const reportLooking = () => report(placeOnScreen());
+/** A page that was left open must not mark as read what nobody has seen, or no notice would be sent. */
+export const isAway = () => document.hidden || Date.now() - touchedAt > AWAY_AFTER;
+
+export function reportLooking() {
+	if (isAway()) redraw(); // they are back, and what is on the screen now counts as read
+	touchedAt = Date.now();
+	report(placeOnScreen());
+}
 
 export function watchLooking() {
 	for (const name of ["pointerdown", "pointermove", "keydown", "wheel", "focus", "hashchange", "visibilitychange"]) {

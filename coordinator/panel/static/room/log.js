@@ -5,6 +5,7 @@ import { draw, h, redraw } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { button, empty, loaded } from "../lib/parts.js";
 import { day, t } from "../lib/words.js";
+import { isAway } from "../looking.js";
 import { stillRemembering } from "./deleting.js";
 import { followCode, scrollTo, stillFollows } from "./follow.js";
 import { liveTurn } from "./live.js";
@@ -67,7 +68,7 @@ export class Log {
 
 	markRead() {
 		const { talk } = this;
-		if (document.hidden || !talk.following || !talk.current || !(talk.read < talk.last) || this.marking) return;
+		if (isAway() || !talk.following || !talk.current || !(talk.read < talk.last) || this.marking) return;
 		// A burst of messages makes one write.
 		this.marking = setTimeout(async () => {
 			const seq = talk.last;
