@@ -58,4 +58,4 @@ def prepare(launch: Launch, site: Site, boundary: Boundary | None) -> tuple[list
     ]
     denied = settings.denied_reads(layers)
     env = {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1", "CLAUDE_CODE_DISABLE_CRON": "1"}
-    return command + confine.flags(boundary, denied), site.env | env
+    return command + confine.flags(boundary, denied, site.user_home), site.env | env

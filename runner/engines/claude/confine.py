@@ -3,18 +3,20 @@
 import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from protocol.tools import TOOLS
 from runner import reading
 from runner.boundary import EXAMPLES, SECRET_PATTERNS, Boundary
+from runner.engines.claude.imports import hidden_imports
 
 # Grep and Glob are not given, since their `glob` overrides git's ignore files. The runner's readers serve.
 ALLOWED = frozenset({"Read", *(f"mcp__room__{name}" for name in (*TOOLS, *reading.TOOLS))})
 HOOKS = {"PreToolUse": [{"hookCallbackIds": ["boundary"]}]}
 
 
-def flags(boundary: Boundary, denied: list[str]) -> list[str]:
+def flags(boundary: Boundary, denied: list[str], user_home: Path) -> list[str]:
     """`denied` are the rules by which the user and the project already keep files from the engine."""
     return [
         *("--restricted", "--strict-mcp-config", "--tools", "Read"),
@@ -22,17 +24,17 @@ def flags(boundary: Boundary, denied: list[str]) -> list[str]:
         # Naming the folder again is what keeps its CLAUDE.md under --restricted.
         *("--add-dir", str(boundary.folder), str(boundary.files)),
         # Not in --settings, where one bad value elsewhere silently drops them all.
-        *("--disallowedTools", *(f"Read({pattern})" for pattern in _denied(boundary)), *denied),
+        *("--disallowedTools", *(f"Read({pattern})" for pattern in _denied(boundary, user_home)), *denied),
     ]
 
 
-def _denied(boundary: Boundary) -> Iterator[str]:
+def _denied(boundary: Boundary, user_home: Path) -> Iterator[str]:
     """An exception, which begins with `!`, undoes only the patterns that come before it."""
     yield from (f"**/{pattern}" for pattern in SECRET_PATTERNS)
     yield from (f"!**/{name}" for name in EXAMPLES)  # the hook asks git whether one is tracked
     for pattern in boundary.added_patterns:
         yield f"**/{re.sub(r'[(), ]', '?', pattern)}"
-    for hidden in boundary.hidden:
+    for hidden in (*boundary.hidden, *sorted(hidden_imports(boundary, user_home))):
         place = "".join(f"/{_spell(name)}" for name in hidden.relative_to(boundary.folder).parts)
         if not boundary.files.is_relative_to(hidden):
             yield place or "/*"

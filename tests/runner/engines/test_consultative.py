@@ -222,6 +222,7 @@ def test_a_session_that_has_moved_to_a_worktree_takes_no_consultative_turn_until
 
 # Each of these works only within the session's own process, which Stop ends.
 GIVEN = {
+    *("AskUserQuestion", "EnterPlanMode", "ExitPlanMode"),
     *("Bash", "Edit", "Write", "Read", "NotebookEdit", "WebFetch", "WebSearch", "Skill", "ToolSearch"),
     *("EnterWorktree", "ExitWorktree", "Monitor", "ScheduleWakeup", "Task", "TaskStop", "Workflow"),
     "ReportFindings",
@@ -249,3 +250,19 @@ def test_every_tool_of_the_binary_is_either_given_or_withheld_on_purpose(claude,
     monkeypatch.setattr(command, "WITHHELD", ["Nothing"])
     claude.start(resume=True).ask("go")
     assert offered - GIVEN == withheld - ({"RemoteTrigger"} if login == "ANTHROPIC_API_KEY" else set())
+
+
+@pytest.mark.rule("ignored-files")
+def test_the_instructions_import_no_file_that_git_ignores(claude):
+    folder = claude.folder
+    git(folder, "init")
+    plant(folder / ".gitignore", "*.yml\n/CLAUDE.md\n")
+    plant(folder / "CLAUDE.md", "MARK-instructions @0.yml **@1.yml** @2\\ b.yml#top @link @docs/more.md")
+    plant(folder / "docs/more.md", f"MARK-imported @../3.yml @{folder}/4.yml @more.md")
+    plant(folder / ".claude/rules/db/style.md", "MARK-rule @../../../5.yml")
+    plant(folder / ".claude/CLAUDE.md", "@../6.yml")
+    for name in ("0", "1", "2 b", "3", "4", "5", "6", "7"):
+        plant(folder / f"{name}.yml", f"MARK-ignored{name}")
+    (folder / "link").symlink_to("7.yml")
+    claude.start("consultative").ask("go")
+    assert marks(claude) == {"instructions", "imported", "rule"}
