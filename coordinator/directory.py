@@ -132,7 +132,8 @@ class Directory:
     def delete_project(self, name: str) -> None:
         """No room may use it any more."""
         self.vault.remove(name, *self.vault.names(name))
-        offering = [runner for runner in self.runners.values() if name in runner.offers]
+        own = self.projects[name].runner  # it remembers the secrets even if it no longer offers the project
+        offering = [runner for runner in self.runners.values() if name in runner.offers or runner.name == own]
         erasures = [Erasure(runner=runner.name, erase=frames.Erase("project", name)) for runner in offering]
         self._put(
             *(replace(each, offers=[one for one in each.offers if one != name]) for each in offering),

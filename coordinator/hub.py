@@ -110,6 +110,17 @@ class Hub:
         for runner in list(self._peers):
             self.send(runner, sweeping.sweep_for(self._store, runner))
 
+    def tell_secrets(self, project: str) -> None:
+        """Only the project's own runner is told."""
+        runner = self._directory.projects[project].runner
+        if runner in self._peers and (secrets := self._directory.secrets(project)):
+            self.send(runner, frames.PanelSecrets(project, secrets))
+
+    def _tell_all_secrets(self, runner: str) -> None:
+        for project in self._directory.projects.values():
+            if project.runner == runner:
+                self.tell_secrets(project.name)
+
     def knows(self, key: str) -> bool:
         find = self._credentials.find
         return bool(self._directory.runner_with(key) or find("runner", key) or find("deleted-runner", key))
@@ -175,6 +186,8 @@ class Hub:
 
     def _welcome(self, runner: str, peer: _Peer) -> None:
         self._go_offline(runner)
+        # Before the offer, which cancels the erasure of a project that the runner no longer has.
+        sweep = sweeping.sweep_for(self._store, runner)
         try:
             self._directory.offered(runner, peer.hello.offer, peer.hello.journal, peer.hello.process)
         except Refusal as refusal:
@@ -186,7 +199,8 @@ class Hub:
         self._send(runner, frames.encode(frames.Welcome(stops, self._restored)))
         if self._pacing.seconds != frames.QUICKEST_PACE:
             self.send(runner, frames.Pace(self._pacing.seconds))
-        self._send(runner, frames.encode(sweeping.sweep_for(self._store, runner)))
+        self._send(runner, frames.encode(sweep))
+        self._tell_all_secrets(runner)
         self._go_online(runner)
 
     def _go_online(self, runner: str) -> None:
@@ -224,6 +238,7 @@ class Hub:
                 peer.rival = None
             case frames.Offer():
                 self._directory.offered(runner, frame)
+                self._tell_all_secrets(runner)
                 self._tell_all(Recheck())
             case frames.Quota():
                 self._directory.read_quota(runner, frame)

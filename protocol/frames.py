@@ -247,6 +247,13 @@ class Pace(Frame, frozen=True):
     seconds: float = QUICKEST_PACE
 
 
+class PanelSecrets(Frame, frozen=True):
+    """For masking only, since another project may show one of them before this project has had a turn."""
+
+    project: str
+    secrets: dict[str, str]
+
+
 class Inspect(Frame, frozen=True):
     id: str
     name: str | None = None
@@ -462,6 +469,7 @@ ToRunner = (
     | Rejected
     | Unknown
     | Pace
+    | PanelSecrets
     | Ping
     | Inspect
 )

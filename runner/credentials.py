@@ -16,6 +16,8 @@ SECRET_NAME = re.compile(
 DESCRIBED_VALUES = {
     "DIR FILE PATH HOME SOCK SOCKET HELPER": r"[~.]*/.*|[\w./-]+(/[a-z_-]+|\.[a-z]\w{0,6})",
     "PORT TTL TIMEOUT SECONDS MS LIMIT SIZE LENGTH COUNT WORKERS VERSION": r"v?[\d.]+ ?[a-zA-Z]{0,7}",
+    "ROUNDS EXPIRY EXPIRATION LIFETIME IN AGE MINUTES HOURS DAYS": r"\d+ ?[a-z]{0,7}",
+    "URL URI ORIGIN ISSUER": r"https?://(localhost|127\.0\.0\.1)(:\d+)?[a-z/_-]*",
     "MODE LEVEL TYPE FORMAT PROVIDER DRIVER METHOD ALGORITHM": r"[a-zA-Z]+([_-][a-zA-Z]+)?|[A-Z]{2}\d{3}",
     "HOST HOSTS HOSTNAME DOMAIN REGION": r"[a-z0-9.,:*_ -]+",
     "NAME": r"[\w .-]+",
@@ -35,6 +37,8 @@ PLAIN_VALUE = re.compile(
     r"|[a-z][a-z0-9+]*://[\w.-]*(:\d+)?(/([a-z_.-]{0,15}|v?\d{1,2}))*",
     re.IGNORECASE,
 )
+# A developer's `.env` often has `postgres` or `password` for a password. Masking those would spoil prose.
+PLACEHOLDER = re.compile(r"[a-z_-]{1,10}|\$\{?\w+\}?")
 PATH = re.compile(r"(~|\.\.?|/[a-z]+)(/[a-z0-9_.-]+)+/?")
 URL_LOGIN = re.compile(r"://([^\s/:@]*)(?::(\S{0,500}?))?@(?=[^\s@/]*(?:[/\s]|$))")
 # A query, a connection string or a header: `?token=x`, `Password=x;` or `Authorization: Bearer x`.
@@ -59,6 +63,12 @@ def among_settings(settings: object, name: str = "") -> set[str]:
         return set()
     found = set(_inside(settings))
     return found | {settings, settings.removeprefix("Bearer ")} if _is_marked(name, settings) else found
+
+
+def among_dotenv(variables: Mapping[str, str]) -> set[str]:
+    """Nobody has filed these as secrets, so a value must both be marked as one and look like one."""
+    found = among_settings(variables)
+    return {value for value in found if not (PLACEHOLDER.fullmatch(value) or PLAIN_VALUE.fullmatch(value))}
 
 
 def spellings(value: str) -> set[str]:

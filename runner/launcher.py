@@ -56,13 +56,13 @@ class Launcher:
         self.transcripts = Transcripts(home, inherited_environment())
         self._inherited = dict(os.environ)
         self._provider_secrets = ProviderSecrets(self._inherited)
-        self._vault = Vault(home, self._inherited)
+        self.vault = Vault(home, self._inherited)
         self._readings: dict[Account, QuotaRead] = {}
         self.configure(config)
 
     def configure(self, config: RunnerConfig) -> None:
         """A live process keeps its setup until a turn finds it with no background work."""
-        self._vault.configure(config.projects)
+        self.vault.configure(config.projects)
         self._fences = Fences(self._home, config)
         self.config = config
 
@@ -82,7 +82,7 @@ class Launcher:
         fencing = self._fences.fencing_for(start.project, command, start.mode == "consultative")
         # After a reload, the coordinator may not have heard yet that the project has another folder.
         from_panel = start.secrets if start.secrets_for in (None, project.path) else {}
-        secrets, mask = self._vault.open(start.project, from_panel)
+        secrets, mask = self.vault.open(start.project, from_panel)
         hidden = [other.secrets_file for other in config.projects.values() if other.secrets_file]
         if start.mode == "consultative":
             secrets = self._provider_secrets.pick(project, secrets, start.model)
@@ -116,7 +116,7 @@ class Launcher:
         """What a diff of this project must not show. A worker thread may use the result."""
         boundary = cache(partial(self._boundary_of, project))
         return Secrecy(
-            self._vault.current_mask(project), lambda path: boundary().names_secret(os.fsdecode(path))
+            self.vault.current_mask(project), lambda path: boundary().names_secret(os.fsdecode(path))
         )
 
     def fenced_command(self, start: Start, script: str) -> Command:
@@ -182,7 +182,7 @@ class Launcher:
     def _history_job(
         self, project: str, site: Site, name: str, arguments: dict[str, Any]
     ) -> Callable[[], tuple[str, bool]]:
-        mask = self._vault.current_mask(project)
+        mask = self.vault.current_mask(project)
         return lambda: history.use(site.boundary(), mask, name, arguments)
 
     def repeat_quotas(self) -> None:
@@ -194,7 +194,7 @@ class Launcher:
     def _report(self, account: Account, reading: QuotaRead) -> None:
         projects = self.config.projects.items()
         if sharing := [
-            name for name, p in projects if _account(p.engine, self._vault.latest(name)) == account
+            name for name, p in projects if _account(p.engine, self.vault.latest(name)) == account
         ]:
             self._send(Quota(sharing, reading.used, reading.resets_at))
 

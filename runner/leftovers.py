@@ -69,7 +69,9 @@ class Leftovers:
         for session in sessions.union(*(room.sessions for room in self.held())):
             self.erase_session(session)
         _remove_all([self._scratch, self._files, *self._state.glob("journal.db*")])
-        _remove_all([self._state / "checkpoints", self._state / "reports"])
+        _remove_all(
+            [self._state / "checkpoints", self._state / "reports", *self._state.glob("masked-values*")]
+        )
 
 
 def _names(folder: Path) -> list[str]:

@@ -1,4 +1,4 @@
-"""The files in which the engines and Otagh keep credentials, and how to find those in each (masking)."""
+"""The files in which the engines, projects and Otagh keep credentials, and how to find them (masking)."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -8,11 +8,13 @@ import msgspec
 
 from protocol.home import Home
 from runner.config import ProjectConfig
-from runner.credentials import among_settings
+from runner.credentials import among_dotenv, among_settings
 from runner.engines.site import user_folder, user_home
 from runner.settings_files import settings_in, variables_in
 
 Finder = Callable[[Path], set[str]]
+
+DOTENV_FILES = (".env", ".env.local", ".env.development", ".env.staging", ".env.production", ".envrc")
 
 
 class ClaudeState(msgspec.Struct, rename="camel"):
@@ -57,6 +59,10 @@ def login_files(home: Home, project: ProjectConfig | None, env: Mapping[str, str
     }
     in_folder = {Path(project.path, name): find for name, find in of_project[project.engine].items()}
     return of_user[project.engine] | in_folder
+
+
+def in_dotenv(path: Path) -> set[str]:
+    return among_dotenv(variables_in(path))
 
 
 def _in_json(path: Path) -> set[str]:

@@ -1,6 +1,7 @@
 """Projects' secrets (project-secrets), and the one mask for all the credentials that a runner knows."""
 
 import io
+import json
 import logging
 import os
 import re
@@ -18,12 +19,13 @@ from protocol.errors import Refusal
 from protocol.home import Home, write_private
 from runner import credentials
 from runner.config import ProjectConfig
-from runner.logins import Finder, login_files
+from runner.logins import DOTENV_FILES, Finder, in_dotenv, login_files
 from runner.settings_files import variables_in
 
 log = logging.getLogger(__name__)
 
 MAX_REMEMBERED = 2000  # values; past this, those that were replaced longest ago are forgotten
+NO_PROJECT = ""  # stands for the runner itself as the owner of a credential
 SETTLED = 0.02  # seconds; within one tick of the kernel's clock, a file can change and keep its time
 # A word processor puts these in place of straight quotes, and a chat adds the invisible ones.
 MISLEADING = "“”„‘’«»\u200b\u200e\u200f\ufeff"
@@ -79,11 +81,13 @@ class Vault:
         self._projects: Mapping[str, ProjectConfig] = {}
         self._secrets_files: dict[str, WatchedFile] = {}
         self._login_files: dict[str, dict[Path, tuple[WatchedFile, Finder]]] = {}  # by project
+        self._dotenv_files: list[tuple[str, WatchedFile]] = []  # each with its project
         self._filed: dict[str, dict[str, str] | Refusal] = {}
         self._panel: dict[str, dict[str, str]] = {}
         self._latest: dict[str, dict[str, str]] = {}
-        self._in_use: dict[object, set[str]] = {}  # credentials, by where they were found
-        self._learn("environment", credentials.among_settings(self._inherited))
+        self._in_use: dict[tuple[str, object], set[str]] = {}  # credentials, by project and source
+        self._renew_mask()
+        self._learn(NO_PROJECT, "environment", credentials.among_settings(self._inherited))
 
     def configure(self, projects: Mapping[str, ProjectConfig]) -> None:
         """Raises `Refusal` for a bad secrets file, which is better heard of now, and then changes nothing."""
@@ -93,9 +97,31 @@ class Vault:
         self._projects = projects
         self._secrets_files = {name: WatchedFile(path) for name, path in files.items()}
         self._filed, self._latest = {}, {}
-        self._read_login_files(login_files(self._home, None, self._inherited).items())
+        self._read_login_files(NO_PROJECT, login_files(self._home, None, self._inherited).items())
         for name in projects:
             self.open(name, self._panel.get(name, {}))
+        self._dotenv_files = [
+            (name, WatchedFile(Path(project.path, file)))
+            for name, project in projects.items()
+            for file in DOTENV_FILES
+        ]
+        self.read_dotenv_files()
+
+    def read_dotenv_files(self) -> None:
+        """Any authorised turn can read these. They are too many to look at before each turn."""
+        for project, file in self._dotenv_files:
+            if file.has_changed():
+                self._learn(project, ("dotenv", file.path), _found_in(file.path, in_dotenv))
+
+    def learn_panel_secrets(self, project: str, panel: dict[str, str]) -> None:
+        if project in self._projects:
+            self._learn(project, "panel", credentials.among_secrets(panel))
+
+    def forget(self, project: str) -> None:
+        """Take a deleted project's credentials off the disk, but for those that are another's too."""
+        self._panel.pop(project, None)
+        self._in_use = {key: values for key, values in self._in_use.items() if key[0] != project}
+        self._memory.forget(project)
 
     def open(self, project: str, panel: dict[str, str]) -> tuple[dict[str, str], Mask]:
         """The project's secrets as they are now, and the mask. It has replaced values too, since a session
@@ -105,7 +131,7 @@ class Vault:
                 self._read_secrets_file(name, file.path)
         if self._panel.get(project) != panel:
             self._panel[project] = panel
-            self._learn(("panel", project), credentials.among_secrets(panel))
+            self.learn_panel_secrets(project, panel)
         if isinstance(filed := self._filed.get(project, {}), Refusal):
             raise filed.with_traceback(None)
         if self._latest.get(project) != (secrets := filed | panel):
@@ -115,7 +141,7 @@ class Vault:
             self._login_files[project] = {path: (WatchedFile(path), find) for path, find in found.items()}
         files = self._login_files[project].values()
         if changed := [(file.path, find) for file, find in files if file.has_changed()]:
-            self._read_login_files(changed)
+            self._read_login_files(project, changed)
         return secrets, self._mask
 
     def current_mask(self, project: str) -> Mask:
@@ -133,20 +159,23 @@ class Vault:
             self._filed[project] = secrets = read_secrets(path)
         except Refusal as refusal:  # it fails this project's turns only, and its good lines are still masked
             self._filed[project] = refusal
-            self._learn(path, _found_in(path, lambda path: credentials.among_secrets(variables_in(path))))
+            found = _found_in(path, lambda path: credentials.among_secrets(variables_in(path)))
+            self._learn(project, "secrets file", found)
         else:
-            self._learn(path, credentials.among_secrets(secrets))
+            self._learn(project, "secrets file", credentials.among_secrets(secrets))
 
-    def _read_login_files(self, files: Iterable[tuple[Path, Finder]]) -> None:
+    def _read_login_files(self, project: str, files: Iterable[tuple[Path, Finder]]) -> None:
         for path, find in files:
-            self._learn(("login", path), _found_in(path, find))
+            self._learn(project, ("login", path), _found_in(path, find))
 
-    def _learn(self, source: object, values: set[str]) -> None:
-        if self._in_use.get(source) == values:
-            return
-        self._in_use[source] = values
-        known = self._memory.add(set().union(*self._in_use.values()))
-        if not self._mask.values.issuperset(known):
+    def _learn(self, project: str, source: object, values: set[str]) -> None:
+        if self._in_use.get((project, source), set()) != values:
+            self._in_use[project, source] = values
+            self._memory.add(project, values, in_use=set().union(*self._in_use.values()))
+            self._renew_mask()
+
+    def _renew_mask(self) -> None:
+        if not self._mask.values.issuperset(known := self._memory.owners):
             self._mask = Mask(spelling for value in known for spelling in credentials.spellings(value))
 
 
@@ -162,35 +191,39 @@ class Memory:
 
         self._file = home.runner_state / "masked-values"
         self._key_file = home.runner_state / "masked-values.key"
-        self._values: list[str] = []  # the oldest first
+        self.owners: dict[str, list[str]] = {}  # the projects that have had each value, oldest value first
         self._unsaved = False
         if not self._file.exists():
             write_private(self._key_file, os.urandom(SecretBox.KEY_SIZE))
         try:
             self._box = SecretBox(self._key_file.read_bytes())
             if self._file.exists():
-                sealed = self._file.read_bytes()
-                self._values = self._box.decrypt(sealed).decode(errors="surrogateescape").split("\0")
-        except (OSError, CryptoError) as error:
+                self.owners = json.loads(self._box.decrypt(self._file.read_bytes()))
+        except (OSError, CryptoError, ValueError) as error:
             raise Refusal(
                 f"cannot open {self._file} with its key ({error}): delete it, and give a fresh start to the "
                 "members that have seen a secret which was replaced since"
             ) from error
 
-    def add(self, in_use: set[str]) -> list[str]:
-        """Returns all that must be masked."""
-        if self._unsaved or not in_use.issubset(self._values):
-            replaced = [value for value in self._values if value not in in_use]
-            self._values = [*replaced[-MAX_REMEMBERED:], *in_use]
+    def add(self, project: str, values: set[str], in_use: set[str]) -> None:
+        """`in_use` has these values, and all others that have not been replaced."""
+        new = [value for value in values if project not in self.owners.get(value, ())]
+        if new or self._unsaved:
+            self.owners |= {value: [*self.owners.get(value, ()), project] for value in new}
+            replaced = [value for value in self.owners if value not in in_use]
+            self.owners = {value: self.owners[value] for value in (*replaced[-MAX_REMEMBERED:], *in_use)}
             self._save()
-        return self._values
+
+    def forget(self, project: str) -> None:
+        others = {value: [each for each in had if each != project] for value, had in self.owners.items()}
+        self.owners = {value: projects for value, projects in others.items() if projects}
+        self._save()
 
     def _save(self) -> None:
         try:
-            data = "\0".join(self._values).encode(errors="surrogateescape")
-            write_private(self._file, self._box.encrypt(data))
+            write_private(self._file, self._box.encrypt(json.dumps(self.owners).encode()))
             self._unsaved = False
-        except (OSError, UnicodeError) as error:  # a full disk must not cost the turn, which is masked anyway
+        except OSError as error:  # a full disk must not cost the turn, which is masked anyway
             log.error("cannot write %s: %s", self._file, error)
             self._unsaved = True
 

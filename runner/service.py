@@ -158,6 +158,10 @@ class Runner:
             except (Refusal, OSError) as error:
                 log.error("project %s was deleted, but is still in runner.toml: %s", name, error)
             self.reload()
+        else:
+            self._link.send(self._launcher.config.offer)  # which tells the coordinator that this is done
+        self._launcher.vault.forget(name)
+        self.workspaces.folders.prune()
 
     def stuck(self, seconds: float) -> list[str]:
         return stuck(self._actors, seconds)
@@ -200,6 +204,8 @@ class Runner:
                 self._welcomed(frame)
             case frames.Pace():
                 self.pace = frame.seconds
+            case frames.PanelSecrets():
+                self._launcher.vault.learn_panel_secrets(frame.project, frame.secrets)
             case frames.Inspect():
                 self._inspect(frame)
             case frames.Rejected():
@@ -211,6 +217,7 @@ class Runner:
 
     def tick(self) -> None:
         self.journal.flush()
+        self._launcher.vault.read_dotenv_files()
         self.workspaces.outbox.resend()
         for ended in self.journal.unacknowledged(older_than=BEAT):
             self._link.send(ended)

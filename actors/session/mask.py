@@ -13,6 +13,9 @@ KEY_LENGTH = 20  # a secret this long is called a key: its first two characters 
 OWN_TOKEN = re.compile(r"otagh_[\w-]{43}(?![\w-])", re.ASCII)  # the shape of every token that Otagh makes
 OWN_TOKEN_BEGUN = re.compile(r"(o|ot|ota|otag|otagh|otagh_[\w-]{0,43})\Z", re.ASCII)
 OWN_TOKEN_LENGTH = 49
+# Claude Code renews a subscription's tokens during a turn, after that turn has been given its mask.
+MODEL_TOKEN = re.compile(r"sk-ant-[a-z]{3}\d\d-[\w-]{40,200}", re.ASCII)
+MODEL_TOKEN_BEGUN = re.compile(r"sk-(a|an|ant|ant-[\w-]{0,206})?\Z", re.ASCII)
 
 # What `split` holds back begins with the last two characters that it has shown, and then this noncharacter.
 # They tell the next call whether its text begins in the middle of a word, or of a key.
@@ -58,6 +61,8 @@ class Mask:
     def _spans(self, text: str, start: int) -> list[Span]:
         """Overlapping secrets make one span, so that hiding one never leaves a piece of another."""
         found = [token.span() for token in OWN_TOKEN.finditer(text)]
+        if "sk-" in text:
+            found += (token.span() for token in MODEL_TOKEN.finditer(text))
         for value in self.values:
             if value in text:
                 found += _occurrences(value, text, start)
@@ -73,6 +78,8 @@ class Mask:
         """Each place from which the rest of the text may yet become a secret."""
         token = OWN_TOKEN_BEGUN.search(text, max(len(text) - OWN_TOKEN_LENGTH, 0))
         if token and _may_begin_a_key(text, token.start()):
+            yield token.start()
+        if "sk-" in text and (token := MODEL_TOKEN_BEGUN.search(text)):
             yield token.start()
         for value in self.values:
             # A short secret is undecided even when it is whole, since its word may go on.

@@ -86,6 +86,7 @@ async def add_project(visit: Visit, body: CloudProject) -> ProjectView:
 async def move_project(visit: Visit, body: Move) -> ProjectView:
     """Move a project to another runner that offers it, closing its sessions at once."""
     project = visit.core.directory.move_project(visit["project"], body.runner)
+    visit.core.hub.tell_secrets(project.name)
     await visit.core.recheck()
     return _view(visit, project)
 
@@ -101,6 +102,7 @@ async def set_secret(visit: Visit, body: SecretValue) -> list[str]:
     """Set a secret, which the project's authorised work gets as an environment variable."""
     directory, project = visit.core.directory, visit["project"]
     directory.vault.set(project, visit["name"], body.value, directory.folder_of(project))
+    visit.core.hub.tell_secrets(project)
     visit.core.feed.stir_soon()
     return await list_secrets(visit)
 
@@ -124,5 +126,6 @@ async def hand_over_secrets(visit: Visit, body: Handover) -> ProjectView:
         )
     for earlier in set(directory.vault.withheld_from(project, folder).values()):
         directory.vault.hand_over(project, earlier, folder)
+    visit.core.hub.tell_secrets(project)
     visit.core.feed.stir_soon()
     return _view(visit, directory.projects[project])

@@ -55,3 +55,14 @@ def test_a_stream_is_masked_as_the_whole_text_is_however_it_is_cut(values, data)
     shown = streamed(Mask(values), chunks)
     assert shown == Mask(values)(text)
     assert not any(value in shown for value in values if len(value) >= 8)
+
+
+@pytest.mark.rule("masking")
+@pytest.mark.parametrize("size", [1, 7, 500])
+def test_a_login_that_the_engine_renews_during_a_turn_is_known_by_its_shape(size):
+    text, mask = f'a task-list, "sk-ant-oat01-{"aB3_-" * 19}" and sk-ant', Mask()
+    shown, held = "", ""
+    for at in range(0, len(text), size):
+        part, held = mask.split(held + text[at : at + size])
+        shown += part
+    assert (shown + mask(held)).replace("sk[", "[") == 'a task-list, "[secret]" and sk-ant'

@@ -64,6 +64,7 @@ def test_a_plain_setting_in_a_secrets_file_stays_plain(open_vault, tmp_path):
     plain = {"NODE_ENV": "production", "DB_HOST": "localhost", "TARGET": "localhost", "PORT": "5432"}
     plain |= {"AWS_REGION": "eu-central-1", "APP_NAME": "storefront", "USE_AUTH": "true", "TOKEN_TTL": "3600"}
     plain |= {"API_URL": "https://api.example.com/v1", "TLS_KEY": "/etc/tls/site.key", "MAX_TOKENS": "4096"}
+    plain |= {"SALT_ROUNDS": "10", "JWT_EXPIRES_IN": "7d", "AUTH_URL": "http://localhost:3000/api/auth"}
     (tmp_path / "web.env").write_text("".join(f"{name}={value}\n" for name, value in plain.items()))
     _, mask = open_vault().open("web", {"DATABASE_URL": "postgres://app:s3cr3t@localhost/app"})
     assert mask(said := " ".join([*plain.values(), "postgres app"])) == said
@@ -106,6 +107,16 @@ def test_another_projects_broken_file_is_masked_and_fails_only_its_own_turns(ope
     assert vault.open("api", {})[1]("webs-own-key") == "[secret]"
     with pytest.raises(Refusal, match="line 2"):
         vault.open("web", {})
+
+
+def test_a_dotenv_file_that_is_edited_later_is_masked_but_for_its_placeholders(open_vault, tmp_path):
+    vault = open_vault()
+    (tmp_path / "web").mkdir()
+    os.mkfifo(tmp_path / "web/.env")  # as a password manager provides it; reading it would block
+    lines = ["DATABASE_URL=postgres://app:s3cr3t@db/app", "ROOT_PASSWORD=password", "TITLE=Shop-24"]
+    (tmp_path / "web/.env.local").write_text("\n".join(lines))
+    vault.read_dotenv_files()
+    assert vault.open("api", {})[1]("s3cr3t password Shop-24") == "[secret] password Shop-24"
 
 
 def test_a_warm_turn_reads_no_file_and_builds_no_mask(open_vault, monkeypatch):
