@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import socket
 from typing import Protocol
 
@@ -13,6 +14,8 @@ from protocol.errors import Refusal
 from protocol.identity import Identity
 from protocol.link import BEAT, SILENCE, Reader, Sender, Socket, each_frame, link_socket
 from protocol.urls import join_address, split_address
+
+log = logging.getLogger(__name__)
 
 UNKNOWN_KEY = "the coordinator does not know this runner's key: enrol the runner again"
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 1.0  # seconds between two tries
@@ -42,7 +45,7 @@ class Guest(Protocol):
 def answering_address(address: str) -> str:
     """Choose among the addresses of a name, since ZeroMQ would try only its IPv6 address. This blocks."""
     host, port = split_address(address.removeprefix("tcp://"))
-    with contextlib.suppress(OSError):  # ZeroMQ then fails too, and its caller deals with that
+    with contextlib.suppress(OSError, UnicodeError):  # ZeroMQ then fails too, and its caller deals with that
         if len(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)) > 1:
             with socket.create_connection((host, port or 0), timeout=2) as probe:
                 return f"tcp://{join_address(probe.getpeername()[0], port)}"
@@ -86,7 +89,10 @@ class Dialer:
     async def _keep_dialling(self) -> None:
         try:
             while True:
-                await self._try(await asyncio.to_thread(answering_address, self._identity.address))
+                try:
+                    await self._try(await asyncio.to_thread(answering_address, self._identity.address))
+                except zmq.ZMQError as error:  # such as when the process is out of descriptors
+                    log.error("cannot dial the coordinator, and will try again: %s", error)
                 self._drop()
                 await asyncio.sleep(self._pause)
                 self._pause = min(2 * self._pause, LONGEST_PAUSE)
@@ -97,7 +103,11 @@ class Dialer:
         """Returns when the connection has ended, or has not come about."""
         self._socket = link_socket(self._context, zmq.DEALER)
         self._socket.immediate = True  # nothing queues for a connection that does not exist yet
-        self._monitor = self._socket.get_monitor_socket(_EVENTS)
+        try:
+            self._monitor = self._socket.get_monitor_socket(_EVENTS)
+        except zmq.ZMQError:
+            self._socket.close()
+            raise
         self._frame_reader = Reader(self._socket, self._read_frames)
         self._sender = Sender(self._socket, self._frame_reader)
         event_reader = Reader(self._monitor, self._read_event)

@@ -15,7 +15,7 @@ from protocol.errors import TooLarge
 from protocol.questions import Request, Response
 from protocol.rules import Rule
 
-VERSION = 1
+VERSION = 2
 MAX_FRAME = 8 << 20
 MAX_REPLY = 1 << 20  # bytes of UTF-8; the runner cuts a longer reply, and says so in it
 MAX_ACTIVITY = 200  # lines of tool activity kept for one turn

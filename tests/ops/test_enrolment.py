@@ -36,6 +36,13 @@ def test_a_token_enrols_one_runner_once(alone, machine):
     assert "enrolled already, as local" in refused(alone.run("runner", "join", other))
 
 
+def test_a_runner_of_the_first_protocol_is_told_to_upgrade(alone):
+    with connected(Identity.load(Home(alone.home)), 30) as socket:
+        socket.send(frames.encode(frames.Hello(1, "p", "j", frames.Offer([], True, True))))
+        assert "install the same Otagh on both" in frames.decode(socket.recv(), frames.Rejected).reason
+    assert alone.get("runners") == []
+
+
 def test_an_invitation_can_do_nothing_but_enrol_and_does_not_last(alone, monkeypatch):
     home = Home(alone.home)
     invitation = invite(home, "build", None)

@@ -1,10 +1,12 @@
 """Both ends of the link, on loopback."""
 
 import contextlib
+import errno
 import socket
 from queue import SimpleQueue
 
 import pytest
+import zmq
 from msgspec.structs import replace
 
 from protocol import frames
@@ -107,6 +109,16 @@ def test_a_runner_dials_again_after_an_http_answer_on_the_links_port(hub, guest)
 
     hub.restart(meanwhile=answer_as_a_web_server)
     assert guest.next() == frames.Welcome()
+
+
+@pytest.mark.parametrize("step", ["protocol.dialer.link_socket", "zmq.Socket.get_monitor_socket"])
+def test_a_runner_dials_again_after_it_was_out_of_descriptors(hub, dial, monkeypatch, step):
+    def fail_once(*_):
+        monkeypatch.undo()
+        raise zmq.ZMQError(errno.EMFILE)
+
+    monkeypatch.setattr(step, fail_once)
+    assert dial().next() == frames.Welcome()
 
 
 def test_a_name_is_dialled_at_the_address_that_answers(hub, dial, monkeypatch):
