@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from coordinator.channels.bridge import parts
 from tests.support.stack import until
-from tests.support.telegram import TOKEN, Phone, failure
+from tests.support.telegram import TOKEN, BotApi, Phone, failure
 
 pytestmark = pytest.mark.rule("bridge")
 
@@ -223,3 +223,39 @@ def test_long_text_is_split_within_the_limit_and_nothing_is_lost(runs):
     packed = parts.pack([parts.Block(text)])
     assert "".join("".join(part.text for part in packed).split()) == "".join(text.split())
     assert all(parts.units(part.text) <= parts.PART_UNITS for part in packed)
+
+
+@pytest.mark.rule("question")
+def test_a_question_is_answered_once_by_a_button_or_by_a_reply(claude_stack):
+    stack = claude_stack
+    options = [{"label": label, "description": "a store"} for label in ("SQLite", "Redis")]
+    asks = [
+        {
+            "tool": "AskUserQuestion",
+            "input": {
+                "questions": [{"question": text, "header": "Store", "multiSelect": False, "options": options}]
+            },
+        }
+        for text in ("Which for carts?", "Which for sessions?")
+    ]
+    stack.script({"steps": [*asks, {"say": "Built."}]})
+    with BotApi() as telegram:
+        stack.call("PUT", "telegram", token=TOKEN, api_url=telegram.url)
+        phone = Phone(telegram, 1).link(stack.api)
+        telegram.repeats = True
+        phone.write("@api build it")
+        assert phone.press(phone.next("Which for carts?"), "Redis") == "Answered by owner."
+        second = phone.next("Which for sessions?")
+        phone.write(reply_to=second, caption="this", document=phone.file(b"a"))
+        phone.next("An answer can hold only text")
+        phone.write("neither, use files", reply_to=second)
+        phone.press(phone.next("has finished"), "Show")
+        phone.next("Built.")
+
+        stack.end("coordinator", signal.SIGKILL)
+        # As if it had died between the answer and the record of its update, which is the last but one.
+        stack.sql("UPDATE bots SET body = json_remove(body, '$.handled[#-2]')")
+        stack.start_coordinator()
+        assert "out of date" in phone.press(second, data="anything")
+    assert [card["answers"] for card in stack.get("rooms/main/cards")] == [["Redis"], ["neither, use files"]]
+    assert said_by_people(stack, "main") == ["@api build it"]

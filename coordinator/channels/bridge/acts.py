@@ -209,9 +209,21 @@ class Visitor:
         await self._command(card.room, command, card.id, decision)
         return verdict(self._phrases, self._store.card(card.id) or card)
 
-    async def _answer_question(self, card: Card, text: str) -> None:
-        answers = [text] if len(card.questions) == 1 else [line for line in text.splitlines() if line.strip()]
-        self._answer(await self._decide(card, commands.AnswerQuestion, answers))
+    async def _reply(self, place: ChatMessage, text: str, messages: list[telegram.Message]) -> None:
+        """A reply to an open question answers it. Anything else is a message to the room."""
+        card = self._store.card(place.question) if place.question else None
+        lines = [line.strip() for line in text.splitlines() if line.strip()]
+        answers = [text.strip()] if card and len(card.questions) == 1 else lines
+        if card and card.state == "pending":
+            if any(message.effective_attachment for message in messages):
+                raise Refusal(
+                    self.say("An answer can hold only text. Send the file in a message of its own.")
+                )
+            self._answer(await self._decide(card, commands.AnswerQuestion, answers))
+        elif card and (card.decided_by, card.answers) == (self._person, answers):
+            self._answer(verdict(self._phrases, card))  # the update has come again, after a crash
+        else:
+            await self._post(place, text, messages)
 
     async def _stop(self, room: str, key: str) -> str:
         await self._command(room, commands.Stop, None, key)
@@ -241,12 +253,8 @@ class Visitor:
                     if place := self._destination(messages[0]):
                         self._answer(await self._stop(place.room, self._key(messages[0])))
                 case _:
-                    place = self._destination(messages[0])
-                    asked = self._store.card(place.question) if place and place.question else None
-                    if asked and asked.state == "pending":
-                        await self._answer_question(asked, text)
-                    elif place:
-                        await self._post(place, text, messages)
+                    if place := self._destination(messages[0]):
+                        await self._reply(place, text, messages)
         except Refusal as refusal:
             self._answer(self.say("Nothing was done: {cause}", cause=self._phrases.refusal(refusal)))
 

@@ -21,6 +21,7 @@ from protocol.frames import File
 
 MAX_TEXT = 5 * PART_UNITS  # characters of a message; a longer one comes as a file
 MAX_SEPARATE = 3  # more notices without buttons than this are gathered into one
+MAX_BURST = 5  # parts of one text that are sent at once; Telegram allows only short bursts
 MAX_LISTED = 20
 REPLY_SECONDS = 30 * 86400  # for how long a reply to a chat message finds its room
 
@@ -148,7 +149,9 @@ class ChatCarrier:
     ) -> int:
         """Returns the last part's number. It has the buttons, so that nobody decides on half an action."""
         parts, sent = self._client.pack(blocks), 0
-        for part in parts:
+        for number, part in enumerate(parts):
+            if number >= MAX_BURST:
+                await asyncio.sleep(self.longest_pause)
             sent = await self._client.send(chat_id(channel), part, buttons if part is parts[-1] else ())
             if about:
                 self.remember(about, sent)

@@ -157,7 +157,7 @@ class BotClient:
             ) from None
         except error.TelegramError as failure:
             raise self._explained(failure) from None
-        except (TypeError, KeyError, AttributeError):
+        except (TypeError, KeyError, AttributeError, ValueError):
             raise Refusal(
                 "{host} did not answer as the Bot API does",
                 code="not-a-bot-api",
