@@ -18,7 +18,10 @@ def arguments(mounts: list[Mount]) -> list[str]:
         words += ["--dev-bind", "/", "/"]
     hidden = hidden_folders(mounts)
     if pinned := pinned_folders(mounts):  # `kernel._pin` explains how this works
-        words += ["--bind", "/", hidden[0]]
+        # `bwrap` reads the whole table of mounts for each bind, so no more than needed is copied into it.
+        words += ["--tmpfs", hidden[0]]
+        for folder in (folder for folder in pinned if os.path.dirname(folder) == "/"):
+            words += ["--dev-bind", folder, hidden[0] + folder]
         for folder in pinned:
             words += ["--tmpfs", hidden[0] + folder]
     for effect, path, source in mounts:
