@@ -121,6 +121,8 @@ class Member(Record, kw_only=True, omit_defaults=True):
     first_doubtful_message: int = 0  # from here to the cursor, its engine may not have kept what it got
     given_during_turn: list[int] = []  # later messages that it has had already, such as the answer to an ask
     cursor_at_session_start: int = 0
+    # The first and the last message that this session has had from `history` or in a recap.
+    looked_up: tuple[int, int] | None = None
     has_memory: bool = False  # a turn has reached this session's engine
     copy_of: str | None = None  # the Claude Code session whose copy this one begins as
     takeover: Takeover | None = None

@@ -160,6 +160,8 @@ class Deleting:
             return True
         if member.cursor_at_session_start < message.seq <= given_upto:
             return True
+        if member.looked_up and member.looked_up[0] <= message.seq <= member.looked_up[1]:
+            return True
         # A call is given even to a session that began after it, and a reply comes after the cursor.
         turns = self.work.store.chain_turns(message.chain) if message.chain else []
         card = self.cards.find(message.card) if message.card else None

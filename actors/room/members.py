@@ -13,6 +13,8 @@ from actors.rules.rights import people_in
 from actors.turn import Turn
 from protocol import frames
 
+RECAP = 20  # messages that a member is given again when its memory was lost
+
 
 def new_session() -> str:
     return str(uuid.uuid4())
@@ -131,8 +133,17 @@ class Members:
         if turn.current_run.reached_engine and (member := self.who_ran(turn)):
             doubtful_from = member.first_doubtful_message or member.cursor + 1
             member.first_doubtful_message = 0 if surely_kept else doubtful_from
+            if member.needs_recap:
+                self.note_looked_up(member, member.cursor - RECAP + 1, member.cursor)
             member.has_memory, member.needs_recap, member.needs_files_again = True, False, False
             self.advance_cursor(member, turn.current_run.last_message_in_prompt)
+
+    def note_looked_up(self, member: Member, first: int, last: int) -> None:
+        """If one of these messages is deleted, the member must be offered a fresh start."""
+        ends = (first, last, *(member.looked_up or ()))
+        if member.looked_up != (min(ends), max(ends)):
+            member.looked_up = min(ends), max(ends)
+            self._work.save(member)
 
     def advance_cursor(self, member: Member, seq: int) -> None:
         member.cursor = max(member.cursor, seq)
@@ -156,6 +167,7 @@ class Members:
         member.copy_of, member.takeover = None, None
         member.cursor_at_session_start, member.first_doubtful_message = member.cursor, 0
         member.has_memory, member.needs_recap = False, with_recap
+        member.looked_up = None
         member.has_background_work, member.background_authorities = False, []
         self._work.save(member)
         self.show_cold(member)

@@ -8,7 +8,7 @@ from itertools import islice
 from actors.calls import Call, FromWebhook
 from actors.kinds import DIRECT_CHAT, GROUP_ROOM, TASK_QUEUE
 from actors.records import Member, Message, Person, Room
-from actors.room.members import Members
+from actors.room.members import RECAP, Members
 from actors.room.settings import Settings
 from actors.room.transcript import Transcript
 from actors.turn import Turn
@@ -22,7 +22,6 @@ CATCH_UP = 200_000
 # in Persian, arrives whole. Nothing else is then added to them.
 MAX_CALLING_TEXT = 410_000
 SHORTEST_EXCERPT = 2000
-RECAP = 20  # messages
 MAX_FILES = 1000  # for one turn, whose `Start` must fit in a frame
 
 _READING = """\

@@ -81,6 +81,8 @@ class RoomTools:
                 break
             entries.append(as_data(message, MAX_CALLING_TEXT))
             space -= len(message.text)
+            if member := self.members.who_ran(turn):
+                self.members.note_looked_up(member, message.seq, message.seq)
         return "\n".join(reversed(entries)) or "No messages."
 
     def _find_messages(self, asked: tools.History) -> list[Message]:

@@ -75,6 +75,17 @@ def test_a_pasted_password_its_file_and_its_echo_leave_no_byte_behind(stack):
     assert "This message was deleted" in stack.runs()[-1]["prompt"]
 
 
+def test_a_member_that_looked_a_message_up_is_offered_a_fresh_start(stack):
+    room = stack.room("looked", "api")["name"]
+    first, second = (stack.say(text, room)["seq"] for text in ("an old password", "a newer password"))
+    stack.call("POST", f"rooms/{room}/members", project="web")
+    stack.script({"steps": [tool("mcp__room__history", query="newer"), {"recall": "result"}]})
+    stack.ask("@web look it up", room)
+    assert "a newer password" in stack.messages(room, "terminal")[-1]["text"]
+    readers = [stack.call("DELETE", f"rooms/{room}/messages/{seq}")["readers"] for seq in (first, second)]
+    assert readers == [[], ["web"]]
+
+
 def test_people_delete_only_their_own_and_a_waiting_call_does_not_run(stack):
     room = stack.room("own", "api")["name"]
     staff = stack.staff("writer", rooms=[room])
