@@ -40,6 +40,7 @@ LINES = {
     "turn-cap": "the chain has had its {cap} terminal-to-terminal turns",
     "quota-brake": "the engine's account is past 85% of its five-hour quota",
     "budget-brake": "the room has spent its budget for today",
+    "brake-lifted": "the limit that held it no longer applies, so it only waits for Continue",
     "released": "released by {person}",
     "merged": "merged into turn {turn}",
     "stopped": "stopped by {person}",
@@ -52,7 +53,10 @@ LINES = {
     "member-reset": "the member was given a fresh start",
     "room-archived": "the room was archived",
     "project-moved": "the project was moved, or its runner was revoked",
-    "no-command": "the runner of project {project} has no {command}, or no longer has the project",
+    "no-command": "the runner of project {project} has no {command}",
+    "not-offered": "runner {runner} no longer has project {project}: add it there again, or move it",
+    "runner-revoked": "runner {runner} was revoked: enrol it again, or move project {project} to another",
+    "no-runner": "project {project} has no runner: move it to one",
     "cut-off": "cut off: no word from runner {runner} for 60 seconds",
     "abandoned": "abandoned by {person}",
     "journal-lost": "runner {runner} came back without its journal, so the turn may or may not have run",
@@ -66,6 +70,7 @@ LINES = {
     # System lines.
     "held": "The call to @{member} is held: {why}. Continue releases it.",
     "crowded": "At most {cap} terminals of a chain run at once, so @{member} waits. Continue starts it now.",
+    "hold-lifted": "The limit that held the call to @{member} no longer applies. Continue releases it.",
     "continued": "{person} pressed Continue.",
     "retried": "{person} pressed Retry for @{member}.",
     "stop-room": "{person} pressed Stop.",
@@ -95,6 +100,8 @@ LINES = {
     "reopened": "{person} reopened the room.",
     "full-set": "{person} gave the moderator full authority.",
     "full-cleared": "The moderator no longer has full authority.",
+    "steps-emptied": "That also took the steps that full authority had left. "
+    "The ordinary rules apply until a person speaks.",
     "steps-spent": "Full authority has no step left. The ordinary rules apply until a person speaks.",
     "run-requested": "@{member} asks to run {tool} (card {card}): {action}\nWhy: {reason}",
     "go-offered": "@{member} cannot be consulted: {reason}. "
@@ -115,6 +122,10 @@ LINES = {
     "webhook-payload": "Payload of the delivery:",
     "task-reject": "{by} rejected the task “{title}”.",
     **WORKSPACE_LINES,
+    # The rules with which a new room starts.
+    "rules-template": "Before you change anything, state your plan and wait for Go. "
+    "An explicit go-ahead from a commander or the moderator counts as Go. "
+    "A moderator with full authority does not wait.",
 }
 
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from actors.ids import ChainId
 from actors.kinds import KINDS, ProjectRoom, RoomKind
 from protocol import frames
-from protocol.changes import Standing
+from protocol.changes import Standing, Trouble
 from protocol.frames import File, Kind, Usage
 from protocol.questions import Question
 from protocol.rules import Rule
@@ -54,6 +54,7 @@ class Project(Record, kw_only=True):
     engine: str = ""
     abilities: list[str] = []  # the engine's, as its runner names them
     tasks_in_worktrees: bool = False
+    trouble: Trouble | None = None
     quota_used: float = 0.0
     quota_resets_at: float = 0.0
 

@@ -56,6 +56,11 @@ WORKSPACE_LINES = {
     "set-up-began": "Setting up the worktree of @{member}: {command}",
     "set-up-failed": "The set-up of the worktree of @{member} failed. The turn goes on without it.\n{reason}",
     "workspace-changed": "the member was moved to another workspace",
+    # Why a project cannot work at all.
+    "no-folder": "project {project} cannot work, because there is no folder {path}: "
+    "create it, or correct runner.toml",
+    "no-path": "project {project} cannot work, because there is no {path}: create it, or correct runner.toml",
+    "bad-secrets": "project {project} cannot work until its secrets file is mended: {mistake}",
 }
 
 

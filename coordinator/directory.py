@@ -24,6 +24,7 @@ def _described(project: Project, offered: frames.Offered) -> Project:
         engine=offered.engine,
         abilities=offered.abilities or [],
         tasks_in_worktrees=offered.tasks_in_worktrees,
+        trouble=offered.trouble,
     )
 
 
@@ -61,7 +62,12 @@ class Directory:
 
     def add_person(self, name: str, **rights: Any) -> Person:
         if fold(check_name(name, "a person's name")) in map(fold, [*self.people, "system"]):
-            raise Conflict(f"the name {name} is taken (a removed person keeps theirs): choose another")
+            raise Conflict(
+                "the name {name} is taken (a removed person keeps theirs): choose another",
+                code="person-exists",
+                name=name,
+                field="name",
+            )
         self._put(self._granted(Person(name=name, **rights)))
         return self.people[name]
 
@@ -154,7 +160,9 @@ class Directory:
 
     def add_cloud_project(self, name: str) -> Project:
         if fold(check_name(name, "a project's name")) in map(fold, self.projects):
-            raise Conflict(f"there is a project {name} already")
+            raise Conflict(
+                "there is a project {name} already", code="project-exists", name=name, field="name"
+            )
         self._put(Project(name=name))
         return self.projects[name]
 

@@ -76,13 +76,13 @@ def _stuck_turns(store: Store, room: Room) -> Iterator[Need]:
 
 
 def _failed_turns(store: Store, room: Room, person: Person) -> Iterator[Need]:
-    latest_failure = {turn.member: turn for turn in store.failed_turns(room.name, MAX_FAILED)}
-    if not latest_failure:
+    failures = [turn for turn in store.failed_turns(room.name, MAX_FAILED) if not turn.retried]
+    if not failures:
         return
-    dismissed = store.mark(room.name, person.name).dismissed
-    for member in store.members(room.name):
-        turn = latest_failure.get(member.handle)
-        if turn and not turn.retried and dismissed.get(member.handle) != turn.id:
+    dismissed = store.mark(room.name, person.name).dismissed.values()
+    handles = {member.handle for member in store.members(room.name)}
+    for turn in failures:
+        if turn.member in handles and turn.id not in dismissed:
             yield _about(turn, "failed")
 
 

@@ -78,10 +78,11 @@ def _furnish(core: Core) -> None:
         directory.add_person(config.owner, owner=True)
     known = Identity.load(home) if home.identity.exists() else None
     if not known or known.name == LOCAL_RUNNER:
-        public, secret = (known.public_key, known.secret_key) if known else new_keys()
         enrolled = directory.runners.get(LOCAL_RUNNER)
-        # A revoked one stays so. Another key than its own comes from a restore.
-        if not known or not enrolled or enrolled.key not in (None, public):
+        # An older Otagh let this runner be revoked. It then gets new keys, so that the old ones stay dead.
+        was_revoked = enrolled is not None and enrolled.key is None
+        public, secret = (known.public_key, known.secret_key) if known and not was_revoked else new_keys()
+        if not enrolled or enrolled.key != public:  # a restore brings another key than its own
             directory.set_runner_key(LOCAL_RUNNER, public)
         address = join_address("127.0.0.1" if config.link_everywhere else config.link_host, config.link_port)
         Identity(LOCAL_RUNNER, f"tcp://{address}", core.keys.link_public, public, secret).save(home)

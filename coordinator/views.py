@@ -8,6 +8,7 @@ from actors.calls import Call, FromPerson, FromTerminal
 from actors.ids import ChainId
 from actors.lines import words
 from actors.records import Card, Message, Person, Room, Task, Wording, Worktree
+from actors.room.settings import TEMPLATE
 from actors.rules.rights import people_in
 from actors.turn import Turn
 from coordinator.store.store import Store
@@ -206,6 +207,7 @@ class RoomView(Struct):
     title: str
     topic: str
     rules: str
+    has_template_rules: bool  # nobody has edited them, so the panel shows them in the reader's language
     moderator: str | None
     full: bool
     steps: int
@@ -230,6 +232,7 @@ def room_view(store: Store, room: Room) -> RoomView:
     return _shared(
         RoomView,
         room,
+        has_template_rules=room.rules == TEMPLATE,
         steps=tally.steps,
         worktrees=[worktree_view(each) for each in store.worktrees(room.name)],
         members=[

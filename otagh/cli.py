@@ -48,6 +48,18 @@ class Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for names in COMMANDS.values() for name in names]
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        """The check comes before the command's module is imported, which itself may need Linux."""
+        starts_daemon = args[0] in ("up", "coordinator") or args == ["runner"]
+        if starts_daemon and sys.platform != "linux":
+            raise Refusal(
+                f"`otagh {args[0]}` needs Linux, and this system is {sys.platform}: run it on a Linux "
+                "machine, or in a Linux virtual machine such as WSL 2, and open the panel from here"
+            )
+        return super().resolve_command(ctx, args)
+
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         for module, names in COMMANDS.items():
             if cmd_name in names:

@@ -21,7 +21,7 @@ from protocol.lock import holder
 from runner.config import ProjectConfig, RunnerConfig, load_config
 from runner.engines import ABILITIES, ENGINES, SCRIPTED, preflight
 from runner.fence.ways import NoFence, any_needs_fence, find_way
-from runner.secrets import read_secrets
+from runner.troubles import in_words, trouble_of
 
 LITTLE, TOO_LITTLE = 1 << 30, 100 << 20  # free bytes
 KNOCK = 3.0  # seconds for the coordinator's link to answer
@@ -151,7 +151,7 @@ def _runner(home: Home, coordinates: bool) -> Iterator[Finding]:
     else:
         yield from _check("runner.toml", lambda: _runner_config(config))
         for name, project in config.projects.items():
-            yield from _check(f"project {name}", partial(_project, project))
+            yield from _check(f"project {name}", partial(_project, name, project))
         yield from _check("fence", lambda: _fence(config))
         for engine, command in config.engines_in_use():
             yield from _check(f"engine {engine}", partial(_engine, engine, command))
@@ -176,13 +176,13 @@ def _runner_config(config: RunnerConfig) -> Verdicts:
         yield "warn", "it has no project: add one with `otagh project add PATH`"
 
 
-def _project(project: ProjectConfig) -> Verdicts:
+def _project(name: str, project: ProjectConfig) -> Verdicts:
+    if trouble := trouble_of(name, project):
+        raise Refusal(in_words(trouble))
     if not os.access(project.path, os.R_OK | os.X_OK):
         raise Refusal(f"this user cannot read {project.path}: give it access")
-    if project.secrets_file:
-        read_secrets(file := Path(project.secrets_file))
-        if _shared(file):
-            yield "warn", f"other users can read {file}: run `chmod 600` on it"
+    if project.secrets_file and _shared(Path(project.secrets_file)):
+        yield "warn", f"other users can read {project.secrets_file}: run `chmod 600` on it"
     if os.access(project.path, os.W_OK):
         yield "ok", project.path
     else:

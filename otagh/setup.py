@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -159,13 +160,13 @@ def add_projects(home: Home, wanted: list[Spec], demo: bool = False) -> list[tup
     return members
 
 
-def parse_spec(spec: str) -> Spec:
-    """[HANDLE=]PATH"""
+def parse_spec(spec: str, known_folders: Collection[str] = ()) -> Spec:
+    """[HANDLE=]PATH. A known folder may be missing, which costs only its own project."""
     handle, _, place = spec.partition("=")
     if not place or "/" in handle or os.path.isdir(spec):  # noqa: PTH112 (Path.is_dir may raise)
         handle, place = "", spec
     folder = Path(os.path.expanduser(place)).resolve()  # noqa: PTH111 (the method raises for an unknown user)
-    if not place or not folder.is_dir():
+    if not place or not (str(folder) in known_folders or folder.is_dir()):
         raise Refusal(f"there is no folder {place}: create it, or correct the path")
     return Spec(handle and check_name(handle.removeprefix("@"), "a handle"), folder)
 

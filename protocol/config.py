@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import msgspec
 import tomli
+from msgspec import inspect
 
 from protocol.errors import Refusal, TooLarge
 from protocol.home import write_private
@@ -73,9 +74,29 @@ def _bad_values(value: Any, kind: Any, where: str) -> Iterator[str]:
     else:
         try:
             msgspec.convert(value, kind)
-        except msgspec.ValidationError as error:
-            choices = typing.get_args(kind) if typing.get_origin(kind) is typing.Literal else ()
-            yield f"{where}: {error}" + f" (known: {', '.join(map(str, choices))})" * bool(choices)
+        except msgspec.ValidationError:
+            yield f"{where} must be {_in_words(inspect.type_info(kind))}"
+
+
+def _in_words(kind: inspect.Type) -> str:
+    """What a value of this type looks like in TOML."""
+    match kind:
+        case inspect.UnionType():
+            return _in_words(kind.types[0])  # the other type is None, which TOML cannot write
+        case inspect.BoolType():
+            return "true or false, with no quotes"
+        case inspect.LiteralType():
+            return " or ".join(f'"{choice}"' for choice in kind.values)
+        case inspect.IntType() | inspect.FloatType():
+            number = "a whole number" if isinstance(kind, inspect.IntType) else "a number"
+            bounds = {"at least": kind.ge, "more than": kind.gt, "at most": kind.le}
+            limits = " and ".join(f"{words} {bound}" for words, bound in bounds.items() if bound is not None)
+            return ", ".join(filter(None, [number, limits, "with no quotes"]))
+        case inspect.StrType():
+            return "text in quotes" + ", and not empty" * bool(kind.min_length)
+        case inspect.ListType():
+            return f'a list of {"one or more " * bool(kind.min_length)}texts in quotes, as in ["one", "two"]'
+    return "a table, under a heading in square brackets"
 
 
 @contextmanager

@@ -20,6 +20,7 @@ MAX_FRAME = 8 << 20
 MAX_REPLY = 1 << 20  # bytes of UTF-8; the runner cuts a longer reply, and says so in it
 MAX_ACTIVITY = 200  # lines of tool activity kept for one turn
 MAX_FILE = 100 << 20
+MAX_ATTACHMENTS = 20  # of one message
 CHUNK = 256 << 10  # bytes of a file in one frame
 SYNC = 2 << 20  # bytes of a file between syncs: one large sync would hold up the commit of a Stop
 QUICKEST_PACE = 0.04  # seconds between two portions of one run's streamed text
@@ -70,6 +71,11 @@ def check_file_size(size: int) -> None:
         raise TooLarge(f"a file is at most {MAX_FILE >> 20} MiB")
 
 
+def check_file_count(count: int) -> None:
+    if count > MAX_ATTACHMENTS:
+        raise TooLarge(f"a message takes at most {MAX_ATTACHMENTS} files, so none of these {count} was sent")
+
+
 class Offered(Value, frozen=True):
     """A project, as its runner describes it."""
 
@@ -78,6 +84,7 @@ class Offered(Value, frozen=True):
     engine: str
     abilities: list[str] | None = None  # short keys, such as "consult"; None if the runner does not say
     tasks_in_worktrees: bool = False
+    trouble: Trouble | None = None  # why it cannot work, although its runner does
 
 
 class Erase(Value, frozen=True):

@@ -1,9 +1,13 @@
 """The room's tools. The runner lists them to the engine; the room checks the arguments and acts."""
 
+import re
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+VISIBLE = r"[^\s\u200b-\u200f\ufeff]"  # any character but a space, a half-space or a direction mark
+
+TaskTitle = Annotated[str, Meta(min_length=1, max_length=200, pattern=VISIBLE)]
 Line = Annotated[str, Meta(min_length=1, max_length=200)]
 Text = Annotated[str, Meta(min_length=1, max_length=20_000)]
 
@@ -40,6 +44,11 @@ class ProposeTask(Struct):
 
     title: Line
     description: Text
+
+    def __post_init__(self) -> None:
+        """As a pattern, this would be in the tool's schema, for which every session pays in tokens."""
+        if not re.search(VISIBLE, self.title):
+            raise ValueError("a title cannot be blank")
 
 
 class DecideRun(Struct):

@@ -69,7 +69,7 @@ class RunnerConfig(Struct, frozen=True):
 
 
 def load_config(home: Home) -> RunnerConfig:
-    """With every path made absolute."""
+    """With every path made absolute. A project's own missing paths are left to `runner.troubles`."""
     file = home.runner_config
     written = read_config(file, RunnerConfig)
 
@@ -104,14 +104,8 @@ def load_config(home: Home) -> RunnerConfig:
     return config
 
 
-def _missing_paths(key: str, paths: list[str]) -> Iterator[str]:
-    for path in paths:
-        if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises where it may not look)
-            yield f"{key}: there is no {path} (create it, or correct the path)"
-
-
 def remove_project(home: Home, name: str) -> str:
-    """Returns the name as the file spells it. The config is not loaded, since the folder may be gone."""
+    """Returns the name as the file spells it. The config is not loaded, since it may have other mistakes."""
     names = list(read_config(home.runner_config, RunnerConfig).projects)
     found = name if name in names else next((each for each in names if fold(each) == fold(name)), None)
     if found is None:
@@ -130,18 +124,16 @@ def _mistakes(config: RunnerConfig) -> Iterator[str]:
             expand(pattern)
         except Refusal as refusal:
             yield f"secret_patterns: {refusal}"
-    yield from _missing_paths("engine_state", config.engine_state)
+    for path in config.engine_state:
+        if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises where it may not look)
+            yield f"engine_state: there is no {path} (create it, or correct the path)"
     for name, project in config.projects.items():
-        yield from _missing_paths(f"projects.{name}.writable", project.writable)
         try:
             check_name(name, "a project's name")
         except Refusal as refusal:
             yield str(refusal)
         if (first := spelt.setdefault(fold(name), name)) != name:
             yield f"projects.{first} and projects.{name} are two spellings of one name: rename one"
-        if not os.path.isdir(project.path):  # noqa: PTH112 (Path.is_dir raises where it may not look)
-            advice = f"create it, correct the path, or run `otagh project remove {name}`"
-            yield f"projects.{name}.path: there is no folder {project.path} ({advice})"
         for glob in project.worktree_files:
             parts = Path(glob).parts
             if not parts or {"/", "..", ".git"} & set(parts) or any("**" in p and p != "**" for p in parts):

@@ -30,6 +30,7 @@ from runner.git import history
 from runner.git.diffs import Secrecy
 from runner.secrets import Vault
 from runner.tools import ToolServer
+from runner.troubles import Troubles
 from runner.workspaces.places import worktree_at
 
 BRIDGE = [sys.executable, "-I", "-m", "otagh", "mcp"]
@@ -64,6 +65,7 @@ class Launcher:
         """A live process keeps its setup until a turn finds it with no background work."""
         self.vault.configure(config.projects)
         self._fences = Fences(self._home, config)
+        self.troubles = Troubles(config)
         self.config = config
 
     @property
@@ -77,6 +79,7 @@ class Launcher:
         if not (command := config.command_for(project, room=start.kind == "room")):
             key = "room_command" if start.kind == "room" else "chat_command"
             raise Refusal(f"the runner has no {key}: add it to {file}")
+        self.troubles.refuse_if_troubled(start.project)
         if start.mode == "consultative" and "consult" not in abilities(project.engine):
             raise Unconfined(f"the engine of {start.project} has no proven boundary")
         fencing = self._fences.fencing_for(start.project, command, start.mode == "consultative")

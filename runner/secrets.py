@@ -90,16 +90,14 @@ class Vault:
         self._learn(NO_PROJECT, "environment", credentials.among_settings(self._inherited))
 
     def configure(self, projects: Mapping[str, ProjectConfig]) -> None:
-        """Raises `Refusal` for a bad secrets file, which is better heard of now, and then changes nothing."""
         files = {name: Path(each.secrets_file) for name, each in projects.items() if each.secrets_file}
-        for path in files.values():
-            read_secrets(path)
         self._projects = projects
         self._secrets_files = {name: WatchedFile(path) for name, path in files.items()}
         self._filed, self._latest = {}, {}
         self._read_login_files(NO_PROJECT, login_files(self._home, None, self._inherited).items())
         for name in projects:
-            self.open(name, self._panel.get(name, {}))
+            with suppress(Refusal):  # a bad secrets file fails only its own project's turns
+                self.open(name, self._panel.get(name, {}))
         self._dotenv_files = [
             (name, WatchedFile(Path(project.path, file)))
             for name, project in projects.items()

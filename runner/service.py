@@ -5,6 +5,7 @@ import contextlib
 import logging
 import signal
 import time
+from collections.abc import Iterable
 from functools import partial
 
 from actors.actor import Alarm
@@ -148,7 +149,7 @@ class Runner:
             self.workspaces.folders.configure(config)
             self._ports.places.resize(self._actors, config.max_room_sessions)
             self._tell_sessions(Alarm())  # their idle time may have changed
-            self._link.send(config.offer)
+            self._link.send(self._launcher.troubles.make_offer())
 
     def _drop_project(self, name: str) -> None:
         """If this fails, the coordinator goes on ignoring the project for as long as it is offered."""
@@ -172,6 +173,9 @@ class Runner:
 
     def _send_now(self, frame: frames.ToRoom) -> None:
         """The log gets each run's beginning and end, and none of its text."""
+        if type(frame) is frames.Ended and frame.outcome == "failed" and not frame.reached:
+            # First, so that the room can say what is wrong with the project in each reader's language.
+            self._report_troubles(self._launcher.config.projects)
         self.workspaces.gate.send(frame)
         if type(frame) is frames.Ended:
             state, chain = str(frame.outcome), self._chains.pop(frame.run, None)
@@ -181,8 +185,16 @@ class Runner:
             return
         log.info(_LINE, frame.room, chain or "-", frame.run.partition(".")[0], frame.session, state)
 
+    def _report_troubles(self, projects: Iterable[str]) -> None:
+        troubles = self._launcher.troubles
+        troubles.look_at(projects)
+        if troubles.have_changed_since_last_offer:
+            self._link.send(troubles.make_offer())
+
     def hello(self) -> frames.Hello:
-        return frames.Hello(frames.VERSION, self._process, self.journal.id, self._launcher.config.offer)
+        return frames.Hello(
+            frames.VERSION, self._process, self.journal.id, self._launcher.troubles.make_offer()
+        )
 
     def received(self, frame: frames.ToRunner) -> None:
         match frame:
@@ -218,6 +230,7 @@ class Runner:
     def tick(self) -> None:
         self.journal.flush()
         self._launcher.vault.read_dotenv_files()
+        self._report_troubles(self._launcher.troubles.troubled_projects)
         self.workspaces.outbox.resend()
         for ended in self.journal.unacknowledged(older_than=BEAT):
             self._link.send(ended)

@@ -6,10 +6,12 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from actors.records import Choice, Via
 from protocol.frames import AnyReport, File, Progress, Status, ToRoom
+from protocol.tools import VISIBLE
 
 MAX_MESSAGE = 200_000  # characters
 
-Title = Annotated[str, Meta(max_length=200, pattern=r"\A[^\r\n]*\Z")]
+# A room whose title is empty is shown by its name, but one of only spaces would be shown as nothing.
+Title = Annotated[str, Meta(max_length=200, pattern=rf"\A(?=\Z|.*{VISIBLE})[^\r\n]*\Z")]
 OneLine = Annotated[str, Meta(max_length=1000, pattern=r"\A[^\r\n]*\Z")]
 Cap = Annotated[int, Meta(ge=1, le=1000)]
 Model = Annotated[str, Meta(max_length=200, pattern=r"\A\w[\w.:/@\[\]-]*\Z")]

@@ -159,6 +159,24 @@ class Queue:
         self.split_off(turn, lambda call: call.chain != chain)
         self.offer_continue(turn, because("held", why, member=turn.member))
 
+    def restate_reasons_of_held_turns(self) -> None:
+        """Only Continue releases a held turn, but its reason must not outlive a raised cap or budget."""
+        for turn in self.turns.held.values():
+            said = [decision.line for decision in turn.story if decision.line.key == turn.rule]
+            if said and self._brake_still_applies(turn, said[-1]):
+                self.turns.explain(turn, Reason(turn.rule, said[-1]))
+            elif said and turn.story[-1].line.key != "brake-lifted":
+                self.turns.explain(turn, reason(turn.rule, "brake-lifted"))
+                self.transcript.announce(line("hold-lifted", member=turn.member), chain=turn.lead.chain)
+
+    def _brake_still_applies(self, turn: Turn, said: Wording) -> bool:
+        room, call = self.settings.current, turn.lead
+        if turn.rule == Rule.TURN_CAP:
+            return room.turn_cap <= int(said.args["cap"])
+        if turn.rule == Rule.DEPTH_CAP:
+            return call.depth - call.depth_counted_from > room.depth_cap
+        return turn.rule in self.budget.brakes_on(turn.project)
+
     def offer_continue(self, turn: Turn, said: Wording) -> None:
         """One system line serves all the turns that one brake holds in one chain."""
         chain = turn.lead.chain

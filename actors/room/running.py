@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from actors.deletions import is_deleted
 from actors.ids import turn_of_run
-from actors.lines import because, line, reason
+from actors.lines import because, line, reason, wording_of
+from actors.records import Reason
 from actors.room.asking import Asking
 from actors.room.background import BackgroundTurns
 from actors.room.budget import Budget
@@ -106,6 +107,8 @@ class Running:
         elif never_started:
             self.turns.move(turn, Phase.CANCELLED, reason(Rule.FAILS_CLOSED, "no-boundary"))
             self.deciding.offer_go(turn, frame.reason)
+        elif not frame.reached and (trouble := self.work.directory.projects[turn.project].trouble):
+            self.stopping.fail(turn, Reason(Rule.NEEDS_RUNNER, wording_of(trouble)))
         else:
             rule = frame.rule or Rule.NOTHING_SILENT
             self.stopping.fail(turn, reason(rule, "engine", reason=frame.reason or frame.outcome))

@@ -7,6 +7,7 @@ from msgspec import UNSET
 from msgspec.structs import replace
 
 from actors.kinds import ProjectRoom
+from actors.lines import LINES
 from actors.ports import Directory
 from actors.records import Member, Room
 from actors.room.commands import NewMember, RoomChanges
@@ -19,11 +20,7 @@ from protocol.errors import Conflict, NotFound, Refusal
 
 MAX_MEMBERS = {"standard": 5, "pro": 12}
 
-TEMPLATE = (
-    "Before you change anything, state your plan and wait for Go. "
-    "An explicit go-ahead from a commander or the moderator counts as Go. "
-    "A moderator with full authority does not wait."
-)
+TEMPLATE = LINES["rules-template"]
 
 
 class Settings:
@@ -62,12 +59,18 @@ class Settings:
 
 def new_member(room: str, asked: NewMember, others: Collection[str], directory: Directory) -> Member:
     project = directory.projects[pick(asked.project, directory.projects, "project")]
-    handle = check_name((asked.handle or project.name).removeprefix("@"), "a handle")
+    handle = check_name((asked.handle or project.name).removeprefix("@"), "a handle", "handle")
     runner = directory.runners.get(project.runner or "")
     if fold(handle) in EVERYONE:
         raise Refusal(f"@{handle} calls everyone, so no member can have it: choose another handle")
     if fold(handle) in map(fold, others):
-        raise Conflict(f"{room} has a member @{handle} already: choose another handle")
+        raise Conflict(
+            "{room} has a member @{handle} already: choose another handle",
+            code="handle-exists",
+            room=room,
+            handle=handle,
+            field="handle",
+        )
     if len(others) >= MAX_MEMBERS[directory.plan]:
         raise Conflict(f"plan {directory.plan} allows {MAX_MEMBERS[directory.plan]} terminals in a room")
     if not runner:

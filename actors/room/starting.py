@@ -121,7 +121,7 @@ class Starting:
         if runner and self.work.link.silent_since(runner) is not None:
             return reason(Rule.RUNNER_OFFLINE, "wait-runner", runner=runner)
         if not runner or not directory.runners[runner].can_run(turn.project, kind):
-            return reason(Rule.NEEDS_RUNNER, "no-command", project=turn.project, command=kind.runner_command)
+            return self._why_no_runner_takes(turn.project)
         if member.runner not in (None, runner):
             # Its project has moved, and the `Recheck` that closes its old session is on its way.
             return reason(Rule.CLOSE_AT_ONCE, "project-moved")
@@ -135,6 +135,18 @@ class Starting:
             if awaited := still_awaited(turn, others, self.work.now):
                 return reason(Rule.GATHER, "wait-gather", members=", ".join(f"@{each}" for each in awaited))
         return None
+
+    def _why_no_runner_takes(self, project: str) -> Reason:
+        directory = self.work.directory
+        runner = directory.runners.get(directory.projects[project].runner or "")
+        if not runner:
+            return reason(Rule.NEEDS_RUNNER, "no-runner", project=project)
+        if not runner.key:
+            return reason(Rule.NEEDS_RUNNER, "runner-revoked", project=project, runner=runner.name)
+        if project not in runner.offers:
+            return reason(Rule.NEEDS_RUNNER, "not-offered", project=project, runner=runner.name)
+        command = self.settings.kind.runner_command
+        return reason(Rule.NEEDS_RUNNER, "no-command", project=project, command=command)
 
     def _is_crowded(self, chain: ChainId) -> bool:
         return self.turns.places_taken_in(chain) >= self.settings.current.concurrency_cap

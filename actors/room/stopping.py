@@ -39,6 +39,8 @@ class Stopping:
             )
         else:
             self.transcript.announce(line("stop-room", person=command.by), key=key)
+        if command.member and self.settings.full_authority_applies:
+            self.transcript.announce(line("steps-emptied"))
         self.steps.empty()
         for member in members:
             self.end_all_work(member, reason(Rule.STOP, "stopped", person=command.by))

@@ -110,6 +110,7 @@ class Watching:
         self.members.note_people_may_have_changed()
         self.tasks.take_assigned()
         self.queue.cancel_revoked_turns()
+        self.queue.restate_reasons_of_held_turns()
         self.starting.judge_waiting_turns_again()
         for turn in list(self.turns.running.values()):
             if turn.current_run.runner != directory.runner_of(turn.project):

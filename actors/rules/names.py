@@ -27,13 +27,27 @@ def in_name(char: str) -> bool:
     return unicodedata.category(char)[0] in "LMN" or fold(char) in ("-", "_", "")
 
 
-def check_name(name: str, what: str) -> str:
+def check_name(name: str, what: str, field: str = "name") -> str:
     """Handles, and the names of rooms, projects, people and runners, all have this one shape."""
     bare = fold(name)
+    if len(words := name[:80].split()) > 1:
+        raise Refusal(
+            "'{name}' cannot be {what}, because it has a space, at which a mention or a command would "
+            "end it: write {joined}",
+            code="name-has-space",
+            name=" ".join(words),
+            what=what,
+            joined="-".join(words),
+            field=field,
+        )
     if not bare or len(name) > MAX_NAME or not all(map(in_name, name)) or bare.strip("-_") != bare:
         raise Refusal(
-            f"{name[:80]!r} cannot be {what}: use up to {MAX_NAME} letters and digits, "
-            "with - or _ only between them"
+            "{name!r} cannot be {what}: use up to {limit} letters and digits, with - or _ only between them",
+            code="bad-name",
+            name=name[:80],
+            what=what,
+            limit=MAX_NAME,
+            field=field,
         )
     return name
 

@@ -18,6 +18,7 @@ from coordinator.api import (  # noqa: F401
     deleting,
     diffs,
     events,
+    lockouts,
     login,
     messages,
     monitoring,

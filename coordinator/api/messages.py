@@ -22,7 +22,7 @@ from coordinator.files import IMAGES
 from coordinator.store.store import END
 from coordinator.views import MessageView, message_view, room_view
 from protocol.errors import NotFound
-from protocol.frames import File, check_file_size
+from protocol.frames import MAX_ATTACHMENTS, File, check_file_size
 from protocol.worker_process import in_worker_process
 
 MAX_PAGE = 4_000_000  # characters of text, past which a page ends early
@@ -35,7 +35,7 @@ Key = Annotated[str, Meta(min_length=1, max_length=200)]
 class Draft(Struct, forbid_unknown_fields=True):
     text: str
     reply_to: Seq | None = None
-    files: Annotated[list[str], Meta(max_length=20)] = []
+    files: Annotated[list[str], Meta(max_length=MAX_ATTACHMENTS)] = []
     key: Key | None = None
 
 

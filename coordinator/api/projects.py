@@ -4,7 +4,8 @@ import time
 
 from msgspec import Struct
 
-from actors.records import Project
+from actors.lines import wording_of, words
+from actors.records import Project, Wording
 from coordinator.api.routing import Access, Visit, route
 from protocol.errors import Conflict
 
@@ -17,6 +18,13 @@ class Withheld(Struct):
     path: str
 
 
+class TroubleView(Struct):
+    """Why the project cannot work, although its runner does."""
+
+    reason: str
+    line: Wording
+
+
 class ProjectView(Struct):
     name: str
     runner: str | None
@@ -27,6 +35,7 @@ class ProjectView(Struct):
     quota: float | None  # the share of the account's five-hour quota that is used, if it is known
     quota_resets_at: float | None
     withheld_secrets: list[Withheld]  # shown only to the owner
+    trouble: TroubleView | None
 
 
 class CloudProject(Struct, forbid_unknown_fields=True):
@@ -54,6 +63,7 @@ def _view(visit: Visit, project: Project) -> ProjectView:
     directory = visit.core.directory
     elsewhere = directory.vault.withheld_from(project.name, directory.folder_of(project.name))
     withheld = [Withheld(name, *folder) for name, folder in sorted(elsewhere.items()) if visit.person.owner]
+    said = wording_of(project.trouble) if project.trouble else None
     return ProjectView(
         project.name,
         project.runner,
@@ -64,6 +74,7 @@ def _view(visit: Visit, project: Project) -> ProjectView:
         project.quota_used if has_quota else None,
         project.quota_resets_at if has_quota else None,
         withheld,
+        TroubleView(words(said), said) if said else None,
     )
 
 

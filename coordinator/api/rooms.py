@@ -75,7 +75,7 @@ async def create_room(visit: Visit, body: NewRoom) -> RoomView:
     room = changed(Room(name=name, title=body.name, rules=TEMPLATE), body, members, core.directory)
     async with core.planning:
         if core.store.room(name):
-            raise Conflict(f"there is a room {name} already")
+            raise Conflict("there is a room {name} already", code="room-exists", name=name, field="name")
         _check_plan(core)
         core.store.commit([room, core.store.tally(name), *members.values()])
     core.feed.stir_soon(name)

@@ -10,6 +10,8 @@ from actors.records import Runner
 from actors.rules.names import fold, pick
 from coordinator import invitations
 from coordinator.api.routing import Access, Visit, route
+from coordinator.directory import LOCAL_RUNNER
+from protocol.errors import Conflict
 from protocol.frames import ActorInfo
 
 INSPECTION = 2  # seconds that a runner has to list its actors
@@ -53,6 +55,12 @@ async def revoke_runner(visit: Visit) -> None:
         if fold(visit["name"]) not in map(fold, core.directory.runners):
             return
     name = pick(visit["name"], core.directory.runners, "runner")
+    if name == LOCAL_RUNNER:
+        raise Conflict(
+            "the local runner shares the coordinator's own home, so it cannot be revoked: "
+            "remove its projects instead",
+            code="local-runner-keeps-key",
+        )
     core.directory.set_runner_key(name, None)
     core.hub.cut(name)
     await core.recheck()

@@ -10,11 +10,11 @@ from coordinator.api.guard import visible
 from coordinator.api.routing import Access, Visit, route
 from coordinator.api.turns import Earlier
 from coordinator.views import TaskView, task_view
-from protocol.tools import Line
+from protocol.tools import TaskTitle
 
 
 class NewTask(Struct, forbid_unknown_fields=True):
-    title: Line
+    title: TaskTitle
     description: Annotated[str, Meta(max_length=20_000)] = ""
     assign: bool = True  # else it only goes to the inbox
 

@@ -12,7 +12,7 @@ from coordinator import views
 from coordinator.api.messages import Limit
 from coordinator.api.rooms import visible_rooms
 from coordinator.api.routing import Access, Visit, route
-from protocol.tools import Line, Text
+from protocol.tools import TaskTitle, Text
 
 
 class Earlier(Struct):
@@ -34,7 +34,7 @@ class Released(Struct):
 
 class Decision(Struct, forbid_unknown_fields=True):
     choice: Choice
-    title: Line | None = None
+    title: TaskTitle | None = None
     description: Text | None = None
 
 

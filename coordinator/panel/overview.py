@@ -4,7 +4,7 @@ import asyncio
 
 from msgspec import Struct
 
-from actors.room.settings import TEMPLATE
+from coordinator.api.lockouts import Lockout, find_lockouts
 from coordinator.api.needs import move_mark, needs_of
 from coordinator.api.people import PersonView, me
 from coordinator.api.projects import ProjectView, list_projects
@@ -12,6 +12,7 @@ from coordinator.api.rooms import visible_rooms
 from coordinator.api.routing import Access, Visit, route
 from coordinator.api.tasks import inbox_of
 from coordinator.needs import Need
+from coordinator.panel.installation import Installation, describe_installation
 
 MAX_UNREAD = 300  # messages looked at in each room; the menu says no more than "99+"
 
@@ -31,7 +32,8 @@ class Overview(Struct):
     rooms: list[Summary]
     needs: list[Need]
     inbox: int
-    template: str
+    lockouts: list[Lockout]  # only the owner gets these two
+    installation: Installation | None
 
 
 def _overview(visit: Visit, person: PersonView, projects: list[ProjectView]) -> Overview:
@@ -44,8 +46,10 @@ def _overview(visit: Visit, person: PersonView, projects: list[ProjectView]) -> 
         )
         working = any(turn.state == "running" for turn in live)
         rooms.append(Summary(room.name, room.kind, room.title, room.archived, unread, working))
-    needs = needs_of(visit)
-    return Overview(person, projects, rooms, needs, len(inbox_of(visit)) if person.commands else 0, TEMPLATE)
+    inbox = len(inbox_of(visit)) if person.commands else 0
+    lockouts = find_lockouts(visit.core) if person.owner else []
+    installation = describe_installation(visit.core.home, visit.core.config) if person.owner else None
+    return Overview(person, projects, rooms, needs_of(visit), inbox, lockouts, installation)
 
 
 @route("GET", "/api/panel/overview", Access.PERSON, panel_only=True)
@@ -59,4 +63,4 @@ async def dismiss(visit: Visit) -> None:
     """Take a failed turn off your own list of what needs you."""
     turn = visit.core.store.turn(visit["turn"])
     assert turn
-    move_mark(visit, 0, {turn.member: turn.id})
+    move_mark(visit, 0, {turn.id: turn.id})

@@ -19,7 +19,8 @@ class Mark(records.Record, kw_only=True):
     room: str
     person: str
     read: int = 0  # the last message
-    dismissed: dict[str, str] = msgspec.field(default_factory=dict)  # a failed turn for each member
+    # The values are failed turns. The keys are not read: in old rows they are the turns' members.
+    dismissed: dict[str, str] = msgspec.field(default_factory=dict)
 
 
 def _json(value: object) -> str:

@@ -71,8 +71,13 @@ def invite(name: str, address: str | None, as_json: bool) -> None:
 
     home = personal_home()
     invitation = invitations.invite(home, name, address)
-    if is_loopback(load_config(home).link_host) and not address:
-        warn('only this machine can use it: for others, set link_host = "0.0.0.0" in coordinator.toml')
+    if is_loopback(load_config(home).link_host):
+        warn(
+            "only this machine can use it: for others, start again with `otagh up --link-host 0.0.0.0`, "
+            "or set that link_host in coordinator.toml"
+        )
+    if not as_json:
+        warn("on the runner's machine, run `otagh runner join - PATH`, and paste this token when it asks")
     token = token_of(invitation)
     report({"name": invitation.name, "address": invitation.address, "token": token}, as_json, token)
 
@@ -90,7 +95,7 @@ def join(token: str, paths: tuple[str, ...], as_json: bool) -> None:
     from protocol.lock import only_one
     from runner.config import load_config
 
-    home, invitation = personal_home(), read_token(sys.stdin.read(2000) if token == "-" else token)
+    home, invitation = personal_home(), read_token(_pasted_token() if token == "-" else token)
     with only_one(home, "runner"):
         known = Identity.load(home) if home.identity.exists() else invitation
         if (known.name, known.coordinator_key) != (invitation.name, invitation.coordinator_key):
@@ -107,6 +112,10 @@ def join(token: str, paths: tuple[str, ...], as_json: bool) -> None:
     )
     joined = {"name": invitation.name, "address": invitation.address, "projects": projects}
     report(joined, as_json, f"Enrolled as {invitation.name}. {then}.")
+
+
+def _pasted_token() -> str:
+    return str(click.prompt("Token", err=True)) if sys.stdin.isatty() else sys.stdin.read(2000)
 
 
 def _state(row: Row) -> str:

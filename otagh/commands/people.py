@@ -3,7 +3,7 @@
 import click
 
 from otagh.client import Client, path, personal_home
-from otagh.commands.rooms import names
+from otagh.commands.rooms import names, warn_of_lockouts
 from otagh.output import json_option, report, table, warn, when
 from protocol.urls import host_of, is_loopback
 
@@ -49,7 +49,9 @@ def set_staff(name: str, commands: bool | None, projects: str | None, as_json: b
     given = {"commands": commands, "projects": None if projects is None else names(projects)}
     if not (changes := {key: value for key, value in given.items() if value is not None}):
         raise click.UsageError("Give a right to change.")
-    report(Client().call("PATCH", path("staff", name), changes), as_json, "Changed.")
+    changed = Client().call("PATCH", path("staff", name), changes)
+    report(changed, as_json, "Changed.")
+    warn_of_lockouts(Client(), person=changed["name"])
 
 
 @staff.command()

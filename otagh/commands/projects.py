@@ -33,7 +33,14 @@ def list_projects(as_json: bool) -> None:
     columns = ("name", "runner", "online", "engine", "quota", "path")
     projects = Client().get(path("projects"))
     table(projects, as_json, *columns, quota=_quota)
+    warn_of_troubles(projects)
     warn_of_withheld_secrets(projects)
+
+
+def warn_of_troubles(projects: list[Row]) -> None:
+    for each in projects:
+        if each["trouble"]:
+            warn(each["trouble"]["reason"])
 
 
 def _project(name: str) -> Row:

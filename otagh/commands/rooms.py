@@ -9,7 +9,7 @@ import click
 
 from otagh.client import Client, path
 from otagh.commands.deleting import confirm, report_deletion, yes_option
-from otagh.output import Row, cell, indented, json_option, report, show, show_json, table
+from otagh.output import Row, cell, indented, json_option, report, show, show_json, table, warn
 
 F = TypeVar("F", bound=Callable[..., None])
 
@@ -97,6 +97,18 @@ def _handles(room: Row) -> list[str]:
     return [f"@{member['handle']}" for member in room["members"]]
 
 
+def warn_of_lockouts(client: Client, **about: str) -> None:
+    """Name the staff who are in a room but cannot see it, for one `room` or one `person`."""
+    for lockout in client.get(path("lockouts")):
+        if about.items() <= lockout.items():
+            person, lacking = lockout["person"], lockout["lacking"]
+            granted = next(each["projects"] for each in client.get(path("staff")) if each["name"] == person)
+            warn(
+                f"{person} cannot see {lockout['room']} without being granted {', '.join(lacking)}: "
+                f"`otagh staff set {person} --projects {','.join([*granted, *lacking])}` does that"
+            )
+
+
 @click.group()
 def room() -> None:
     """Create, change, list and archive rooms."""
@@ -112,6 +124,7 @@ def create(name: str, members: tuple[str, ...], more: tuple[str, ...], as_json: 
     body = {"name": name, "members": [_member(spec) for spec in members + more], **_room_changes(given)}
     made = Client().post(path("rooms"), body)
     report(made, as_json, f"Created {made['name']}, with {', '.join(_handles(made)) or 'no members yet'}.")
+    warn_of_lockouts(Client(), room=made["name"])
 
 
 @room.command("set")
@@ -121,7 +134,9 @@ def set_room(name: str, as_json: bool, **given: Any) -> None:
     """Change a room's settings. Full authority is set only in the panel."""
     if not (changes := _room_changes(given)):
         raise click.UsageError("Give a setting to change.")
-    report(Client().call("PATCH", path("rooms", name), changes), as_json, "Changed.")
+    changed = Client().call("PATCH", path("rooms", name), changes)
+    report(changed, as_json, "Changed.")
+    warn_of_lockouts(Client(), room=changed["name"])
 
 
 @room.command("list")
@@ -142,7 +157,7 @@ def show_room(name: str, as_json: bool) -> None:
         show_json(found)
         return
     for key, value in {**found, "members": _handles(found)}.items():
-        if key not in ("rules", "kind", "cursor", "seq"):
+        if key not in ("rules", "has_template_rules", "kind", "cursor", "seq"):
             show(f"{key.replace('_', ' '):16} {cell(value)}")
     show("rules" + indented(f"\n{found['rules']}"))
 
@@ -204,6 +219,7 @@ def add(name: str, spec: str, project: str | None, session: str | None, as_json:
         path("rooms", name, "members"), body | _member_changes(given) | {"session": session}
     )
     report(changed, as_json, f"{_handles(changed)[-1]} joined.")
+    warn_of_lockouts(Client(), room=changed["name"])
 
 
 @member.command("set")

@@ -91,11 +91,12 @@ def _point_out(unknown: list[str]) -> None:
 
 
 def _upload(client: Client, room: str, attach: tuple[Path, ...]) -> list[str]:
-    """Every size is checked before anything is sent. A pipe has none until it has been read."""
+    """All is checked before anything is sent. A pipe has no size until it has been read."""
     from tempfile import TemporaryDirectory
 
-    from protocol.frames import MAX_FILE, check_file_size
+    from protocol.frames import MAX_FILE, check_file_count, check_file_size
 
+    check_file_count(len(attach))
     with TemporaryDirectory() as folder:
         files = []
         for file in attach:

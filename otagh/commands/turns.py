@@ -5,7 +5,7 @@ import time
 import click
 
 from otagh.client import Client, path
-from otagh.output import Row, json_option, report, table
+from otagh.output import Row, json_option, report, show, table
 
 CONFIRMATION = 10  # seconds that `otagh stop` waits for runners that are online
 
@@ -145,3 +145,14 @@ def usage(room: str | None, by: str, days: int, as_json: bool) -> None:
             total[name] = total.get(name, 0) + amount
     columns = (*keys, "turns", "input", "output", "cache_read", "cache_write", "tokens", "cost")
     table([totals[key] for key in sorted(totals)], as_json, *columns, cost=lambda row: f"${row['cost']:.4f}")
+    if not as_json:
+        for each in [client.get(path("rooms", room))] if room else client.get(path("rooms")):
+            _show_budget(client, each)
+
+
+def _show_budget(client: Client, room: Row) -> None:
+    for measure, figure in (("tokens", "{:,} tokens"), ("cost", "${:.4f}")):
+        if (budget := room[f"budget_{measure}"]) is not None and not room["archived"]:
+            today = client.get(path("rooms", room["name"], "usage"), days=1)
+            spent = figure.format(sum(row["usage"][measure] for row in today))
+            show(f"Today (UTC), {room['name']} has spent {spent} of its budget of {figure.format(budget)}.")

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ import click
 
 from otagh.client import Client, demo_home, path, personal_home
 from otagh.commands.projects import warn_of_withheld_secrets
+from otagh.commands.rooms import warn_of_lockouts
 from otagh.output import show, warn
 from protocol.errors import Conflict, Refusal
 from protocol.home import Home
@@ -25,6 +27,9 @@ RESTARTS = 5  # of each half, after it was killed
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[[HANDLE=]PATH]...")
 @click.option("--port", type=click.IntRange(0, 65535), help="Remembered. 0 picks free ports.")
+@click.option(
+    "--link-host", metavar="ADDRESS", help="Remembered. 0.0.0.0 lets the runners of other machines connect."
+)
 @click.option("--no-browser", is_flag=True, help="Do not open the panel.")
 @click.option("--demo", is_flag=True, help="Sample projects and scripted replies: no Claude login is needed.")
 @click.option(
@@ -42,6 +47,7 @@ RESTARTS = 5  # of each half, after it was killed
 def up(
     paths: tuple[str, ...],
     port: int | None,
+    link_host: str | None,
     no_browser: bool,
     demo: bool,
     engines: tuple[str, ...],
@@ -56,11 +62,18 @@ def up(
     home = demo_home() if demo else Home.find()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, _leave)
+    if paths and holder(home, "runner"):
+        raise Conflict(
+            f"Otagh is already running on {home.root}. To add a folder to it, run "
+            "`otagh project add PATH`, and then `otagh member add main NAME`"
+        )
     with only_one(home, "up"), ExitStack() as stack:
         for role in ("coordinator", "runner"):
             if pid := holder(home, role):
                 raise Conflict(f"`otagh {role}` is already running on {home.root} (pid {pid}): stop it first")
         members = _configure(home, list(paths), list(engines), port, demo, allow_unfenced)
+        if link_host:
+            _remember_link_host(home, link_host)
         before = _signed_in_at(home)
         coordinator = stack.enter_context(_Half(home, "coordinator"))
         # It writes the credentials once it has its port. Until then another program may answer there.
@@ -70,6 +83,7 @@ def up(
         runner.wait_for(lambda: _connected(home))
         _gather_in_main(Client(home), members, {project["name"] for project in known})
         warn_of_withheld_secrets(Client(home).get(path("projects")))
+        warn_of_lockouts(Client(home), room="main")
         if not members:
             warn("there is no project yet: name your folders, as in `otagh up ~/code/api ~/code/web`")
         show(f"ready: {sign_in_link(home)}")
@@ -101,7 +115,9 @@ def _configure(
 
     # All that can be refused comes before anything is written.
     load_coordinator_config(home)
-    wanted = setup.choose_engines([setup.parse_spec(spec) for spec in specs], engines)
+    known = load_config(home).projects if home.runner_config.exists() else {}
+    known_folders = {project.path for project in known.values()}
+    wanted = setup.choose_engines([setup.parse_spec(spec, known_folders) for spec in specs], engines)
     setup.check_engines(home, wanted, demo, allow_unfenced)
     setup.follow_python(home)
     if demo and not home.runner_config.exists():
@@ -119,6 +135,21 @@ def _configure(
         *dict.fromkeys(members),
         *((name, name) for name in load_config(home).projects if name not in named),
     ]
+
+
+def _remember_link_host(home: Home, address: str) -> None:
+    from protocol.config import edit_config
+
+    try:
+        socket.create_server(
+            (address, 0), family=socket.AF_INET6 if ":" in address else socket.AF_INET
+        ).close()
+    except OSError:
+        raise Refusal(
+            f"{address} is not an address of this machine: 0.0.0.0 stands for all of them"
+        ) from None
+    with edit_config(home.coordinator_config) as document:
+        document["link_host"] = address
 
 
 def _signed_in_at(home: Home) -> int | None:

@@ -45,6 +45,7 @@ TABLE = {
     "GET /api/tokens": PEOPLE,
     "POST /api/tokens": PEOPLE_BY_PANEL,
     "DELETE /api/tokens/{id}": PEOPLE,
+    "GET /api/lockouts": OWNER,
     "GET /api/staff": OWNER,
     "POST /api/staff": OWNER,
     "PATCH /api/staff/{name}": OWNER,

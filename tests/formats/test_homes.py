@@ -20,7 +20,8 @@ every_home = pytest.mark.parametrize("archive", sorted(HOMES.glob("*.tar.gz")), 
 
 def unpack(archive, home):
     with tarfile.open(archive) as opened:
-        opened.extractall(home, filter="data")
+        opened.extraction_filter = getattr(tarfile, "data_filter", None)  # Python 3.11.2 has no filters
+        opened.extractall(home)
     return json.loads((home / "expected.json").read_text())
 
 

@@ -1,5 +1,6 @@
 """Doctor, health, metrics, the OpenAPI description and shell completion."""
 
+import json
 import re
 import signal
 import subprocess
@@ -23,17 +24,26 @@ def test_doctor_finds_a_sound_installation_sound(claude_stack):
 def test_doctor_says_how_to_mend_each_fault(idle, machine):
     assert "otagh up" in findings(machine("empty"))["fail home"]
     with idle as stack:
+        stack.end("runner")
+        (stack.home / "state/runner/identity.json").unlink()
+        stack.cli("runner", "join", stack.cli("runner", "invite", "build")["token"])
+        stack.spawn("runner")
+        until(lambda: stack.get("runners")[0]["online"])
+        stack.cli("project", "move", "api", "build")
         (wrapper := stack.folder / "wrapper.sh").write_text("#!/bin/sh\necho 1.0.0\n")
         configure(stack.home / "runner.toml", room_command=[str(wrapper)])
         configure(stack.home / "coordinator.toml", prot=1)
         (stack.folder / "api.env").write_text("KEY='unclosed")
         (stack.home / "state/cli.json").chmod(0o644)
-        stack.call("DELETE", "runners/local")
+        stack.call("DELETE", "runners/build")
         stack.processes["runner"].wait(30)
         found = findings(stack)
         assert "chmod 600" in found["fail home"]
         assert "ok home" not in found
-        assert "since runner local is revoked" in found["warn coordinator"]
+        assert any(
+            "since runner build is revoked" in each["text"]
+            for each in json.loads(stack.run("doctor", "--json").stdout)
+        )
         assert "did you mean port" in found["fail coordinator.toml"]
         assert "line 1" in found["fail project api"]
         assert "chmod +x" in found["fail engine claude"]

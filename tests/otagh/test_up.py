@@ -86,7 +86,6 @@ def test_the_demo_outlives_its_environment_and_a_project_whose_folder_is_gone_ca
     config.write_text(config.read_text().replace(sys.executable, str(user.folder / "gone" / "python")))
     assert "gone/python" in config.read_text()
     Path(user.code("old")).rmdir()
-    assert "no folder" in user.refused("--demo")
     assert "(there is: api, old)" in user.run("project", "remove", "web").stderr
     user.json("project", "remove", "old")
     with user.up("--demo"):

@@ -40,15 +40,18 @@ def test_paths_start_from_the_file_or_the_home(load, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("text", "causes"),
     [
-        ("room_idle_second = 1\nmax_room_sessions = 0", ["did you mean room_idle_seconds", ">= 1"]),
+        (
+            "room_idle_second = 1\nmax_room_sessions = 0",
+            ["did you mean room_idle_seconds", "must be a whole number, at least 1"],
+        ),
         ("room_idle_seconds = nan", ["room_idle_seconds"]),
         ("room_command = []", ["room_command"]),
-        ('room_command = "claude"', ["Expected `array"]),
+        ('room_command = "claude"', ["room_command must be a list of one or more texts in quotes"]),
         ("[projects.api]", ["projects.api.path is missing"]),
-        ('projects.api = {path = "gone", engine = "x"}', ["there is no folder", "unknown engine 'x'"]),
+        ('projects.api = {path = "gone", engine = "x"}', ["unknown engine 'x'"]),
         ('projects."a b" = {path = "."}', ["cannot be a project's name"]),
         ('projects.api = {path = "~no-such-user/api"}', ["does not exist"]),
-        (f'projects.api = {{path = "{"x" * 300}"}}', ["there is no folder"]),
+        ('projects.api = {path = "\\u0000", fence = "no"}', ["path must be text in quotes", "true or false"]),
     ],
     ids=range(9),
 )
@@ -56,6 +59,7 @@ def test_mistakes_are_named_together(load, text, causes):
     with pytest.raises(Refusal) as refusal:
         load(text)
     assert all(cause in str(refusal.value) for cause in [*causes, "runner.toml"])
+    assert not any(raw in str(refusal.value) for raw in ("Expected", "regex", "`$"))
 
 
 @pytest.mark.rule("project-secrets")

@@ -202,7 +202,7 @@ def test_a_turn_that_this_runner_cannot_take_says_why(rig):
     for changes, cause in [
         ({"project": "other"}, "no project other"),
         ({"kind": "chat"}, "no chat_command"),
-        ({"project": "web"}, "is missing"),
+        ({"project": "web"}, "there is no folder"),
         ({"room": "../.."}, "cannot be names"),
         ({"session": "a/b"}, "cannot be names"),
     ]:

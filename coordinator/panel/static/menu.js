@@ -4,7 +4,7 @@ import { h } from "./lib/dom.js";
 import { icon } from "./lib/icons.js";
 import { openDialog } from "./lib/overlays.js";
 import { avatar, count, dot, tool } from "./lib/parts.js";
-import { direction, t } from "./lib/words.js";
+import { direction, personName, t } from "./lib/words.js";
 import { newRoom } from "./room/settings.js";
 import { app, roomLink } from "./state.js";
 
@@ -62,7 +62,16 @@ export function menu(close) {
 			entry("#/usage", icon("chart"), t("Usage")),
 			entry("#/notices", icon("phone"), t("Notices")),
 		),
-		h("div.me", entry("#/account", avatar(me.name, true), me.name, icon("settings"), h("span.unseen", t("Account")))),
+		h(
+			"div.me",
+			entry(
+				"#/account",
+				avatar(personName(me.name), true),
+				personName(me.name),
+				icon("settings"),
+				h("span.unseen", t("Account")),
+			),
+		),
 	);
 }
 

@@ -19,10 +19,14 @@ export const apart = (text) => (language === "fa" || RTL.test(text) ? `\u2068${t
 /** Facts in a row. In Persian a middle dot would read as a zero. */
 export const parted = (...facts) => facts.filter(Boolean).join(language === "fa" ? "، " : " · ");
 
+/** "owner" is the name that the owner has until one is chosen, so it is a word of the interface. */
+export const personName = (name) => (name === "owner" ? t("owner") : name);
+
 function fill(template, args) {
 	return template.replace(/(@?)\{(\w+)\}/g, (_, at, name) => {
 		const value = args[name] ?? "";
 		if (name === "why") return value;
+		if (name === "person" || name === "by") return apart(at + personName(value));
 		return typeof value === "number" ? number(value) : apart(at + value);
 	});
 }
@@ -32,7 +36,7 @@ export const t = (english, args) => {
 	return args ? fill(text, args) : text;
 };
 
-/** A refusal or the template, which has no key: it is known by how it begins, with `{}` for anything. */
+/** A refusal that has no code: it is known by how it begins, with `{}` for anything. */
 export function translated(english) {
 	for (const [pattern, words] of Object.entries(catalogue.phrases)) {
 		const literal = pattern.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&");
@@ -84,6 +88,7 @@ const kilobytes = numbers({ ...unit, unit: "kilobyte" });
 export const number = numbers({});
 export const compact = numbers({ notation: "compact", maximumFractionDigits: 1 });
 export const percent = numbers({ style: "percent" });
+export const exactMoney = numbers({ ...dollars, maximumFractionDigits: 4 });
 export const money = (cost) => (cost && cost < 0.01 ? fractions : cents)(cost);
 export const size = (bytes) => (bytes < 1e6 ? kilobytes(Math.max(bytes / 1e3, 0.1)) : megabytes(bytes / 1e6));
 export const clock = dates({ timeStyle: "short" });

@@ -1,6 +1,5 @@
 // Where the panel opens: the last room, or what to do first.
 
-import { h } from "../lib/dom.js";
 import { recall } from "../lib/kept.js";
 import { button, empty } from "../lib/parts.js";
 import { t } from "../lib/words.js";
@@ -8,13 +7,14 @@ import { plainPage } from "../menu.js";
 import { joinable } from "../room/members.js";
 import { newRoom } from "../room/settings.js";
 import { app, roomLink } from "../state.js";
+import { addProject } from "./adding.js";
 
 export const firstProject = () =>
 	empty(
 		"folder",
 		t("Add your first project"),
-		t("A project is a folder in which a coding agent works. Name one when you start Otagh:"),
-		h("code.command", "otagh up ~/code/my-project"),
+		t("A project is a folder in which a coding agent works."),
+		button(t("Add a project"), () => addProject(), "primary"),
 	);
 
 function advice() {

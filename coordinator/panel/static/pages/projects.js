@@ -5,10 +5,11 @@ import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { confirm, formDialog, openDialog } from "../lib/overlays.js";
 import { area, avatar, badge, button, empty, field, form, input, loaded, row, select, submit } from "../lib/parts.js";
-import { apart, clock, list, moment, percent, t } from "../lib/words.js";
+import { apart, clock, list, moment, percent, said, t } from "../lib/words.js";
 import { plainPage } from "../menu.js";
 import { deleteForGood } from "../room/deleting.js";
 import { app, projectNamed, refresh, roomLink } from "../state.js";
+import { addProject, addRunner } from "./adding.js";
 import { firstProject } from "./home.js";
 
 const QUOTA_BRAKE = 0.85;
@@ -128,19 +129,20 @@ function move(project, runners) {
 export function projectsPage() {
 	const { owner, commands } = app.me;
 	const runners = resource(async () => (owner ? get("runners") : []));
-	const project = ({ name, runner, online, path, engine, abilities }) => {
+	const project = ({ name, runner, online, path, engine, abilities, trouble }) => {
 		const others = (runners.value ?? []).filter(
 			(each) => each.name !== runner && !each.revoked && each.offers.includes(name),
 		);
 		return row(
 			name,
 			avatar(name),
-			[h("bdi", name), runner ? connection(online) : badge(t("No runner"))],
+			[h("bdi", name), runner ? connection(online) : badge(t("No runner")), trouble && badge(t("Cannot work"), "bad")],
 			[
 				h(
 					"span.parted",
 					[runner, engine, path].map((each) => each && h("span", h("bdi", each))),
 				),
+				trouble && h("p.bad", said(trouble.line)),
 				withheldNote(projectNamed(name)),
 				engine && abilityList(abilities),
 			],
@@ -160,9 +162,14 @@ export function projectsPage() {
 		if (app.projects.length) return h("ul.rows", app.projects.map(project));
 		return owner ? firstProject() : empty("folder", t("No projects"), t("The owner has granted you none yet."));
 	};
-	const about =
-		owner && t("A project is a folder on a runner. Add one with “otagh up PATH”, or in that runner's runner.toml.");
-	return plainPage(t("Projects"), about, body, { refresh: runners.refresh });
+	const add = () => {
+		const usable = (runners.value ?? []).filter((each) => !each.revoked).map((each) => each.name);
+		return usable.length ? addProject(usable) : addRunner();
+	};
+	return plainPage(t("Projects"), owner && t("A project is a folder in which a coding agent works."), body, {
+		actions: () => owner && runners.value && button([icon("plus"), t("Add a project")], add, "primary"),
+		refresh: runners.refresh,
+	});
 }
 
 function quota(name) {
@@ -198,10 +205,6 @@ export function runnersPage() {
 			t("Delete"),
 			() => deleteForGood(at`runners/${name}/deletion`, "POST").then(runners.refresh),
 		);
-	const invitation = [
-		h("p.detail", t("To add a runner, run this on the coordinator's machine:")),
-		h("code.command", "otagh runner invite NAME"),
-	];
 	const runner = ({ name, online, revoked, silent_since: since, rooms, chats, projects }) =>
 		row(
 			name,
@@ -213,13 +216,14 @@ export function runnersPage() {
 				!chats && h("p.warn", t("It has no chat_command, so it runs no direct chat or task.")),
 				projects.map(quota),
 			],
-			!revoked && button(t("Revoke"), () => revoke(name), "quiet"),
+			!revoked && name !== "local" && button(t("Revoke"), () => revoke(name), "quiet"),
 			name !== "local" && button(t("Delete"), () => erase(name), "quiet"),
 		);
 	const about = t(
 		"A runner starts the engines on its own machine. Past 85% of an account's quota, terminals' calls to each other are held.",
 	);
-	return plainPage(t("Runners"), about, () => loaded(runners, (all) => [h("ul.rows", all.map(runner)), invitation]), {
+	return plainPage(t("Runners"), about, () => loaded(runners, (all) => h("ul.rows", all.map(runner))), {
+		actions: () => button([icon("plus"), t("Add a runner")], addRunner, "primary"),
 		refresh: runners.refresh,
 	});
 }

@@ -6,6 +6,7 @@ import { confirm, formDialog, showOnce } from "../lib/overlays.js";
 import { avatar, badge, button, empty, field, group, input, loaded, row, tick } from "../lib/parts.js";
 import { apart, list, t } from "../lib/words.js";
 import { plainPage, role } from "../menu.js";
+import { lockoutNote, tellingOfLockouts } from "../room/lockouts.js";
 import { app } from "../state.js";
 
 async function invite(name, staff) {
@@ -53,7 +54,7 @@ export function staffPage() {
 				t("Rights of {name}", { name }),
 				t("Save"),
 				() => rightsFields(each),
-				(_, data) => change("PATCH", edits(each, rights(data))),
+				(_, data) => tellingOfLockouts(() => change("PATCH", edits(each, rights(data)))),
 			);
 		const withdraw = () =>
 			confirm(t("Withdraw the invitation of {name}?", { name }), t("Its link stops working."), t("Withdraw"), () =>
@@ -74,7 +75,10 @@ export function staffPage() {
 				badge(role(each), each.commands && "good"),
 				!each.has_password && badge(t("No password yet"), "warn"),
 			],
-			projects.length ? list(projects.map(apart)) : t("No projects"),
+			[
+				projects.length ? list(projects.map(apart)) : t("No projects"),
+				app.lockouts.filter((lockout) => lockout.person === name).map(lockoutNote),
+			],
 			button(t("Rights"), edit),
 			each.invited && button(t("Withdraw invitation"), withdraw),
 			button(each.invited ? t("Replace invitation") : t("Invite"), () => invite(name, staff)),

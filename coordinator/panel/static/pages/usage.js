@@ -3,7 +3,7 @@
 import { get, resource } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { empty, handle, loaded } from "../lib/parts.js";
-import { compact, money, number, t, utcDay } from "../lib/words.js";
+import { compact, exactMoney, money, number, t, utcDay } from "../lib/words.js";
 import { plainPage } from "../menu.js";
 import { roomTitle } from "../state.js";
 import { choices } from "./account.js";
@@ -11,6 +11,8 @@ import { choices } from "./account.js";
 const DAY = 86400;
 
 const sum = (rows, measure) => rows.reduce((total, row) => total + (row.usage[measure] ?? row[measure]), 0);
+
+const exact = (measure, value) => (measure === "cost" ? exactMoney(value) : number(value));
 
 function grouped(rows, keyOf) {
 	const groups = new Map();
@@ -29,7 +31,7 @@ function chart(rows, days, measure) {
 	const step = 10 ** Math.floor(Math.log10(highest));
 	const top = Math.ceil(highest / step) * step;
 	const bar = ({ date, value }) => {
-		const label = `${date}: ${format(value)}`;
+		const label = `${date}: ${exact(measure, value)}`;
 		return h("li", { title: label, "--share": value / top }, h("span.unseen", label));
 	};
 	return h(
@@ -59,7 +61,7 @@ function table(rows, measure) {
 		h(
 			"tr",
 			h("td", h("strong", handle(group[0].member)), " ", h("small", h("bdi", place(group[0].room)))),
-			[number(sum(group, "turns")), compact(sum(group, "tokens")), money(sum(group, "cost"))].map((each) =>
+			[number(sum(group, "turns")), number(sum(group, "tokens")), exactMoney(sum(group, "cost"))].map((each) =>
 				h("td", each),
 			),
 		);
@@ -76,9 +78,31 @@ function table(rows, measure) {
 	);
 }
 
+function budgetGauge(room, measure, rowsOfToday) {
+	const budget = room[`budget_${measure}`];
+	if (budget === null || room.archived) return [];
+	const spent = sum(
+		rowsOfToday.filter((row) => row.room === room.name),
+		measure,
+	);
+	const figures = { spent: exact(measure, spent), budget: exact(measure, budget) };
+	return h(
+		"div.gauge",
+		h("strong", h("bdi", roomTitle(room.name))),
+		h("span", measure === "cost" ? t("{spent} of {budget}", figures) : t("{spent} of {budget} tokens", figures)),
+		h("span.meter", { "--share": spent < budget ? spent / budget : 1, class: spent >= budget && "warn" }),
+	);
+}
+
+function budgets([rooms, rowsOfToday]) {
+	const gauges = rooms.flatMap((room) => ["tokens", "cost"].flatMap((each) => budgetGauge(room, each, rowsOfToday)));
+	return gauges.length > 0 && h("div.sheet", h("div.heading", h("h2", t("Today's budgets, in UTC"))), gauges);
+}
+
 export function usagePage() {
 	const view = { days: 30, measure: "tokens" };
 	const usage = resource(() => get(`usage?days=${view.days}`));
+	const today = resource(() => Promise.all([get("rooms"), get("usage?days=1")]));
 	const total = (label, value) => h("div.sheet.total", h("small", label), h("strong", value));
 	const figures = (rows) => {
 		if (!rows.length) return empty("chart", t("Nothing spent"), t("Tokens and cost appear here after the first turn."));
@@ -90,8 +114,8 @@ export function usagePage() {
 			h(
 				"div.totals",
 				total(t("Turns"), number(sum(rows, "turns"))),
-				total(t("Tokens"), compact(sum(rows, "tokens"))),
-				total(t("Cost"), money(sum(rows, "cost"))),
+				total(t("Tokens"), number(sum(rows, "tokens"))),
+				total(t("Cost"), exactMoney(sum(rows, "cost"))),
 			),
 			h(
 				"div.sheet",
@@ -108,5 +132,7 @@ export function usagePage() {
 	const periods = [7, 30, 90].map((count) => [count, t("{count} days", { count })]);
 	const actions = () =>
 		choices(t("Period"), view.days, periods, (days) => Object.assign(view, { days }) && usage.refresh());
-	return plainPage(t("Usage"), null, () => loaded(usage, figures), { actions, refresh: usage.refresh });
+	const body = () => [today.value && budgets(today.value), loaded(usage, figures)];
+	const refresh = () => Promise.all([usage.refresh(), today.refresh()]);
+	return plainPage(t("Usage"), null, body, { actions, refresh });
 }

@@ -32,10 +32,12 @@ export class Attachments {
 	}
 
 	add(files) {
+		if (this.items.length + files.length > MAX_FILES) {
+			toast(t("A message takes at most {count} files, so none of these was attached.", { count: MAX_FILES }), "bad");
+			return;
+		}
 		for (const file of files) {
 			if (file.size > MAX_BYTES) toast(t("{name} is larger than 100 MiB.", { name: file.name }), "bad");
-			else if (this.items.length >= MAX_FILES)
-				toast(t("A message takes at most {count} files.", { count: MAX_FILES }), "bad");
 			else {
 				this.items.push({ file, control: new AbortController() });
 				this.#upload(this.items.at(-1));

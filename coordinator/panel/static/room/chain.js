@@ -4,7 +4,7 @@ import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { openDialog } from "../lib/overlays.js";
 import { dot, handle } from "../lib/parts.js";
-import { clock, number, parted, said, t } from "../lib/words.js";
+import { clock, number, parted, personName, said, t } from "../lib/words.js";
 import { chainChanges } from "../review/summary.js";
 import { merged, modeName, spent, stateOf, whyMode } from "./turns.js";
 
@@ -65,7 +65,11 @@ function tree(talk, chain, chosen, choose) {
 		);
 	const first = leadCall(turns[0]);
 	return [
-		h("div.tree", h("strong", h("bdi", first?.person ? first.caller : t("Background work"))), branch(null, 0)),
+		h(
+			"div.tree",
+			h("strong", h("bdi", first?.person ? personName(first.caller) : t("Background work"))),
+			branch(null, 0),
+		),
 		allowance(talk.room, turns),
 		chainChanges(turns),
 	];

@@ -22,6 +22,7 @@ import {
 import { t } from "../lib/words.js";
 import { app, projectNamed } from "../state.js";
 import { freshStart } from "./deleting.js";
+import { tellingOfLockouts } from "./lockouts.js";
 import { handBack, takeoverTool } from "./takeover.js";
 import { stateOf, stopMember } from "./turns.js";
 
@@ -41,6 +42,7 @@ function presence(talk, member, turns) {
 	const turn = turns.find((each) => each.state === "running") ?? turns[0];
 	if (member.taken_over_by) return [t("Taken over by {person}", { person: member.taken_over_by }), "warn"];
 	if (projectNamed(member.project)?.online === false) return [t("Runner offline"), "bad"];
+	if (projectNamed(member.project)?.trouble) return [t("Cannot work"), "bad"];
 	if (["interrupting", "closing"].includes(status?.phase)) return [t("Stopping…"), "warn"];
 	if (turn) return stateOf(turn.state);
 	if (status?.background.length) return [t("Background work"), "busy"];
@@ -142,11 +144,13 @@ function addMember(talk) {
 		worktreeTick(false),
 	];
 	formDialog(t("Add a member"), t("Add"), fields, (member) =>
-		post(`${talk.path}/members`, {
-			...member,
-			session: member.session.trim() || null,
-			worktree: Boolean(member.worktree),
-		}),
+		tellingOfLockouts(() =>
+			post(`${talk.path}/members`, {
+				...member,
+				session: member.session.trim() || null,
+				worktree: Boolean(member.worktree),
+			}),
+		),
 	);
 }
 

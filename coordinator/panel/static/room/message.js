@@ -2,7 +2,7 @@ import { at, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { asWritten, avatar, badge, button, copy, handle, prose, text, tool } from "../lib/parts.js";
-import { clock, direction, moment, said, size, t } from "../lib/words.js";
+import { clock, direction, moment, personName, said, size, t } from "../lib/words.js";
 import { changesOf } from "../review/summary.js";
 import { app, roomLink } from "../state.js";
 import { cardView } from "./cards.js";
@@ -24,7 +24,8 @@ const LOOKS = {
 
 export const fileLink = (room, file) => at`/api/rooms/${room}/files/${file.id}`;
 export const isImage = (file) => /^\.(png|jpe?g|gif|webp)$/.test(file.suffix);
-export const author = (message) => (message.kind === "terminal" ? handle(message.author) : h("bdi", message.author));
+export const author = (message) =>
+	message.kind === "terminal" ? handle(message.author) : h("bdi", personName(message.author));
 
 const time = (talk, { seq, at }) =>
 	h("a.time", { href: roomLink(talk.name, seq), title: moment(at), tabindex: -1 }, clock(at));
@@ -75,7 +76,9 @@ function speech(log, message, { turn, joined, may }) {
 	const { quote, files } = message;
 	const person = message.kind === "human";
 	return [
-		joined ? h("span.gutter", time(talk, message)) : avatar(message.author, person),
+		joined
+			? h("span.gutter", time(talk, message))
+			: avatar(person ? personName(message.author) : message.author, person),
 		h(
 			"div.body",
 			h(
@@ -177,10 +180,10 @@ export function unsentView(composer, item) {
 	return h(
 		"article.message.unsent",
 		{ key: item.key, tabindex: -1 },
-		avatar(app.me.name, true),
+		avatar(personName(app.me.name), true),
 		h(
 			"div.body",
-			h("header", h("strong", h("bdi", app.me.name)), unsentState(item)),
+			h("header", h("strong", h("bdi", personName(app.me.name))), unsentState(item)),
 			h(
 				"p.written",
 				{ dir: direction(item.text) },

@@ -5,15 +5,19 @@ import { h } from "../lib/dom.js";
 import { edits } from "../lib/edits.js";
 import { clearOverlays, confirm, formDialog, openDialog } from "../lib/overlays.js";
 import { amount, area, button, field, group, input, loaded, select, text, tick } from "../lib/parts.js";
-import { apart, list, t, translated } from "../lib/words.js";
+import { apart, list, said, t } from "../lib/words.js";
 import { app, refresh, roomLink } from "../state.js";
 import { deleteForGood } from "./deleting.js";
 import { discardDraftsOf } from "./draft.js";
+import { tellingOfLockouts } from "./lockouts.js";
 import { fullAuthorityTick, joinable, setFullAuthority } from "./members.js";
 import { discardUnsentOf } from "./outbox.js";
 
 const CAPS = ["turn_cap", "depth_cap", "concurrency_cap"];
 const BUDGETS = ["budget_tokens", "budget_cost"];
+
+const templateRules = () => said({ key: "rules-template", args: {} });
+const rulesOf = (room) => (room.has_template_rules ? templateRules() : room.rules);
 
 const brief = (room, props) => [
 	field(t("Title"), input("title", room.title, { required: true, maxlength: 200, autofocus: true, ...props })),
@@ -60,7 +64,7 @@ export function newRoom() {
 	};
 	const handleOf = ({ handle, project }) => handle.replace(/^@/, "") || project;
 	const fields = () => [
-		brief({ rules: translated(app.template) }),
+		brief({ rules: templateRules() }),
 		group(t("Members"), joinable().map(candidate), !joinable().length && h("small", t("No project has a runner yet."))),
 		moderatorField(
 			"",
@@ -116,14 +120,15 @@ export function aboutRoom(talk) {
 		h(
 			"div.fields",
 			part(t("Topic"), talk.room.topic),
-			part(t("Rules"), talk.room.rules),
+			part(t("Rules"), rulesOf(talk.room)),
 			h("div.actions", exportLinks(talk), deleteRoomButton(talk)),
 		),
 	);
 }
 
 export function roomSettings(talk) {
-	const { room } = talk; // as it was on opening, so that only what is edited here is saved
+	// As it was on opening, so that only what is edited here is saved.
+	const room = { ...talk.room, rules: rulesOf(talk.room) };
 	const staff = resource(() => get("staff"));
 	let { moderator } = room;
 	// Full authority does not pass to a new moderator, so choosing one draws the tick anew, and empty.
@@ -188,7 +193,7 @@ export function roomSettings(talk) {
 	const save = async ({ full, ...given }, data) => {
 		const values = { ...given, moderator, staff: staff.value ? data.getAll("staff") : room.staff };
 		for (const name of [...CAPS, ...BUDGETS]) values[name] = amount(given[name]);
-		await call("PATCH", talk.path, edits(room, values));
+		await tellingOfLockouts(() => call("PATCH", talk.path, edits(room, values)));
 		if (Boolean(full) !== hadFullAuthority()) await setFullAuthority(talk, Boolean(full), moderator);
 	};
 	formDialog(t("Room settings"), t("Save"), fields, save, "wide");
