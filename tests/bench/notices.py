@@ -3,7 +3,7 @@
 import statistics
 import time
 
-from tests.bench.harness import Product
+from tests.bench.harness import PING_PONG, Product
 from tests.support.stack import until
 from tests.support.standins import PushService
 from tests.support.telegram import TOKEN, BotApi, Phone
@@ -29,10 +29,28 @@ def _start_and_memory(product, state):
     print(f"  {state}: starts in {statistics.median(seconds) * 1000:.0f} ms, idles in {memory:.1f} MiB")
 
 
+def _turns_beside_a_hanging_channel(product, push):
+    """Rounds with and without the channel are interleaved. Each ends held, which is a notice to send."""
+    push.trouble["hanging"] = "hang"
+    product.script(*PING_PONG)
+    product.pair("rally", turns=500)
+    without, beside = [], []
+    for _ in range(4):
+        without += product.rally("rally")
+        channel = product.call("POST", "channels", url=push.address("hanging"))
+        product.rally("rally")
+        beside += product.rally("rally")
+        product.call("DELETE", f"channels/{channel['id']}")
+    for state, seconds in ("no channel", without), ("a channel that hangs", beside):
+        print(f"  a turn with {state}: median {statistics.median(seconds) * 1000:.2f} ms")
+
+
 def notices(folder):
     """From a card's commit to its notice's arrival; the coordinator without channels and with them."""
     with Product(folder) as product, PushService() as push, BotApi() as telegram:
         _start_and_memory(product, "no channel")
+        until(product.online)
+        _turns_beside_a_hanging_channel(product, push)
         product.call("POST", "channels", url=push.address("bench"), kinds=["card"])
         _start_and_memory(product, "an Apprise address")
         product.call("PUT", "telegram", token=TOKEN, api_url=telegram.url)

@@ -259,3 +259,45 @@ def test_a_question_is_answered_once_by_a_button_or_by_a_reply(claude_stack):
         assert "out of date" in phone.press(second, data="anything")
     assert [card["answers"] for card in stack.get("rooms/main/cards")] == [["Redis"], ["neither, use files"]]
     assert said_by_people(stack, "main") == ["@api build it"]
+
+
+def test_each_members_answer_comes_back_and_a_reply_to_one_calls_it(shared, telegram, room):
+    phone = Phone(telegram, 930).link(shared.api, with_text=True)
+    shared.script(
+        {"handle": "api", "steps": [{"say": "[short](https://x.test) *answer*"}]},
+        {"handle": "web", "steps": [{"wait": str(shared.gate("long"))}, {"say": "long " * 5000}]},
+    )
+    phone.write(f"/room {room}")
+    phone.write("@all report")
+    until(lambda: shared.messages(room, "terminal"))
+    shared.gate("long").touch()
+    short = phone.next("[short](https://x.test) *answer*")
+    ((_, long),) = until(lambda: [each["document"] for each in phone.messages if "document" in each])
+    assert long.decode().split() == ["long"] * 5000
+
+    phone.write("thanks", reply_to=short)
+    phone.next("Sent to @api in")
+    reply = shared.messages(room, "human")[-1]
+    assert (reply["text"], reply["reply_to"]) == ("thanks", shared.messages(room, "terminal")[0]["seq"])
+
+
+def test_a_shown_message_brings_its_files_and_a_refused_photo_comes_as_a_document(
+    shared, telegram, room, phone
+):
+    phone.write(f"/room {room}")
+    for name in "tall.png", "chart.png", "data.csv":
+        phone.write(document=phone.file(name.encode(), file_name=name), media_group_id="b")
+    telegram.trouble["sendPhoto"].append(failure(400, "Bad Request: PHOTO_INVALID_DIMENSIONS"))
+    phone.press(phone.next("It calls nobody"), data="show")
+
+    def files():
+        return [
+            (kind, *each[kind]) for each in phone.messages for kind in ("photo", "document") if kind in each
+        ]
+
+    until(lambda: len(files()) == 3)
+    assert files() == [
+        ("document", "tall.png", b"tall.png"),
+        ("photo", "chart.png", b"chart.png"),
+        ("document", "data.csv", b"data.csv"),
+    ]
