@@ -19,6 +19,7 @@ class RoomKind:
     allows_consultative_turns = True  # where it does not, every turn waits for its workspace
     keeps_session = True  # where it does not, each turn has a new session with no memory
     merges_calls = True  # where it does not, each call has its own turn, and they run oldest first
+    takes_session_place = True  # so its sessions count against `max_room_sessions`
     runner_command = "room_command"
     rule_of_persons_call = Rule.AUTHORISED
     rule_of_workspace_wait = Rule.GO_WAITS
@@ -29,6 +30,7 @@ class DirectChat(RoomKind):
     is_made_by_owner = False
     calls_by_mention = False
     allows_consultative_turns = False
+    takes_session_place = False
     runner_command = "chat_command"
     rule_of_persons_call = Rule.DIRECT_CHAT
     rule_of_workspace_wait = Rule.TURN_HOLDS_PROJECT
@@ -61,6 +63,15 @@ class ProjectRoom(NamedTuple):
         prefix, dot, project = name.partition(".")
         kind = KINDS.get(prefix)
         return cls(kind, project) if dot and kind and not kind.is_made_by_owner else None
+
+
+def kind_of_room(name: str) -> RoomKind:
+    project_room = ProjectRoom.named(name)
+    return project_room.kind if project_room else GROUP_ROOM
+
+
+def direct_chat_of(project: str) -> str:
+    return ProjectRoom(DIRECT_CHAT, project).name
 
 
 def task_queue_of(project: str) -> str:

@@ -2,6 +2,9 @@
 
 `TRANSITIONS` is the whole life of a turn. `Turn.enter` refuses any change that is not in it, and only
 `actors.room.turns.Turns` calls that. A turn begins as QUEUED, or as RUNNING if its engine began it.
+
+`Turn.validate` says what data each phase has. The simulator calls it on every turn that is saved, and
+the tests' rig on every live turn. The daemon does not, so that a stray field cannot put a room out of use.
 """
 
 from enum import StrEnum

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 
 from actors.deletions import Rewrite
+from actors.ids import Cursor
 from actors.records import Card, Message, Record, Room, StopOrder, Tally
 from actors.turn import Turn
 from coordinator import views
@@ -106,7 +107,7 @@ class Feed:
             cards=[views.card_view(r) for r in records if isinstance(r, Card)],
             room=views.room_view(self._store, room) if room else None,
         )
-        item = event("update", update, f"{tally.rev}.{tally.seq}", tally.rev)
+        item = event("update", update, Cursor(tally.rev, tally.seq).text, tally.rev)
         self._publish(tally.room, item, doubt=resettled)
 
     def streamed(self, room: str, subject: str, frame: Progress | Status) -> None:

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 from msgspec import Struct
 
 from actors.calls import Call, FromPerson, FromTerminal
-from actors.ids import ChainId
+from actors.ids import ChainId, Cursor
 from actors.lines import words
 from actors.records import Card, Message, Person, Room, Task, Wording, Worktree
 from actors.room.settings import TEMPLATE
@@ -242,7 +242,7 @@ def room_view(store: Store, room: Room) -> RoomView:
         people=[person.name for person in people],
         stopping=sorted({order.runner for order in store.stop_orders(room.name) if order.announce}),
         seq=tally.seq,
-        cursor=f"{tally.rev}.{tally.seq}",
+        cursor=Cursor(tally.rev, tally.seq).text,
     )
 
 

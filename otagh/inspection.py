@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from actors.ids import room_of_chain, turn_of_run
 from otagh.client import Client, Unreachable, path, personal_home
 from otagh.output import Row, aligned, cell, duration, harmless
 from protocol.errors import Refusal
@@ -103,8 +104,8 @@ def _host(host: str, actors: list[Row]) -> Iterator[tuple[Row, str]]:
         if actor["kind"] == "runner":
             itself = actor
         else:
-            room = actor["name"].partition("/")[0]
-            under[room if actor["kind"] == "chain" and room in rooms else ""].append(actor)
+            room = room_of_chain(actor["name"]) if actor["kind"] == "chain" else ""
+            under[room if room in rooms else ""].append(actor)
     yield itself, ""
     for actor in under[""]:
         last = actor is under[""][-1]
@@ -150,7 +151,7 @@ def _notes(actor: Row) -> str:
         case {"kind": "project", "rooms": rooms, "waiting": waiting}:
             notes = [f"for {room}" for room in rooms] + [f"{waiting} waiting"] * bool(waiting)
         case {"kind": "session", "runs": runs, "background": background, "closes_in": closes_in}:
-            notes = [f"turn {run.partition('.')[0]}" for run in runs]
+            notes = [f"turn {turn_of_run(run)}" for run in runs]
             notes += [f"{len(background)} in the background"] * bool(background)
             notes += [] if closes_in is None else [f"closes in {duration(closes_in)}"]
     return cell(notes) if notes else ""

@@ -17,6 +17,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widgets import Footer, Input, Static
 
+from actors.ids import room_of_chain
 from actors.rules.names import fold
 from otagh.client import Client, path
 from otagh.inspection import Sight, at_work, in_trouble, label, look, portrait, tree
@@ -229,8 +230,8 @@ class Top(App[None]):
         match self._inside.actor if self._inside else self._overview.actors.chosen:
             case {"kind": "session", "room": room, "handle": str(member)}:
                 question = f"Stop @{member} in {room}? Its turn, queue and background work end."
-            case {"kind": "room" | "chain", "name": name}:
-                room, member = name.partition("/")[0], None
+            case {"kind": "room" | "chain" as kind, "name": name}:
+                room, member = room_of_chain(name) if kind == "chain" else name, None
                 question = f"Stop all of room {room}? Every member's turn, queue and background work end."
             case _:
                 self.notify("Choose a session or a room to stop.", severity="warning")

@@ -11,7 +11,9 @@ from typing import Any
 
 import msgspec
 
+from actors.ids import SessionKey
 from actors.inspection import InspectionSocket, flat, inspect
+from actors.kinds import kind_of_room
 from actors.rules.names import fold
 from actors.supervisor import Supervisor
 from protocol.frames import ActorInfo
@@ -20,7 +22,7 @@ SAMPLE = 0.5  # seconds: over a shorter time, a share of the CPU is mostly noise
 
 
 class Inspector:
-    """It asks no actor and never uses the link's thread, so it answers while either is stuck."""
+    """It asks no actor and does not need the loop, so it answers while an actor is stuck."""
 
     def __init__(
         self, path: Path, name: str, actors: Supervisor, standing: Callable[[], tuple[str, int]]
@@ -67,16 +69,17 @@ class Inspector:
 
 
 def _has_a_place(session: ActorInfo) -> bool:
-    # A direct chat or a task, whose room has a dot in its name, takes no place.
-    return session.state not in ("cold", "loading") and "." not in session.name.partition("/")[0]
+    kind = kind_of_room(SessionKey.named(session.name).room)
+    return kind.takes_session_place and session.state not in ("cold", "loading")
 
 
 def _completed(actor: ActorInfo, usage: dict[int, dict[str, Any]]) -> ActorInfo:
     if actor.kind != "session":
         return actor
     # A session that has mail and is not built yet tells nothing, but readers rely on these fields.
-    unknown = {"room": actor.name.partition("/")[0], **dict.fromkeys(("handle", "project", "mode", "pid"))}
-    details = unknown | actor.details | usage.get(actor.details.get("pid", 0), {})
+    unknown = dict.fromkeys(("handle", "project", "mode", "pid"))
+    room = SessionKey.named(actor.name).room
+    details = {"room": room, **unknown} | actor.details | usage.get(actor.details.get("pid", 0), {})
     return msgspec.structs.replace(actor, details=details)
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from actors.engine import Engine, Event, Exited, Launch, QuotaRead
+from actors.kinds import GROUP_ROOM, KINDS
 from actors.session.ports import Prepared, Unconfined, address_of
 from protocol.changes import Place
 from protocol.errors import Refusal
@@ -76,9 +77,9 @@ class Launcher:
         config, file = self.config, self._home.runner_config
         if not (project := config.projects.get(start.project)):
             raise Refusal(f"the runner has no project {start.project}: add it to {file}")
-        if not (command := config.command_for(project, room=start.kind == "room")):
-            key = "room_command" if start.kind == "room" else "chat_command"
-            raise Refusal(f"the runner has no {key}: add it to {file}")
+        kind = KINDS[start.kind]
+        if not (command := config.command_for(project, room=kind is GROUP_ROOM)):
+            raise Refusal(f"the runner has no {kind.runner_command}: add it to {file}")
         self.troubles.refuse_if_troubled(start.project)
         if start.mode == "consultative" and "consult" not in abilities(project.engine):
             raise Unconfined(f"the engine of {start.project} has no proven boundary")
@@ -153,7 +154,7 @@ class Launcher:
     def start(self, launch: Launch, setup: Setup, emit: Callable[[Event], None]) -> Engine:
         site = self._site(launch, setup)
         self.transcripts.note(site.env)
-        if launch.kind != "tasks":
+        if KINDS[launch.kind].is_conversation:
             reads = launch.mode == "consultative"
             granted = self._tools.grant(
                 address_of(launch.room, launch.session),
@@ -176,7 +177,7 @@ class Launcher:
                 return
             if isinstance(event, Exited):
                 self._tools.revoke(site.tools_env)
-                if launch.kind == "tasks":  # its session is never resumed
+                if not KINDS[launch.kind].keeps_session:
                     shutil.rmtree(site.scratch, ignore_errors=True)
             emit(event)
 

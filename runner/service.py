@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from actors.actor import Alarm
+from actors.ids import turn_of_run
 from actors.inspection import stuck
 from actors.session.actor import Session
 from actors.session.places import Places
@@ -183,7 +184,7 @@ class Runner:
             state, chain = "running", self._chains.get(frame.run)
         else:
             return
-        log.info(_LINE, frame.room, chain or "-", frame.run.partition(".")[0], frame.session, state)
+        log.info(_LINE, frame.room, chain or "-", turn_of_run(frame.run), frame.session, state)
 
     def _report_troubles(self, projects: Iterable[str]) -> None:
         troubles = self._launcher.troubles

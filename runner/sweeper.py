@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from actors.actor import Actor, Address, World
+from actors.ids import SessionKey
 from actors.session.ports import Shutdown
 from protocol.frames import Discard, Erase, Holdings, Sweep
 from runner.journal import Journal
@@ -99,7 +100,7 @@ class Sweeper(Actor):
         for gone in discard.gone:
             leftovers.discard(replace(gone, sessions=[name for name in gone.sessions if name not in live]))
         leftovers.keep_only_memory(set(discard.archived) - live.keys())
-        leftovers.remove_empty_rooms({address.name.partition("/")[0] for address in live.values()})
+        leftovers.remove_empty_rooms({SessionKey.named(address.name).room for address in live.values()})
         if not live.keys().isdisjoint(discard.archived):  # it is still closing
             self._sweep_is_due = True
             self._look_again()
@@ -108,4 +109,4 @@ class Sweeper(Actor):
         self.world.alarm(self.address, self.world.now() + LOOK_AGAIN)
 
     def _live_sessions(self) -> dict[str, Address]:
-        return {address.name.partition("/")[2]: address for address in self.world.running("session")}
+        return {SessionKey.named(address.name).session: address for address in self.world.running("session")}

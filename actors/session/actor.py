@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 from actors.actor import Actor, Address, World
 from actors.engine import Exited
+from actors.ids import SessionKey
+from actors.kinds import KINDS
 from actors.session import endings
 from actors.session.endings import Ending, failure
 from actors.session.places import Place
@@ -32,8 +34,7 @@ class Remains(NamedTuple):
 class Session(Actor):
     def __init__(self, world: World, address: Address, ports: Ports) -> None:
         super().__init__(world, address)
-        room, _, session = address.name.partition("/")
-        self._key = (room, session)
+        room, session = self._key = SessionKey.named(address.name)
         self._ports = ports
         self._place = Place(world, ports.places, address)
         self._epoch = 0
@@ -81,7 +82,7 @@ class Session(Actor):
         if process and process.phase == "idle" and not process.background:
             closes_in = max(0.0, round(self._idle_ends_at(process) - self.world.now(), 1))
         return process.phase if process else "cold", {
-            "room": self._key[0],
+            "room": self._key.room,
             **{name: getattr(about, name, None) for name in ("handle", "project", "mode")},
             "pid": process.engine.pid if process else None,
             "closes_in": closes_in,
@@ -256,7 +257,7 @@ class Session(Actor):
 
     def _launch(self, waiting: WaitingRun) -> None:
         start = waiting.start
-        claim = self._place.claim(start.place) if start.kind == "room" else "granted"
+        claim = self._place.claim(start.place) if KINDS[start.kind].takes_session_place else "granted"
         if claim == "refused":
             self._refuse(Rule.SESSION_CAP, "all of the runner's sessions have work")
         elif claim == "granted":

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol
 
 from actors.actor import Address
 from actors.engine import Engine, Event, Launch
+from actors.ids import SessionKey
 from actors.session.mask import Mask
 from actors.session.places import Places
 from protocol.errors import Refusal
@@ -14,7 +15,7 @@ from protocol.frames import Began, Ended, File, Progress, Start, ToRoom
 
 
 def address_of(room: str, session: str) -> Address:
-    return Address("session", f"{room}/{session}")
+    return Address("session", SessionKey(room, session).name)
 
 
 class Link(Protocol):

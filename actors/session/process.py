@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from actors import engine
 from actors.actor import Address, Alarm, World
+from actors.kinds import KINDS, TASK_QUEUE
 from actors.session.endings import SESSION_CLOSING, Ending, failure
 from actors.session.lifecycle import LIFECYCLE, Change
 from actors.session.ports import Engines
@@ -59,7 +60,7 @@ class EngineProcess:
 
     @property
     def is_task(self) -> bool:
-        return self.launch.kind == "tasks"
+        return KINDS[self.launch.kind] is TASK_QUEUE
 
     @property
     def has_work_between_runs(self) -> bool:

@@ -4,9 +4,10 @@ from msgspec.structs import astuple
 
 from actors.actor import Address, World
 from actors.engine import NO_USAGE, AskedPerson
+from actors.ids import SessionKey, session_of_tool_call, tool_call_id
 from actors.session.endings import SESSION_FAILED, Ending
 from actors.session.mask import Mask
-from actors.session.ports import Ports, UseTool
+from actors.session.ports import Ports, UseTool, address_of
 from actors.session.questions import fit_for_room
 from actors.session.reply import Reply, brief_line
 from protocol.frames import (
@@ -28,7 +29,7 @@ OUTSIDE_TURN = "The room's tools work only while your turn runs."
 
 
 def caller_of(result: ToolResult) -> Address:
-    return Address("session", result.id.rpartition("/")[0])
+    return address_of(*session_of_tool_call(result.id))
 
 
 class Run:
@@ -65,7 +66,7 @@ class Runs:
         self._world = world
         self._link = ports.link
         self._journal = ports.journal
-        self._key = (room, session)
+        self._key = SessionKey(room, session)
 
     def begin(self, id: str, own: Own | None = None) -> Run:
         run = self.open[id] = Run(Began(*self._key, id, own))
@@ -182,7 +183,7 @@ class Runs:
         if use.name in HISTORY_TOOLS:
             use.answer("", False)  # the tool server only needed to know that a turn is running
             return
-        id = "/".join([*self._key, self._world.new_id()])
+        id = tool_call_id(self._key, self._world.new_id())
         call = ToolCall(*self._key, run.id, id, use.name, self.mask.within(use.arguments))
         run.tool_calls[id] = (call, use)
         self._link.send(call)

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 from starlette.responses import Response, StreamingResponse
 
+from actors.ids import Cursor
 from actors.room.commands import Live, Look
 from coordinator import views
 from coordinator.api.guard import still_admitted
@@ -26,18 +27,18 @@ MAX_MISSED = 5000  # turns or cards; a client that has missed more is told to `r
 GONE = event("gone", {})
 CAUGHT_UP = Event("caught-up", None, None, None, b"retry: 1000\n\n")
 
-Cursor = Annotated[str, Meta(pattern=r"\A[0-9]{1,15}\.[0-9]{1,10}\Z")]
+CursorText = Annotated[str, Meta(pattern=r"\A[0-9]{1,15}\.[0-9]{1,10}\Z")]
 
 
 class Since(Struct):
-    since: Cursor | None = None
+    since: CursorText | None = None
 
 
 @route("GET", "/api/rooms/{room}/events", Access.PERSON)
 async def follow(visit: Visit, query: Since) -> Response:
     """Events `update`, `progress` and `status`, from a cursor or from now; `reset` and `gone` end it."""
     try:
-        since = msgspec.convert(visit.request.headers.get("last-event-id", query.since), Cursor | None)
+        since = msgspec.convert(visit.request.headers.get("last-event-id", query.since), CursorText | None)
     except msgspec.ValidationError:
         raise Refusal("Last-Event-ID is not an id that this stream gave") from None
 
@@ -57,7 +58,7 @@ def event_stream(visit: Visit, data: AsyncIterator[bytes]) -> Response:
 async def room_events(visit: Visit, watcher: Watcher, since: str | None) -> AsyncIterator[list[Event]]:
     """What was missed, then what happens. What falls between comes twice, and is told by its commit."""
     core, room = visit.core, visit.room.name
-    rev, seq = map(int, since.split(".")) if since else (None, None)
+    rev, seq = Cursor.read(since) if since else (None, None)
     live: Live = await core.ask(room, Look())
     changes = core.store.changes(room, rev, MAX_MISSED)
     is_another_rooms = rev and not first_rev(core.store.database, room) <= rev <= changes.tally.rev
@@ -96,7 +97,9 @@ def _catch_up(visit: Visit, changes: Changes, rev: int | None, seq: int | None) 
     store, tally = visit.core.store, changes.tally
     while seq is not None and (page := page_of(store.messages_after(tally.room, seq, tally.seq), 200)):
         seq = page[-1].seq
-        yield event("update", views.Update(tally.steps, page, [], [], partial=True), f"{rev}.{seq}")
+        yield event(
+            "update", views.Update(tally.steps, page, [], [], partial=True), Cursor(rev or 0, seq).text
+        )
     turns = [
         views.turn_view(turn) for turn in sorted(changes.turns, key=lambda turn: (turn.created, turn.id))
     ]
@@ -104,4 +107,4 @@ def _catch_up(visit: Visit, changes: Changes, rev: int | None, seq: int | None) 
     room = views.room_view(store, store.room(tally.room) or visit.room)
     rewritten = [] if rev is None else map(views.message_view, store.messages_rewritten(tally.room, rev))
     update = views.Update(tally.steps, [], turns, cards, room, list(rewritten), tally.working_chains)
-    yield event("update", update, f"{tally.rev}.{tally.seq}")
+    yield event("update", update, Cursor(tally.rev, tally.seq).text)

@@ -38,7 +38,7 @@ class SessionView(Struct):
 
 def _member(visit: Visit) -> Member:
     members = {member.handle: member for member in visit.core.store.members(visit.room.name)}
-    if visit.room.kind == "tasks":
+    if not visit.room.behaviour.keeps_session:
         raise Conflict("a task's session is not kept, so it cannot be taken over", code="task-takeover")
     return members[pick(visit["handle"].removeprefix("@"), members, "member")]
 

@@ -41,7 +41,7 @@ def find_trigger(visit: Visit, kind: type[T], owner_may: bool) -> T:
 
 def check_room_takes(visit: Visit, kind: type[Trigger]) -> None:
     room = visit.room
-    if room.kind == "tasks" or room.archived:
+    if not room.behaviour.is_conversation or room.archived:
         raise Conflict("{room} takes no messages", code="room-takes-no-messages", room=room.name)
     if len(visit.core.store.select(kind, "WHERE room = ?", room.name)) >= MAX_TRIGGERS:
         raise TooLarge(

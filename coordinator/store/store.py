@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from actors.deletions import Erasure, Rewrite, RoomDeletion
-from actors.kinds import task_queue_of
+from actors.kinds import direct_chat_of, task_queue_of
 from actors.records import (
     Card,
     Credential,
@@ -311,11 +311,12 @@ class Store:
         return self.database.read(query, (room,))
 
     def room_that_uses(self, project: str) -> str | None:
-        query = f"""SELECT name FROM rooms WHERE name IN ('chat.' || ?1, 'tasks.' || ?1)
+        query = f"""SELECT name FROM rooms WHERE name IN (?2, ?3)
             UNION SELECT room FROM members WHERE json_extract(body, '$.project') = ?1
             UNION SELECT room FROM turns INDEXED BY turns_live WHERE {_LIVE} AND project = ?1
-            UNION SELECT 'tasks.' || project FROM tasks WHERE project = ?1"""
-        return next((name for (name,) in self.database.read(query, (project,))), None)
+            UNION SELECT ?3 FROM tasks WHERE project = ?1"""
+        rooms = self.database.read(query, (project, direct_chat_of(project), task_queue_of(project)))
+        return next((name for (name,) in rooms), None)
 
     def erasures(self, runner: str) -> list[Erasure]:
         return self.select(Erasure, "WHERE runner = ?", runner)

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from actors.kinds import GROUP_ROOM, kind_of_room
 from otagh.client import Client, Unreachable, path
 from otagh.output import show, warn
 from protocol.changes import Place
@@ -43,9 +44,10 @@ def takeover(room: str, handle: str, flags: tuple[str, ...], end: bool) -> None:
     session = client.get(f"{member}/session")
     config = _config_of_its_runner(client.home, session)
     project = config.projects[session["project"]]
-    folder = _folder(client.home, config, client.get(path("rooms", room))["name"], session)
+    room = client.get(path("rooms", room))["name"]
+    folder = _folder(client.home, config, room, session)
     env = _environment(project.secrets_file, session["panel_secrets"])
-    program = locate_program(config.command_for(project, room=not room.startswith("chat.")) or ["claude"])
+    program = locate_program(config.command_for(project, room=kind_of_room(room) is GROUP_ROOM) or ["claude"])
 
     id = secrets.token_hex(8)
     _hand_back_when_this_process_ends(client, f"{member}/takeover", id)

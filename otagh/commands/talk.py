@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 import click
 
+from actors.ids import Cursor
 from otagh.client import PAGE, Client, path
 from otagh.output import Row, json_option, report, show, show_json, show_messages, table, warn
 from protocol.errors import Refusal, TooLarge
@@ -62,10 +63,12 @@ def say(
 @json_option
 def chat(project: str, text: str | None, attach: tuple[Path, ...], wait: bool, as_json: bool) -> None:
     """Write in a project's direct chat, or read it. To other commands it is the room chat.PROJECT."""
+    from actors.kinds import direct_chat_of  # it imports the frames, which would slow every other command
+
     if text is None:
-        _print_log(Client(), f"chat.{project}", None, as_json)
+        _print_log(Client(), direct_chat_of(project), None, as_json)
     else:
-        _send(f"chat.{project}", {"text": _text(text)}, attach, wait, as_json)
+        _send(direct_chat_of(project), {"text": _text(text)}, attach, wait, as_json)
 
 
 def _text(given: str) -> str:
@@ -141,8 +144,8 @@ def log(room: str, follow: bool, last: int | None, as_json: bool) -> None:
         _print_log(client, room, last, as_json)
         return
     found = client.get(path("rooms", room))
-    rev = found["cursor"].partition(".")[0]
-    for name, update in client.events(room, f"{rev}.{_first(found, last)}"):
+    cursor = Cursor(Cursor.read(found["cursor"]).rev, _first(found, last))
+    for name, update in client.events(room, cursor.text):
         for message in update["messages"] if name == "update" else ():
             show_json(message) if as_json else show_messages([message])
 

@@ -137,7 +137,7 @@ class Visitor:
 
     def _open_rooms(self) -> list[Room]:
         person = self._core.directory.people[self._person]
-        rooms = (room for room in self._store.rooms() if room.kind != "tasks" and not room.archived)
+        rooms = (room for room in self._store.rooms() if room.behaviour.is_conversation and not room.archived)
         return [room for room in rooms if visible(self._core, person, room.name)]
 
     def _offer_rooms(self, question: str) -> None:
@@ -280,7 +280,7 @@ class Visitor:
             if about := self._carrier.subject_of(self._channel, replied_to.message_id):
                 return about
             raise Refusal(self.say("The message that you replied to belongs to no room."))
-        rooms = [room.name for room in self._open_rooms() if room.kind == "room"]
+        rooms = [room.name for room in self._open_rooms() if room.behaviour.is_made_by_owner]
         if room := self._chat.room or (rooms[0] if len(rooms) == 1 else None):
             return self._carrier.subject(self._channel, room, 0, None)
         self._offer_rooms(self.say("Nothing was sent. Choose a room, then send it again."))
@@ -294,7 +294,8 @@ class Visitor:
         reply_to = (
             place.seq if answered and (answered.kind, answered.author) == ("terminal", place.member) else None
         )
-        if place.member and not reply_to and room.kind == "room" and text.split()[:1] != [f"@{place.member}"]:
+        needs_mention = place.member and not reply_to and room.behaviour.calls_by_mention
+        if needs_mention and text.split()[:1] != [f"@{place.member}"]:
             separator = "\n" if text.startswith(("```", ">")) else " "
             text = f"@{place.member}{separator}{text}".strip()
         posted = await self._command(room.name, commands.Post, text, reply_to, files, self._key(messages[0]))

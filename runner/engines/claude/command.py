@@ -3,6 +3,7 @@
 import json
 
 from actors.engine import Launch
+from actors.kinds import KINDS
 from runner import reading
 from runner.boundary import Boundary
 from runner.engines.claude import confine, settings
@@ -48,7 +49,7 @@ def prepare(launch: Launch, site: Site, boundary: Boundary | None) -> tuple[list
     if boundary is None:
         # Without a prompt tool it asks no question, and denies in silence what the user's `ask` rules guard.
         command += ["--permission-mode", "bypassPermissions", "--permission-prompt-tool", "stdio"]
-        withheld = WITHHELD + TOOLS_THAT_ASK if launch.kind == "tasks" else WITHHELD
+        withheld = WITHHELD if KINDS[launch.kind].is_conversation else WITHHELD + TOOLS_THAT_ASK
         return [*command, "--disallowedTools", *withheld], site.env
     site.files.mkdir(mode=0o700, parents=True, exist_ok=True)  # --add-dir ignores a folder that is not there
     layers = settings.read_layers(site.folder, site.user_folder("claude"))
