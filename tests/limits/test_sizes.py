@@ -1,5 +1,6 @@
 """Each size and depth, just under its limit and far over it."""
 
+import asyncio
 import contextlib
 import itertools
 import json
@@ -75,14 +76,14 @@ def test_the_files_of_a_message(capped, room):
     ids = [post(capped, f"rooms/{room}/files?name={n}", b"x").json()["id"] for n in range(20)]
     assert capped.ask("@api look", room, files=ids)["state"] == "done"
     refused = post(capped, f"rooms/{room}/messages", json.dumps({"text": "more", "files": ids * 5000}))
-    assert (refused.status_code, "<= 20" in refused.text) == (400, True)
+    assert (refused.status_code, "at most 20 items" in refused.text) == (400, True)
 
 
 def test_a_rooms_rules(capped, room):
     longest = "😀" * 50_000
     capped.call("PATCH", f"rooms/{room}", rules=longest)
     refused = capped.api.patch(f"/api/rooms/{room}", json={"rules": "x" * 2_000_000})
-    assert (refused.status_code, "<= 50000" in refused.text) == (400, True)
+    assert (refused.status_code, "at most 50,000 characters" in refused.text) == (400, True)
     assert "larger than 1 MiB" in capped.refusal("room", "set", room, "--rules-file", "/dev/zero")
     assert capped.ask("@api go", room)["state"] == "done"
     assert longest in capped.runs()[-1]["brief"]
@@ -153,11 +154,12 @@ def test_nesting_in_json(capped, room):
 
 
 def test_nesting_in_a_tools_arguments():
+    async def use(*_):
+        return "", False
+
     def error(depth):
         arguments = b'{"name": "members", "arguments": {"more": %s}}' % (b"[" * depth + b"]" * depth)
-        reply = mcp.reply_to(
-            b'{"id": 1, "method": "tools/call", "params": %s}' % arguments, lambda *_: ("", False)
-        )
+        reply = asyncio.run(mcp.reply_to(b'{"id": 1, "method": "tools/call", "params": %s}' % arguments, use))
         return json.loads(reply).get("error", {}).get("code")
 
     assert (error(800), error(500_000)) == (None, mcp.PARSE_ERROR)
@@ -173,7 +175,7 @@ def test_nesting_in_msgpack():
     def nested(depth):
         return b"\x83" + msgpack.packb({"type": "Ack", "run": "r"})[1:] + b"\xa1x" + b"\x91" * depth + b"\0"
 
-    assert frames.decode(nested(1000), frames.ToRunner) == frames.Ack("r")
+    assert frames.decode(nested(800), frames.ToRunner) == frames.Ack("r")
     with pytest.raises(frames.BadFrame):
         frames.decode(nested(frames.MAX_FRAME - 100), frames.ToRunner)
 

@@ -129,4 +129,5 @@ def test_behind_a_proxy_each_client_is_told_apart(idle):
     assert guess("192.0.2.7", origin="http://otagh.example") == 403
     assert guess("192.0.2.7") == 401
     assert guess("192.0.2.8", host="127.0.0.1") == 401  # as from a proxy that rewrites the host
+    until(lambda: idle.log_of("coordinator").count("sign-in failed from") >= 2)
     assert re.findall("sign-in failed from (.*)", idle.log_of("coordinator")) == ["192.0.2.7", "192.0.2.8"]

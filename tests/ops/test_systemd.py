@@ -135,10 +135,15 @@ def test_reload_and_shutdown(idle, under, role, change):
 @pytest.mark.rule("project-secrets")
 def test_logs_carry_ids_and_no_text_or_secret(stack):
     stack.call("PUT", "projects/api/secrets/KEY", value="a-secret-value")
-    stack.script({"handle": "api", "steps": [{"say": "private a-secret-value"}]})
+    stack.script(
+        {"handle": "api", "steps": [{"say": "private a-secret-value"}, {"wait": str(stack.gate("end"))}]}
+    )
     link = stack.sign_in_link()
     stack.client().get(link)
-    turn = stack.ask("@api private")
+    stack.say("@api private")
+    until(lambda: "state=running" in stack.log_of("runner"))
+    stack.gate("end").touch()
+    (turn,) = stack.settle()
     line = f"room=main chain=main/1 turn={turn['id']} member=api state=done mode=authorised rule=authorised"
     until(lambda: line in stack.log_of("coordinator") and "state=done" in stack.log_of("runner"))
     assert stack.log_of("runner").count(f"room=main chain=main/1 turn={turn['id']} session=") == 2

@@ -43,10 +43,10 @@ def test_only_the_engines_in_use_are_checked(specs, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("HOME", str(tmp_path))
     home = Home(tmp_path / "home")
-    setup.check_engines(home, setup.choose_engines(specs, ["opencode"]), demo=False)
+    setup.check_engines(home, setup.choose_engines(specs, ["opencode"]), demo=False, allow_unfenced=False)
     for choices, cause in [(["api=opencode"], "Claude Code is not"), (["gemini"], "cannot run gemini")]:
         with pytest.raises(Refusal, match=cause):
-            setup.check_engines(home, setup.choose_engines(specs, choices), demo=False)
+            setup.check_engines(home, setup.choose_engines(specs, choices), demo=False, allow_unfenced=False)
 
 
 def test_project_add_writes_the_engine_and_never_changes_one(specs, tmp_path):
