@@ -10,6 +10,7 @@ _ENDED_ONLY_FROM_OUTSIDE = (
     Rule.RUNNER_OFFLINE,
     Rule.NEEDS_RUNNER,
     Rule.QUESTION,
+    Rule.TAKEOVER,
 )  # by a person, or a runner's return
 _WAITS_FOR_ANOTHER_TURN = (Rule.ASK, Rule.GATHER, Rule.CALLS_MERGE)
 

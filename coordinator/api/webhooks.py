@@ -14,6 +14,7 @@ from coordinator.api.triggers import (
     visible_triggers,
 )
 from coordinator.triggers.records import Delivery, Webhook
+from protocol.errors import Conflict
 from protocol.ids import new_id
 
 
@@ -64,6 +65,11 @@ async def list_webhooks(visit: Visit) -> list[WebhookView]:
 @route("POST", "/api/rooms/{room}/webhooks", Access.COMMANDER)
 async def add_webhook(visit: Visit, body: NewWebhook) -> WebhookView:
     """Make a webhook whose turns are consultative. Its secret is shown this once."""
+    if not visit.room.behaviour.allows_consultative_turns:
+        raise Conflict(
+            "a webhook needs a room: the turns of a direct chat or a task are always authorised",
+            code="webhook-needs-room",
+        )
     await check_instruction(visit, visit.room.name, body.text)
     check_room_takes(visit, Webhook)
     room, person = visit.room.name, visit.person.name

@@ -23,7 +23,7 @@ def test_calls_wait_and_the_member_goes_on_with_all_that_was_said(claude_stack):
         until(lambda: stack.model.was_sent("by hand"))
         assert "4711" in last_request(stack, "by hand")
         assert [session["pid"] for session in stack.sessions() if session["pid"]] == []
-        stack.say("@api which word?")
+        assert "their own terminal" in stack.run("say", "main", "@api which word?", "--wait").stderr
         waiting = stack.turns()[-1]
         assert (waiting["state"], waiting["rule"], "owner" in waiting["reason"]) == (
             "queued",

@@ -63,6 +63,7 @@ def test_a_bad_delivery_gets_a_clear_answer_and_changes_nothing(shared, hook):
     ]:
         assert (response.status_code, cause in response.text) == (status, True)
     assert shared.messages(hook["room"]) == []
+    assert "needs a room" in shared.run("webhook", "add", "chat.api", "look").stderr
     statuses = [deliver(replaced, b"", event="ping").status_code for _ in range(MAX_RATE + 1)]
     assert statuses == [200] * MAX_RATE + [429]
     kept = b"".join(path.read_bytes() for path in shared.home.glob("otagh.db*"))

@@ -55,7 +55,7 @@ function timingFields(opened) {
 function addSchedule(done) {
 	const timing = timingFields({ cron: "0 2 * * *", zone: Intl.DateTimeFormat().resolvedOptions().timeZone });
 	const add = ({ room, ...schedule }) => post(at`rooms/${room}/schedules`, schedule).then(done);
-	formDialog(t("New schedule"), t("Add"), () => [roomField(), instructionField(""), timing()], add);
+	formDialog(t("New schedule"), t("Add"), () => [roomField(openRooms()), instructionField(""), timing()], add);
 }
 
 function scheduleCard(schedule, done) {

@@ -7,8 +7,8 @@ import { app, roomLink, roomTitle } from "../state.js";
 
 export const openRooms = () => app.rooms.filter((room) => room.kind !== "tasks" && !room.archived);
 
-export function roomField() {
-	const rooms = openRooms().map(({ name }) => [name, roomTitle(name)]);
+export function roomField(choices) {
+	const rooms = choices.map(({ name }) => [name, roomTitle(name)]);
 	return field(t("Room"), select("room", rooms[0][0], rooms));
 }
 

@@ -16,6 +16,9 @@ const outcomes = () => ({
 	refused: [t("Refused"), "bad"],
 });
 
+// A direct chat has no consultative turns, so it takes no webhook.
+const groupRooms = () => openRooms().filter((room) => room.kind === "room");
+
 const showingSecret = (done) => async (made) => {
 	await done();
 	showOnce(t("The webhook's secret"), t("Copy it now: it is not shown again."), made.secret);
@@ -23,7 +26,7 @@ const showingSecret = (done) => async (made) => {
 
 function addWebhook(done) {
 	const add = ({ room, text }) => post(at`rooms/${room}/webhooks`, { text }).then(showingSecret(done));
-	formDialog(t("New webhook"), t("Add"), () => [roomField(), instructionField("")], add);
+	formDialog(t("New webhook"), t("Add"), () => [roomField(groupRooms()), instructionField("")], add);
 }
 
 function webhookCard(webhook, done) {
@@ -66,7 +69,7 @@ export function webhooksPage() {
 			: empty("bolt", t("No webhooks yet"), t("A webhook lets another service start work, as when a build fails."));
 	const add = () => addWebhook(held.refresh);
 	return plainPage(t("Webhooks"), null, () => loaded(held, body), {
-		actions: () => openRooms().length > 0 && button([icon("plus"), t("New webhook")], add, "primary"),
+		actions: () => groupRooms().length > 0 && button([icon("plus"), t("New webhook")], add, "primary"),
 		refresh: held.refresh,
 	});
 }
