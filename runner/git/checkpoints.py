@@ -85,11 +85,20 @@ class Shadow:
         self._fingerprint, began = None, time.time_ns()
         if not (self._repository_fingerprint and self._repository_fingerprint.still_holds()):
             self.repository, self._repository_fingerprint = Repository.find(self.folder), None
-        try:
-            self.latest, self._latest_began = self._take(), began
-        except BaseException:
-            self.latest, self._ignore_rules = None, None
-            raise
+        # Git gives up on a file that changes while it is read, and a full disk or a power cut can damage the
+        # index. So there is a second try, and then a third that begins with an empty index.
+        for tries_left in (2, 1, 0):
+            try:
+                self.latest, self._latest_began = self._take(), began
+                break
+            except BaseException as error:
+                self.latest, self._ignore_rules = None, None
+                if not (tries_left and isinstance(error, Hindered) and error.trouble.key == "git-failed"):
+                    raise
+                if tries_left == 1:
+                    for name in ("index", "HEAD"):
+                        (self.git_dir / name).unlink(missing_ok=True)
+        assert self.latest
         return self.latest
 
     def prepare_next(self) -> None:
@@ -158,9 +167,8 @@ class Shadow:
     def _open_index(self) -> Git:
         repository, git_dir = self.repository, self.git_dir
         if not (git_dir / "HEAD").exists():
-            git_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_private(git_dir / "folder", os.fsencode(self.folder))
             make_git_dir(git_dir, repository.object_format if repository else "sha1", _CONFIG, _ATTRIBUTES)
-            (git_dir / "folder").write_bytes(os.fsencode(self.folder))
             self.latest, self._tree_at_head = None, ""
         (git_dir / "index.lock").unlink(missing_ok=True)  # left by a runner that was killed
         if _replace_if_different(git_dir / "prefix", self._prefix):
@@ -174,11 +182,11 @@ class Shadow:
         own_home = os.fsencode(os.path.relpath(self._otagh_home, git.folder)) + b"/"
         entered: set[bytes] = set()
         while True:
-            output = git(*_STATUS, "--", self._prefix or b".")
+            output = b"\0" + git(*_STATUS, "--", self._prefix or b".")
             if output.count(b"\0?? ") > MAX_NEW_FILES:
                 raise self._too_many_files()
             changed, ignored = set[bytes](), set[bytes]()
-            for line in _DIFFERS_FROM_INDEX.finditer(b"\0" + output):
+            for line in _DIFFERS_FROM_INDEX.finditer(output):
                 state, path = line.groups()
                 if path.startswith(own_home):
                     ignored.add(own_home)

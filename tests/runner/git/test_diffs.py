@@ -177,7 +177,9 @@ def test_a_checkpoint_that_cannot_be_taken_says_why(bench, monkeypatch):
             assert trouble() == key
     bench.restart()
     (bench.shadow.git_dir / "index.lock").touch()
-    assert bench.shadow.checkpoint().tree
+    tree = bench.shadow.checkpoint().tree
+    write(bench.shadow.git_dir, {"index": "cut short by a power failure", "HEAD": ""})
+    assert bench.shadow.checkpoint().tree == tree
 
 
 def test_ten_thousand_changed_files_are_listed_and_undone(bench):
