@@ -113,9 +113,7 @@ class Core:
         """Returns once no room can act on the rights, or the runners, that there were before."""
         self.feed.doubt_all()
         rooms = self.supervisor.running("room")
-        # An ask can be refused or time out, and is then never handled. So each room is told first.
-        for address in rooms:
-            self.supervisor.tell(address, Recheck())
+        self.hub.recheck_rooms()
         await asyncio.gather(
             *(self.ask(address.name, Recheck()) for address in rooms), return_exceptions=True
         )

@@ -3,7 +3,6 @@
 import hashlib
 import re
 import secrets
-import threading
 import time
 from contextlib import suppress
 from typing import Literal
@@ -37,7 +36,6 @@ class Credentials:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._hasher = PasswordHasher()
-        self._redeeming = threading.Lock()
 
     def issue(self, kind: Kind, subject: str, label: str = "", secret: str | None = None) -> str:
         """Returns the secret, which cannot be had again. A runner's invitation brings its own key."""
@@ -71,10 +69,9 @@ class Credentials:
 
     def redeem(self, kind: Kind, secret: str) -> Credential | None:
         """Use up a one-time secret."""
-        with self._redeeming:
-            if found := self.find(kind, secret):
-                self.revoke(found)
-            return found
+        if found := self.find(kind, secret):
+            self.revoke(found)
+        return found
 
     def of(self, subject: str, *kinds: Kind) -> list[Credential]:
         return [

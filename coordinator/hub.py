@@ -79,7 +79,12 @@ class Hub:
     def silent_since(self, runner: str) -> float | None:
         if runner in self._online:
             return None
-        return self._clock.on_the_wall(self._last_heard.get(runner, self._started))
+        peer = self._peers.get(runner)  # it is connected, and has yet to confirm a Stop
+        return self._clock.on_the_wall(peer.heard if peer else self._last_heard.get(runner, self._started))
+
+    def recheck_rooms(self) -> None:
+        """People, projects or runners have changed. This is told, since an ask can time out unhandled."""
+        self._tell_all(Recheck())
 
     async def inspect(self, runner: str, name: str | None) -> list[frames.ActorInfo]:
         answer: frames.Inspection = await self._ask(runner, frames.Inspect(new_id(), name))
@@ -214,7 +219,7 @@ class Hub:
             log.info("runner %s is offline", runner)
             self._last_heard[runner] = peer.heard
             self._online.discard(runner)
-            self._tell_all(Recheck())
+            self.recheck_rooms()
 
     def _lose(self, runner: str) -> None:
         rival = self._peers[runner].rival
@@ -239,7 +244,7 @@ class Hub:
             case frames.Offer():
                 self._directory.offered(runner, frame)
                 self._tell_all_secrets(runner)
-                self._tell_all(Recheck())
+                self.recheck_rooms()
             case frames.Quota():
                 self._directory.read_quota(runner, frame)
             case frames.Holdings():

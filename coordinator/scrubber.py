@@ -50,10 +50,11 @@ class Scrubber:
 
     async def _scrub_once(self) -> float:
         """Returns the seconds to rest."""
-        database, began = self._database, time.monotonic()
+        database = self._database
         if not (latest := deleting.latest_leftover(database)):
             return 0
-        self._files.remove(deleting.leftover_files(database))
+        await asyncio.to_thread(self._files.remove, deleting.leftover_files(database))
+        began = time.monotonic()
         deleting.rebuild(database)
         rest = (time.monotonic() - began) * REST_FACTOR
         while not deleting.empty_log(database):

@@ -127,8 +127,10 @@ async def list_messages(visit: Visit, query: Page) -> list[MessageView]:
     """A page of messages, oldest first: the latest, those before a number, or those after one."""
     store, room, before = visit.core.store, visit.room.name, END if query.before is None else query.before
     if query.after is not None:
-        return page_of(store.messages_after(room, query.after, before - 1), query.limit)
-    return page_of(store.messages_back(room, before), query.limit)[::-1]
+        return await asyncio.to_thread(
+            page_of, store.messages_after(room, query.after, before - 1), query.limit
+        )
+    return (await asyncio.to_thread(page_of, store.messages_back(room, before), query.limit))[::-1]
 
 
 @route("GET", "/api/rooms/{room}/search", Access.PERSON)
@@ -146,19 +148,23 @@ async def export(visit: Visit, query: Export) -> Response:
     store, room = visit.core.store, room_view(visit.core.store, visit.room)
     as_json = query.format == "json"
 
+    def part_after(after: int) -> tuple[bytes, int] | None:
+        """One page as it is sent, and the number of its last message."""
+        if not (page := page_of(store.messages_after(room.name, after, room.seq), 500)):
+            return None
+        if as_json:
+            return b"," * bool(after) + msgspec.json.encode(page)[1:-1], page[-1].seq
+        return "".join(map(_markdown, page)).encode(), page[-1].seq
+
     async def parts() -> AsyncIterator[bytes]:
         heading = f"# {room.title}\n\n{room.topic}".strip() + "\n"
         yield b'{"room":%s,"messages":[' % msgspec.json.encode(room) if as_json else heading.encode()
         after = 0
-        while page := page_of(store.messages_after(room.name, after, room.seq), 500):
+        while part := await asyncio.to_thread(part_after, after):
             if not still_admitted(visit):
                 raise ConnectionAbortedError("access was lost during an export")
-            if as_json:
-                yield b"," * bool(after) + msgspec.json.encode(page)[1:-1]
-            else:
-                yield "".join(map(_markdown, page)).encode()
-            after = page[-1].seq
-            await asyncio.sleep(0)
+            data, after = part
+            yield data
         yield b"]}\n" if as_json else b""
 
     media_type, ending = ("application/json", "json") if as_json else ("text/markdown", "md")
