@@ -83,4 +83,23 @@ def silent(history):
             yield f"turn {turn['id']} failed, and the room was not told"
 
 
-CHECKS = (lost, run_twice, doubled, silent)
+def unprompted(history):
+    """A turn's prompt holds the messages that called it, unless its session was given them before."""
+    given = {}
+    for run in history.runs:
+        numbers = {int(seq) for seq in re.findall(r"^\[#(\d+) ", run["prompt"], re.MULTILINE)}
+        for room, handle, seq in calls_witnessed(run):
+            given.setdefault((room, handle), set()).update(numbers)
+            if seq not in given[room, handle]:
+                yield f"@{handle} of {room} was to answer #{seq}, and was never given it"
+
+
+def falsely_cut_off(history):
+    """No fault keeps a runner silent for a minute."""
+    for room, messages in history.messages.items():
+        for message in messages:
+            if message["kind"] == "system" and "is cut off" in message["text"]:
+                yield f"{room} #{message['seq']} says: {message['text']}"
+
+
+CHECKS = (lost, run_twice, doubled, silent, unprompted, falsely_cut_off)

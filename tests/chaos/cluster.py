@@ -4,8 +4,10 @@ import contextlib
 import json
 import resource
 import sqlite3
+import struct
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import httpx
@@ -32,6 +34,8 @@ class Cluster(Stack):
         self.homes["runner"].mkdir()
         self.mounts = mounts
         self.proxy = None
+        for role in ROLES:
+            self._clock(role).write_bytes(struct.pack("d", 0))
         for home in self.homes.values() if mounts else ():
             subprocess.run(["mount", "-t", "tmpfs", "-o", "size=96m", "chaos", home], check=True)
         (self.home / "coordinator.toml").write_text("port = 0\n")
@@ -74,6 +78,19 @@ class Cluster(Stack):
 
     def trap(self, role):
         return self.folder / f"trap-{role}"
+
+    def _clock(self, role):
+        return Path(f"{self.trap(role)}.clock")
+
+    def move_clock(self, role, seconds):
+        """Only that daemon sees the jump, and it keeps the new time through a restart."""
+        (ahead,) = struct.unpack("d", self._clock(role).read_bytes())
+        with self._clock(role).open("r+b") as clock:
+            clock.write(struct.pack("d", ahead + seconds))
+
+    def post_until_acknowledged(self, text):
+        draft = {"text": text, "key": uuid.uuid4().hex}
+        until(lambda: self.api.post("/api/rooms/main/messages", json=draft).is_success, 60)
 
     def set_trap(self, role, text):
         (draft := self.folder / "trap").write_text(text)

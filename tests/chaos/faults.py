@@ -11,7 +11,8 @@ from tests.support.hub import all_gone
 from tests.support.stack import until
 
 MESSAGES = {
-    "coordinator": "Post Stop Ask Answer Release Join Leave Free Began Ended Stopped Vacancy ToolCall",
+    "coordinator": "Post Stop GrantRequest GrantResult Release JoinLine LeaveLine WorkspaceFree Began Ended "
+    "Stopped Vacancy ToolCall Recheck",
     "runner": "Start Stop EngineSpoke Alarm UseTool ToolResult Want Chunk Stored Landed",
 }
 
@@ -93,6 +94,28 @@ def cut_link(cluster, dice):
 
 
 @contextlib.contextmanager
+def jump_clock(cluster, dice):
+    """A laptop wakes with a turn under way: two minutes have passed, and the link is not back yet."""
+    cluster.post_until_acknowledged("@all slow")
+    with cut_link(cluster, dice):
+        until(lambda: not cluster.online(), 60)
+        for role in cluster.homes:
+            cluster.move_clock(role, 120)
+        cluster.post_until_acknowledged("good morning")
+        yield
+
+
+@contextlib.contextmanager
+def flood_room(cluster, dice):
+    """While a call waits, more is written after it than a prompt can hold."""
+    with cut_link(cluster, dice):
+        until(lambda: not cluster.online(), 60)
+        for text in ("@db quick", "ب" * 105_000, "پ" * 105_000):
+            cluster.post_until_acknowledged(text)
+        yield
+
+
+@contextlib.contextmanager
 def answer_http(cluster, dice):
     """For a while a web server has the link's port."""
     proxy, before = cluster.proxy, cluster.proxy.http_answers
@@ -146,6 +169,8 @@ FAULTS = {
     "cut-link": cut_link,
     "http-link": answer_http,
     "silence-link": silence_link,
+    "flood-coordinator": flood_room,
+    "jump-coordinator": jump_clock,
     "fill-coordinator": partial(fill_disk, "coordinator"),
     "fill-runner": partial(fill_disk, "runner"),
     "raise-coordinator": partial(raise_in_actor, "coordinator"),

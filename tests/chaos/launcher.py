@@ -2,19 +2,28 @@
 
 The file TRAP holds an id, a kind of message or `any`, and a number N. While such messages are handled, the
 Nth call of a function of the actors' own logic raises, wherever in a handler that is. Each id raises once.
+
+The file beside it, TRAP.clock, holds the seconds by which this process's wall clock is ahead, as a double.
 """
 
 import itertools
+import mmap
 import re
 import sys
+import time
 from pathlib import Path
 
-from actors.actor import Actor
-from otagh.__main__ import main
-
-LOGIC = re.compile(r"/actors/(room/|session/|rules/|chain|project|grants)|/runner/files")
+LOGIC = re.compile(r"/actors/(room/|session/|rules/|chain|workspace|grants)|/runner/files")
 
 trap = Path(sys.argv.pop(1))
+with Path(f"{trap}.clock").open("r+b") as clock:
+    ahead, true_time = memoryview(mmap.mmap(clock.fileno(), 8)).cast("d"), time.time
+time.time = lambda: true_time() + ahead[0]
+
+# These come after the new clock, because the product keeps `time.time` in default arguments.
+from actors.actor import Actor  # noqa: E402
+from otagh.__main__ import main  # noqa: E402
+
 receive = Actor.on_receive
 counters = {}
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from actors.lines import line, words
 from tests.chaos import checks, soak
 from tests.chaos.faults import FAULTS
 
@@ -21,7 +22,14 @@ def test_one_fault_of_every_kind():
 ASKED = {"seq": 1, "kind": "human", "text": "@api go", "turn": None}
 REPLY = {"seq": 2, "kind": "terminal", "text": "noted", "turn": "t"}
 TURN = {"id": "t", "room": "main", "member": "api", "state": "done", "calls": [{"seq": 1}]}
-RUN = {"handle": "api", "brief": "Room: main", "prompt": "[Your turn: authorised. Called by owner in #1.]"}
+CLOSING = "[Your turn: authorised. Called by owner in #1.]"
+RUN = {"handle": "api", "brief": "Room: main", "prompt": f"[#1 owner: instruction]\n> @api go\n{CLOSING}"}
+CUT_OFF = {
+    "seq": 3,
+    "kind": "system",
+    "text": words(line("turn-cut-off", member="api", runner="x")),
+    "turn": "t",
+}
 RECEIPT = ("main", "@api go", {"seq": 1, "recipients": ["api"]})
 SOUND = checks.History([RECEIPT], set(), {"noted"}, {"main": [ASKED, REPLY]}, [TURN], [RUN])
 
@@ -40,6 +48,8 @@ SOUND = checks.History([RECEIPT], set(), {"noted"}, {"main": [ASKED, REPLY]}, [T
         ({"messages": {"main": [ASKED, REPLY | {"text": "notednoted"}]}}, ["doubled"]),
         ({"messages": {"main": [ASKED]}}, ["doubled"]),
         ({"turns": [TURN | {"state": "failed"}]}, ["silent"]),
+        ({"runs": [RUN | {"prompt": CLOSING}]}, ["unprompted"]),
+        ({"messages": {"main": [ASKED, REPLY, CUT_OFF]}}, ["falsely_cut_off"]),
     ],
 )
 def test_the_checks_bite(change, caught_by):

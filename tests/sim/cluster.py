@@ -81,6 +81,7 @@ class Coordinator:
 
     def start(self):
         self.up = True
+        self.sim.oracle.coordinator_started()
         self.directory = Directory(self.store, "pro", bytes(32))
         factories = {
             "room": partial(RoomActor, ports=Ports(self.store, self.directory, self, self)),
@@ -113,8 +114,7 @@ class Coordinator:
             connection.cut()
 
     def recheck(self):
-        for address in self.host.running("room"):
-            self.host.tell(address, Recheck())
+        self.hub.recheck_rooms()
 
     def _tick(self):
         if self.up:
@@ -131,6 +131,9 @@ class Coordinator:
             if isinstance(frame, frames.Hello):
                 self.sim.oracle.greeted(connection.machine.name)
             self.hub.received(connection.machine.name, connection.route, frame)
+            peer = self.hub._peers.get(connection.machine.name)
+            if peer and peer.route == connection.route:  # otherwise the runner is told to say hello again
+                self.sim.oracle.heard(connection.machine.name, frame)
 
     def notices(self, connection):
         if self.connections.pop(connection.route, None):
@@ -217,6 +220,14 @@ class Machine:
         )  # its engine takes no consultative turn
         self.memory = set()  # the sessions that the engine can resume
         self.transcripts = SimpleNamespace(erase=lambda session, _: self.memory.discard(session))
+        self.troubles = SimpleNamespace(
+            make_offer=lambda: self.offer,
+            look_at=lambda projects: None,
+            troubled_projects=(),
+            have_changed_since_last_offer=False,
+        )
+        self.config.projects = ()  # those whose folders the runner looks at after a failed turn
+        self.vault = SimpleNamespace(read_dotenv_files=lambda: None)
         self.engines = []
         self.reports = {}  # by id, until the coordinator has filed them
         self.runner = self.connection = None

@@ -66,6 +66,7 @@ class Kernel:
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.now = EPOCH
+        self.jumped = 0.0  # seconds that the clock has gained while no process ran
         self.ready = []
         self.steps = 0
         self.story = []
@@ -80,6 +81,14 @@ class Kernel:
         return self.now
 
     monotonic = time
+
+    @property
+    def time_awake(self):
+        return self.now - self.jumped
+
+    def jump(self, seconds):
+        self.now += seconds
+        self.jumped += seconds
 
     def new_id(self):
         return f"{next(self._ids):05d}"

@@ -69,6 +69,7 @@ class Run:
     placeless: bool = False  # Continue let it past the concurrency cap, or it was cut off, or it asked
     given_up: int | None = None  # how many hellos its runner had said by then
     ended_badly: bool = False  # the room shows it as failed or interrupted
+    unbacked_at_change: int | None = None  # its end came after this change of rights had taken its authority
     forgotten: bool = False  # its runner has lost its journal since
 
 

@@ -97,6 +97,21 @@ FAULTS = {
         "self.turns.try_all_again(member.handle)",
         "pass",
     ),
+    "lose the Recheck that follows a change of rights": (
+        "coordinator.hub:Hub.recheck_rooms",
+        "self._tell_all(Recheck())",
+        "pass",
+    ),
+    "count a jump of the clock as a runner's silence": (
+        "coordinator.clock:AwakeClock.now",
+        "self._skipped += gap",
+        "pass",
+    ),
+    "cut off a runner that is heard, and has yet to confirm a Stop": (
+        "coordinator.hub:Hub.silent_since",
+        "peer.heard if peer else ",
+        "",
+    ),
     "give a returning runner turns before its Stops": (
         "coordinator.hub:Hub._welcome",
         "stops = [order.frame for order in self._store.stop_orders_for(runner)]",

@@ -40,6 +40,8 @@ class Reader:
         self.card_of_request = {}  # by the id that an engine gave it: the room, and the id of the card
         self.posted_in_deleted_rooms = set()  # (text, number): a room can go before its round is answered
         self.hellos = Counter()
+        self.last_heard, self.coordinator_began = {}, 0.0  # both by the time that the world was awake
+        self.changes_of_rights = 0
         self.processes = {}  # of each runner
         self.given = defaultdict(set)  # the messages that each session has had
 
@@ -56,6 +58,26 @@ class Reader:
     def greeted(self, runner):
         self.hellos[runner] += 1
 
+    def coordinator_started(self):
+        self.last_heard, self.coordinator_began = {}, self.kernel.time_awake
+
+    def heard(self, runner, frame):
+        self.last_heard[runner] = self.kernel.time_awake
+        run = self.runs.get(frame.run) if kind_of(frame) == "Ended" else None
+        # Only the first copy counts, since that is the one on which the room acts.
+        if run and run.own and run.unbacked_at_change is None:
+            is_unbacked = run.authorised and run.backer and not self._stands(run)
+            run.unbacked_at_change = self.changes_of_rights if is_unbacked else 0
+
+    def _check_cut_off(self, run):
+        silence = self.kernel.time_awake - self.last_heard.get(run.runner, self.coordinator_began)
+        require(silence > 59.9, "runner-lost", f"{run.id} is cut off after {silence:.0f} s of silence")
+
+    def _check_unbacked_end(self, run, row):
+        """Its room had the news of the revocation before it had the turn's end."""
+        if run.unbacked_at_change == self.changes_of_rights and not self._stands(run):
+            require(row.run.stop_reason, "own-chain", f"{run.id} ran to its end after a revocation")
+
     def lost_journal(self, runner):
         for run in self.runs.values():
             if run.runner == runner and not run.replies:
@@ -68,6 +90,7 @@ class Reader:
         for record in put:
             records[kind_of(record)].append(copy(record))
         self.people |= {person.name: person for person in records["Person"]}
+        self.changes_of_rights += len(records["Person"])
         self.projects |= {project.name: project for project in records["Project"]}
         self.processes |= {runner.name: runner.process for runner in records["Runner"]}
         if not records["Tally"]:
@@ -182,6 +205,10 @@ class Reader:
         self._excuse(room, row, cause, [call for call in (before or row).calls if call.seq not in kept])
         if not (run := self.runs.get(run_of(row))):
             return
+        if row.is_cut_off and not (before and before.is_cut_off):
+            self._check_cut_off(run)
+        if before and row.state == "done":
+            self._check_unbacked_end(run, row)
         run.placeless |= row.is_cut_off or row.phase == "asking"
         run.ended_badly = row.state not in ("running", "done") or bool(row.run.stop_reason)
         if before and before.phase == "asking" and row.phase not in ("asking", "running"):

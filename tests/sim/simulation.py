@@ -180,7 +180,7 @@ class Simulation:
 
     def suspend(self, _):
         self._fault("clock jump")
-        self.kernel.now += self.random.choice((70, 700, 90_000))
+        self.kernel.jump(self.random.choice((70, 700, 90_000)))
 
     def story(self, last=None):
         return "\n".join(
