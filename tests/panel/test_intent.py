@@ -17,7 +17,8 @@ BUTTON_AT = "([x, y]) => document.elementsFromPoint(x, y).some((each) => each.ma
 def double_click(target, lands_on_a_button=True):
     """Clicks on entering and on leaving, so that the page can change in between.
 
-    The clicks are stamped 200 ms apart, however long a busy machine takes over them.
+    The clicks are stamped 200 ms apart, however long a busy machine takes over them. Give None if it
+    depends on the layout whether the second lands on a button.
     """
     page = target.page
     target.hover()
@@ -33,7 +34,7 @@ def double_click(target, lands_on_a_button=True):
     click(start)
     yield
     expect(page.locator(".just-pressed")).to_have_count(0)
-    assert page.evaluate(BUTTON_AT, [x, y]) == lands_on_a_button
+    assert lands_on_a_button in (None, page.evaluate(BUTTON_AT, [x, y]))
     page.evaluate("() => { window.clicks = 0; document.onclick = () => { window.clicks++ } }")
     click(start + 0.2)
     assert page.evaluate("window.clicks") == 0
@@ -70,6 +71,42 @@ def test_a_double_click_cancels_a_task_for_good_and_leaves_a_dialog_open(shared,
     with double_click(button(page, "Search"), lands_on_a_button=False):
         expect(dialog(page)).to_be_visible()
     expect(dialog(page).get_by_role("searchbox")).to_be_focused()
+
+
+@pytest.mark.rule("continue", "no-rerun", "stop")
+def test_a_double_click_retries_continues_or_stops_only_one(shared, room, visit):
+    def count(state):
+        return [turn["state"] for turn in shared.turns(room)].count(state)
+
+    shared.script({"steps": [{"fail": "overloaded"}]})
+    shared.ask("@api @web try", room)
+    shared.script()
+    page = visit(shared, "needs")
+    with double_click(button(page, "Retry").first):
+        expect(button(page, "Retry")).to_have_count(1)
+    button(page, "Dismiss").click()
+    shared.settle(room)
+    assert count("done") == 1
+
+    shared.call("PATCH", f"rooms/{room}", depth_cap=1)
+    for caller, called in (("api", "web"), ("web", "api")):
+        shared.script({"handle": caller, "steps": [{"say": f"@{called} your turn"}]})
+        shared.ask(f"@{caller} pass it on", room)
+    shared.script()
+    expect(button(page, "Continue")).to_have_count(2)
+    with double_click(button(page, "Continue").first):
+        expect(button(page, "Continue")).to_have_count(1)
+    assert count("held") == 1
+
+    shared.call("POST", f"rooms/{room}/stop")
+    shared.script({"steps": [{"wait": str(shared.gate("never"))}]})
+    shared.say("@api @web work", room)
+    go(page, f"rooms/{room}")
+    stops = page.locator("article").get_by_role("button", name="Stop @")
+    expect(stops).to_have_count(2)
+    with double_click(stops.first, lands_on_a_button=None):
+        expect(stops).to_have_count(1)
+    assert (count("interrupted"), count("running")) == (1, 1)
 
 
 @pytest.mark.rule("full-grant", "full-cleared")
