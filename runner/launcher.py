@@ -178,6 +178,7 @@ class Launcher:
             if isinstance(event, Exited):
                 self._tools.revoke(site.tools_env)
                 if not KINDS[launch.kind].keeps_session:
+                    self.transcripts.keep_agents_ids(launch.session, site.scratch)
                     shutil.rmtree(site.scratch, ignore_errors=True)
             emit(event)
 

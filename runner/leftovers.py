@@ -66,6 +66,7 @@ class Leftovers:
     def erase_everything(self, also: list[Erase]) -> None:
         """For a runner that is deleted, and has stopped. `also` has sessions that have no scratch folder."""
         sessions = {erase.name for erase in also if erase.kind == "session"}
+        sessions.update(self._transcripts.sessions_of_tasks())
         for session in sessions.union(*(room.sessions for room in self.held())):
             self.erase_session(session)
         _remove_all([self._scratch, self._files, *self._state.glob("journal.db*")])

@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from protocol.home import Home, write_private
@@ -20,6 +20,7 @@ class Transcripts:
 
     def __init__(self, home: Home, env: Mapping[str, str]) -> None:
         self._notes = notes = home.runner_state / "engine-folders.json"
+        self._of_tasks = home.runner_state / "task-sessions"
         noted = json.loads(notes.read_bytes()) if notes.exists() else []
         self._folders = {(name, folder) for name, folder in noted} | _folders_under(env)
 
@@ -28,9 +29,16 @@ class Transcripts:
             self._folders = self._folders | new
             write_private(self._notes, json.dumps(sorted(self._folders)).encode())
 
+    def keep_agents_ids(self, session: str, scratch: Path) -> None:
+        """A task's scratch folder goes when it ends, but its transcript must be found if it is deleted."""
+        for note in scratch.glob("*.session"):
+            with suppress(OSError):  # a full disk must not keep the session from ending
+                write_private(self._of_tasks / session / note.name, note.read_bytes())
+
     def erase(self, session: str, scratch: Path | None) -> None:
         """An ACP agent has an id of its own for the session, which is noted in the scratch folder."""
-        agents_ids = {note.stem: _agents_id(note) for note in scratch.glob("*.session")} if scratch else {}
+        notes = scratch or self._of_tasks / session
+        agents_ids = {note.stem: _agents_id(note) for note in notes.glob("*.session")}
         for name, folder in self._folders:
             if name == "claude":
                 _erase_claude(Path(folder), glob.escape(session))
@@ -38,6 +46,10 @@ class Transcripts:
                 _erase_gemini(Path(folder), agents_ids["gemini"])
             elif name == "opencode-data" and agents_ids.get("opencode"):
                 _erase_opencode(Path(folder), agents_ids["opencode"])
+        remove(self._of_tasks / session)
+
+    def sessions_of_tasks(self) -> list[str]:
+        return [folder.name for folder in self._of_tasks.glob("*")]
 
 
 def remove(path: Path) -> None:

@@ -40,3 +40,10 @@ def test_a_deleted_rooms_sessions_leave_the_agents_own_folders(tmp_path, agent):
             stack.say("@web and now?", "kept")
             until(lambda: stack.turns("kept")[-1]["state"] == "done", 100)
             assert not any("recap" in message["text"] for message in stack.messages("kept"))
+
+            stack.call("POST", "projects/web/tasks", title="zqtaskword", assign=True)
+            until(lambda: stack.get("projects/web/tasks")[0]["state"] == "done", 100)
+            until(lambda: not list(stack.home.glob("state/runner/sessions/tasks.web/*")))
+            assert traces("zqtaskword", user)
+            stack.cli("delete", "tasks.web", 1, "--yes")
+            until(lambda: not traces("zqtaskword", user, stack.home))
