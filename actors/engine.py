@@ -4,11 +4,11 @@ No method blocks. The engine answers with events, in order, on the event loop. E
 began gets one `Finished`, unless `Exited` comes first. `Exited` always comes, once, and last.
 """
 
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct
 
-from protocol.frames import Kind, Mode, Outcome, Usage
+from protocol.frames import Kind, Mode, Outcome, Usage, Window
 from protocol.questions import Request, Response
 from protocol.rules import Rule
 
@@ -61,17 +61,55 @@ class Woke(Struct, frozen=True):
 
 
 class Wrote(Struct, frozen=True):
-    """More of the reply. The reply is all of these, joined."""
+    """More text. The reply is all of these since the last `SetAside`, joined."""
 
     run: str
     text: str
 
 
-class Used(Struct, frozen=True):
-    """One line of tool activity."""
+class SetAside(Struct, frozen=True):
+    """The text so far is narration, because the agent has gone on with its work."""
 
     run: str
-    line: str
+
+
+class ToolBegan(Struct, frozen=True):
+    """This, `ToolEnded` and `Spent` may follow their run's `Finished` while there is background work."""
+
+    run: str
+    id: str
+    tool: str
+    subject: str  # what it works on
+    input: dict[str, Any]
+    parent: str | None = None  # the call that started the subagent which makes this one
+
+
+class ToolEnded(Struct, frozen=True):
+    run: str
+    id: str
+    failed: bool
+    output: str
+
+
+class Spent(Struct, frozen=True):
+    """Usage that no other event counts, `Finished` included."""
+
+    run: str
+    usage: Usage
+
+
+class Noted(Struct, frozen=True):
+    """Something for the run's activity that the agent did not write, such as a hook's objection."""
+
+    run: str
+    text: str
+
+
+class Warned(Struct, frozen=True):
+    """Something has weakened the run, and the room must be told."""
+
+    run: str
+    warning: str
 
 
 class Troubled(Struct, frozen=True):
@@ -101,6 +139,9 @@ class Finished(Struct, frozen=True):
     outcome: Outcome
     reason: str = ""
     usage: Usage = NO_USAGE
+    # For a failure, fresh-start means that the session's history may be its cause. A run that the account's
+    # limit refused before it had done anything has the outcome "refused", and the rule limit-waits.
+    rule: Rule | None = None
 
 
 class Background(Struct, frozen=True):
@@ -110,8 +151,10 @@ class Background(Struct, frozen=True):
 
 
 class QuotaRead(Struct, frozen=True):
-    used: float
+    used: float  # of the five-hour quota
     resets_at: float
+    week: Window = Window()
+    spent_until: float = 0.0
 
 
 class Exited(Struct, frozen=True):
@@ -121,11 +164,12 @@ class Exited(Struct, frozen=True):
     rule: Rule | None = None
 
 
+Worked = SetAside | ToolBegan | ToolEnded | Spent | Noted | Warned
 Event = (
     Ready
     | Woke
     | Wrote
-    | Used
+    | Worked
     | Troubled
     | AskedPerson
     | DroppedRequest

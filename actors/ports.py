@@ -21,7 +21,7 @@ from actors.records import (
     Worktree,
 )
 from actors.turn import Turn
-from protocol.frames import File, Progress, Status, ToRunner
+from protocol.frames import Entry, File, Progress, Status, ToRunner
 
 
 class Store(Protocol):
@@ -129,6 +129,9 @@ class Feed(Protocol):
 
     def streamed(self, room: str, subject: str, frame: Progress | Status) -> None:
         """`subject` is the turn that progressed, or the member whose status this is."""
+
+    def worked(self, turn: Turn, entries: list[Entry]) -> None:
+        """These entries of the turn's activity are new, or have ended."""
 
 
 class Ports(NamedTuple):

@@ -11,7 +11,7 @@ from actors.ids import ChainId
 from actors.kinds import KINDS, ProjectRoom, RoomKind
 from protocol import frames
 from protocol.changes import Standing, Trouble
-from protocol.frames import File, Kind, Usage
+from protocol.frames import Entry, File, Kind, Usage, Window
 from protocol.questions import Question
 from protocol.rules import Rule
 
@@ -57,6 +57,8 @@ class Project(Record, kw_only=True):
     trouble: Trouble | None = None
     quota_used: float = 0.0
     quota_resets_at: float = 0.0
+    weekly_quota: Window = Window()
+    limit_spent_until: float = 0.0
 
 
 class Room(Record, kw_only=True):
@@ -164,9 +166,23 @@ class Message(Record, kw_only=True, omit_defaults=True):
     reply_to: int | None = None
     recipients: list[str] = []
     files: list[File] = []
-    activity: list[str] = []
+    activity: list[str] = []  # the outline: a line for each of its turn's first tool calls
     line: Wording | None = None
     key: str | None = None
+
+
+class ActivityEntry(Record, kw_only=True):
+    """It takes the place of the stored entry of its number only while that one is running."""
+
+    turn: str
+    room: str
+    entry: Entry
+
+
+class ActivityOfTurn(Record, kw_only=True):
+    """To drop this is to drop every entry of the turn."""
+
+    turn: str
 
 
 class WithdrawnCall(Record, kw_only=True):

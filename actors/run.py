@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from actors.ids import ChainId, RunId
 from actors.records import Reason
-from protocol.frames import Mode, Usage
+from protocol.frames import Mode, Totals, Usage
 
 
 class GrantRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -65,3 +65,6 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     cards: dict[str, str] = {}  # by the id of the engine's request, so that a repeated request makes one
     asks: dict[str, Ask] = {}  # by the id of the tool call
     usage: Usage = Usage()
+    totals: Totals = Totals()  # of its activity
+    activity_is_deleted: bool = False
+    long_since: float | None = None  # when it passed the time or the tool calls that people are told of

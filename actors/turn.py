@@ -103,7 +103,7 @@ TRANSITIONS: dict[Phase, dict[Phase, str]] = {
         Phase.WAITING_FOR_PERSON: "it asked a question, presented a plan, or made a call that is guarded",
         Phase.DONE: "the engine finished",
         Phase.FAILED: "the engine or the runner failed, or the runner cannot be sure that it never ran",
-        Phase.QUEUED: "the runner refused it, because it never arrived or the session's memory is lost",
+        Phase.QUEUED: "the runner refused it, for never arriving, for lost memory or for a spent limit",
         Phase.WAITING_FOR_SESSION: "the runner refused it, because its sessions, or this one, have work",
         Phase.WAITING_FOR_BACKGROUND: "the runner refused it, because of background work in the other mode",
         Phase.WAITING_FOR_BACKGROUND_OR_WORKSPACE: "the same, and only a busy workspace made it consultative",
@@ -223,6 +223,7 @@ class Turn(Record, kw_only=True, omit_defaults=True):
     turned_away_because: Reason | None = None
     in_line_for: str | None = None  # the workspace in whose line it stands
     continue_line: int | None = None  # the system line whose Continue releases it
+    limit_spent_until: float = 0.0  # set if its engine's account refused it
 
     # From the moment that it is sent to a runner.
     run: Run | None = None

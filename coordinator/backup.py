@@ -21,12 +21,13 @@ from actors.ports import Ports
 from actors.records import Credential, Record, Tally
 from actors.room.assembly import RoomParts
 from actors.supervisor import Supervisor
+from actors.turn import Turn
 from coordinator.directory import Directory
 from coordinator.keys import keys_file, load_keys
 from coordinator.local import check_coordinator, open_store
 from coordinator.store.store import Store
 from protocol.errors import Conflict, Refusal
-from protocol.frames import Progress, Status, ToRunner
+from protocol.frames import Entry, Progress, Status, ToRunner
 from protocol.home import Home, write_private
 from protocol.lock import only_one
 from protocol.rules import Rule
@@ -171,6 +172,9 @@ class _Nobody:
         return 0
 
     def committed(self, tally: Tally, records: Iterable[Record]) -> None:
+        pass
+
+    def worked(self, turn: Turn, entries: list[Entry]) -> None:
         pass
 
     def streamed(self, room: str, subject: str, frame: Progress | Status) -> None:

@@ -122,6 +122,8 @@ class Directory:
                 mine.append(_described(project, each))
         self._offers[name] = offer.projects
         runner = self.runners[name]
+        if process not in ("", runner.process):  # it has restarted, perhaps with another login
+            mine = [replace(project, limit_spent_until=0.0) for project in mine]
         offers = [each.name for each in offer.projects]
         runner = replace(runner, journal=journal or runner.journal, process=process or runner.process)
         self._put(replace(runner, rooms=offer.rooms, chats=offer.chats, offers=offers), *mine)
@@ -184,9 +186,13 @@ class Directory:
             self._find_workspaces()
         return self.projects[project.name]
 
-    def read_quota(self, runner: str, quota: frames.Quota) -> None:
+    def read_quota(self, runner: str, quota: frames.Quota) -> bool:
+        """Returns whether a limit has been reached or lifted."""
         mine = [p for p in self.projects.values() if p.runner == runner and p.name in quota.projects]
-        self._put(*(replace(p, quota_used=quota.used, quota_resets_at=quota.resets_at) for p in mine))
+        five_hours = {"quota_used": quota.used, "quota_resets_at": quota.resets_at}
+        longer = {"weekly_quota": quota.week, "limit_spent_until": quota.spent_until}
+        self._put(*(replace(project, **five_hours, **longer) for project in mine))
+        return any(project.limit_spent_until != quota.spent_until for project in mine)
 
     # Secrets
 

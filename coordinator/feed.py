@@ -14,9 +14,10 @@ from actors.ids import Cursor
 from actors.records import Card, Message, Record, Room, StopOrder, Tally
 from actors.turn import Turn
 from coordinator import views
+from coordinator.activity_views import Worked, counts_of, entry_summary
 from coordinator.store.store import Store
 from protocol.errors import Overloaded
-from protocol.frames import Progress, Status
+from protocol.frames import Entry, Progress, Status
 
 MAX_BACKLOG = 8 << 20  # bytes; a watcher that falls further behind is dropped, and resumes from its last id
 MAX_STREAMS = 100  # of one person, since each may hold a backlog
@@ -51,7 +52,7 @@ def live_event(subject: str, frame: Progress | Status) -> Event:
         }
         return event("status", content)
     text = {"offset": frame.offset, "text": frame.text, "activity": frame.activity, "notice": frame.notice}
-    return event("progress", {"turn": subject, **text})
+    return event("progress", {"turn": subject, "passage": frame.passage, **text})
 
 
 class Watcher:
@@ -113,6 +114,11 @@ class Feed:
     def streamed(self, room: str, subject: str, frame: Progress | Status) -> None:
         if room in self._watchers:
             self._publish(room, live_event(subject, frame), doubt=False)
+
+    def worked(self, turn: Turn, entries: list[Entry]) -> None:
+        if entries and turn.room in self._watchers:
+            worked = Worked(turn.id, [entry_summary(turn, entry) for entry in entries], counts_of(turn))
+            self._publish(turn.room, event("activity", worked), doubt=False)
 
     def stir_soon(self, room: str = EVERY_ROOM) -> None:
         if self._panels:

@@ -246,7 +246,8 @@ class Hub:
                 self._tell_all_secrets(runner)
                 self.recheck_rooms()
             case frames.Quota():
-                self._directory.read_quota(runner, frame)
+                if self._directory.read_quota(runner, frame):
+                    self._tell_all(Recheck())
             case frames.Holdings():
                 self.send(runner, sweeping.judge(self._store, self._directory, runner, frame))
             case frames.Fetch():
@@ -264,6 +265,8 @@ class Hub:
             self._supervisor.tell(Address("room", frame.room), FromRunner(runner, frame))
         elif isinstance(frame, frames.Ended):  # from before a restore: else it would be sent for ever
             self._send(runner, frames.encode(frames.Ack(frame.run)))
+        elif isinstance(frame, frames.Activity):
+            self._send(runner, frames.encode(frames.Stored(frame.run, frame.totals.frames)))
         elif isinstance(frame, frames.Report):
             self._send(runner, frames.encode(frames.Filed(frame.id)))
 

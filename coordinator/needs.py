@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from actors.deletions import is_deleted
 from actors.records import Message, Person, Room
-from actors.turn import Turn
+from actors.turn import Phase, Turn
 from coordinator import views
 from coordinator.store.store import Store
 from coordinator.store.tables import Mark
@@ -21,7 +22,7 @@ MAX_UNREAD_TURNS = 100  # among which a person's chains are looked for
 SILENT_TURNS = 12  # an allowance for turns that left no message, as after a call to every member
 EXCERPT = 300  # characters
 
-NeedKind = Literal["card", "held", "cut-off", "failed", "paused", "mention", "at-rest"]
+NeedKind = Literal["card", "held", "cut-off", "long", "failed", "paused", "mention", "at-rest"]
 
 
 class Excerpt(Struct):
@@ -51,6 +52,7 @@ def needs_in(store: Store, room: Room, person: Person) -> list[Need]:
         *unread,
         *_cards(store, room),
         *_stuck_turns(store, room),
+        *_long_turns(store, room, person),
         *_failed_turns(store, room, person),
         *_paused_schedules(store, room, person),
     ]
@@ -73,6 +75,19 @@ def _stuck_turns(store: Store, room: Room) -> Iterator[Need]:
     held = {turn.lead.chain: turn for turn in reversed(live) if turn.state == "held"}
     yield from (_about(turn, "held") for turn in held.values())
     yield from (_about(turn, "cut-off") for turn in live if turn.is_cut_off)
+
+
+def dismissal_key(turn: Turn) -> str:
+    """A turn that was dismissed for running long is listed again if it fails."""
+    return turn.id if turn.ended else f"long {turn.id}"
+
+
+def _long_turns(store: Store, room: Room, person: Person) -> Iterator[Need]:
+    for turn in store.live_turns(room.name):
+        if not (turn.run and turn.run.long_since and turn.phase in (Phase.RUNNING, Phase.ASKING)):
+            continue
+        if dismissal_key(turn) not in store.mark(room.name, person.name).dismissed:
+            yield replace(_about(turn, "long"), at=turn.run.long_since)
 
 
 def _failed_turns(store: Store, room: Room, person: Person) -> Iterator[Need]:

@@ -9,7 +9,7 @@ from functools import partial
 from actors.ports import Feed
 from actors.records import Message, Record, Spending, Tally
 from actors.turn import LIVE, Decision, Turn
-from protocol.frames import Progress, Status
+from protocol.frames import Entry, Progress, Status
 
 log = logging.getLogger("turn")
 
@@ -32,6 +32,9 @@ class TurnLog:
 
     def streamed(self, room: str, subject: str, frame: Progress | Status) -> None:
         self._feed.streamed(room, subject, frame)
+
+    def worked(self, turn: Turn, entries: list[Entry]) -> None:
+        self._feed.worked(turn, entries)
 
     def committed(self, tally: Tally, records: Iterable[Record]) -> None:
         # The room may change a turn again before the round is on disk, so the log keeps a copy.

@@ -11,6 +11,7 @@ from actors.records import Card, Message, Person, Room, Task, Wording, Worktree
 from actors.room.settings import TEMPLATE
 from actors.rules.rights import people_in
 from actors.turn import Turn
+from coordinator.activity_views import Counts, counts_of
 from coordinator.store.store import Store
 from protocol.changes import Changes
 from protocol.frames import File, Kind, Mode, Usage
@@ -53,7 +54,7 @@ class MessageView(Struct):
     turn: str | None
     card: str | None
     files: list[File]
-    activity: list[str]
+    activity: list[str]  # a line for each of the first tool calls
     line: Wording | None
 
 
@@ -121,6 +122,7 @@ class TurnView(Struct):
     ended: float | None
     reply: int | None
     usage: UsageView
+    activity: Counts
     changes: Changes | None  # None unless something changed in its workspace, or no diff could be made
 
 
@@ -142,6 +144,7 @@ def turn_view(turn: Turn) -> TurnView:
         reason=story[-1].reason if story else "",
         calls=[call_view(call) for call in turn.calls],
         story=story,
+        activity=counts_of(turn),
         usage=usage_view(turn.usage),
     )
 

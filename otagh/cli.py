@@ -28,6 +28,7 @@ COMMANDS = {
         "usage",
     ],
     "review": ["diff", "undo", "merge", "worktree"],
+    "activity": ["activity"],
     "rooms": ["room", "member"],
     "needs": ["needs"],
     "deleting": ["delete"],

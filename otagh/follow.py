@@ -18,6 +18,7 @@ class _Speech:
     text: str = ""
     finished: bool = False
     printed: str | None = None
+    passage: int = 0
 
 
 class Follower:
@@ -99,7 +100,8 @@ class Follower:
             self._note(turn, progress["notice"])
         if progress["text"] and turn["state"] == "running":
             speech = self._speech(turn["id"])
-            speech.text = speech.text[: progress["offset"]] + progress["text"]
+            kept = progress["offset"] if progress["passage"] == speech.passage else 0
+            speech.text, speech.passage = speech.text[:kept] + progress["text"], progress["passage"]
 
     def _speech(self, id: str) -> _Speech:
         turn = self.turns[id]

@@ -4,11 +4,13 @@ Any frame may be lost with its connection, or arrive twice. A *run* is one deliv
 the runner gives each run exactly one outcome, and answers a repeated `Start` with that same outcome.
 """
 
+import operator
 from functools import cache
 from typing import Annotated, Any, Literal
 
 import msgpack
 import msgspec
+from msgspec.structs import astuple
 
 from protocol.changes import Changes, Job, JobResult, Place, Standing, Trouble
 from protocol.errors import TooLarge
@@ -17,8 +19,9 @@ from protocol.rules import Rule
 
 VERSION = 2
 MAX_FRAME = 8 << 20
-MAX_REPLY = 1 << 20  # bytes of UTF-8; the runner cuts a longer reply, and says so in it
-MAX_ACTIVITY = 200  # lines of tool activity kept for one turn
+MAX_REPLY = 1 << 20  # bytes of UTF-8; the runner cuts the middle out of a longer reply, and says so
+MAX_OUTLINE = 200  # tool calls that a reply lists, each in a line; its turn's activity has them all
+MAX_WARNINGS = 10  # of one run
 MAX_FILE = 100 << 20
 MAX_ATTACHMENTS = 20  # of one message
 CHUNK = 256 << 10  # bytes of a file in one frame
@@ -51,6 +54,51 @@ class Usage(Value, frozen=True):
     @property
     def tokens(self) -> int:
         return self.input + self.output + self.cache_read + self.cache_write
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(*map(operator.add, astuple(self), astuple(other)))
+
+    def beyond(self, counted: "Usage") -> "Usage":
+        """The part of this that is not in `counted`. A difference below zero counts as nothing."""
+        return Usage(*map(operator.sub, astuple(self), astuple(counted)))
+
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=10**9)]
+Seconds = Annotated[float, msgspec.Meta(ge=0, le=10**11)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class Entry(Value, frozen=True):
+    """One tool call or one passage of narration in a run's activity. All of it is masked."""
+
+    number: Count  # from 1, in the order in which they began
+    kind: Literal["text", "tool"]
+    after: Seconds  # from the start of the run
+    text: str = ""  # for a tool call, what it works on
+    is_note: bool = False  # the text is the engine's or the runner's, and not the agent's
+    tool: str = ""
+    input: str = "{}"  # as JSON
+    state: Literal["running", "ok", "failed"] = "ok"
+    output: str = ""  # its end
+    seconds: Seconds = 0.0
+    parent: Count | None = None  # the call that started the subagent which made this one
+
+
+class Totals(Value, frozen=True):
+    """A run's activity so far, in numbers."""
+
+    frames: Count = 0
+    entries: Count = 0
+    tools: Count = 0
+    failed: Count = 0
+    running: Count = 0
+
+
+class Window(Value, frozen=True):
+    """How much of a quota is used."""
+
+    used: Share = 0.0
+    resets_at: Seconds = 0.0
 
 
 class File(Value, frozen=True):
@@ -189,6 +237,13 @@ class Ack(Frame, frozen=True):
     run: str
 
 
+class Stored(Frame, frozen=True):
+    """This `Activity` frame is on the coordinator's disk, or is not wanted."""
+
+    run: str
+    frame: int
+
+
 class ToolResult(Frame, frozen=True):
     id: str
     text: str
@@ -305,32 +360,48 @@ class Began(SessionFrame, frozen=True):
 
 
 class Progress(SessionFrame, frozen=True):
-    """Streamed text. It may be dropped: `Ended` holds all of it."""
+    """Streamed text. It may be dropped: `Ended` or `Activity` holds all of it."""
 
     run: str
-    offset: int  # characters of this run's text that come before `text`
+    offset: int  # characters of this passage that come before `text`
     text: str = ""
-    activity: list[str] = []  # new lines, each a tool's name and what it works on
+    activity: list[str] = []  # new lines of the outline, each a tool's name and what it works on
     notice: str | None = None  # trouble that has not ended the turn, such as a retry; "" when it is over
+    passage: int = 0  # rises when the text so far is set aside as narration
+
+
+class Activity(SessionFrame, frozen=True):
+    """Entries that are new or have ended. Sent until `Stored` answers it, and may come in any order.
+
+    It may also come after `Ended`, because a subagent can outlive its turn.
+    """
+
+    run: str
+    entries: list[Entry]
+    totals: Totals  # `totals.frames` is this frame's number
+    usage: Usage = Usage()  # all that the run has spent so far
+    own: Own | None = None
 
 
 class Ended(SessionFrame, frozen=True):
     """A run's one outcome. Sent until it is acknowledged.
 
     A refusal's rule is session-cap, background-blocks-switch or own-chain, each followed by a `Vacancy`;
-    or memory-lost; or fails-closed, when the engine can take no consultative turn.
+    or memory-lost; or limit-waits; or fails-closed, when the engine can take no consultative turn.
     """
 
     run: str
     outcome: Outcome
     reached: bool  # the prompt got to the engine
     text: str = ""
-    activity: list[str] = []
+    activity: list[str] = []  # the outline
     rule: Rule | None = None
     reason: str = ""
     usage: Usage = Usage()
     background: bool = False  # the session still has background work or a wake-up
     own: Own | None = None
+    is_narration: bool = False  # the agent went on working after `text`, and wrote nothing more
+    warnings: list[str] = []  # what weakened the run
 
 
 class Stopped(SessionFrame, frozen=True):
@@ -376,11 +447,13 @@ class NoLongerNeedsPerson(SessionFrame, frozen=True):
 
 
 class Quota(Frame, frozen=True):
-    """A reading of the five-hour quota of the account that these projects share."""
+    """A reading of the quotas of the account that these projects share."""
 
     projects: list[str]
-    used: Annotated[float, msgspec.Meta(ge=0, le=1)]
-    resets_at: Annotated[float, msgspec.Meta(ge=0, le=10**11)]
+    used: Share  # of the five-hour quota
+    resets_at: Seconds
+    week: Window = Window()
+    spent_until: Seconds = 0.0  # the account refuses every request until then
 
 
 class Fetch(Frame, frozen=True):
@@ -466,6 +539,7 @@ ToRunner = (
     | Tune
     | CardAnswer
     | Ack
+    | Stored
     | ToolResult
     | Chunk
     | Sweep
@@ -481,7 +555,18 @@ ToRunner = (
     | Inspect
 )
 AnyReport = TurnChanged | Undone | WorktreeChanged | WorktreeNotice
-ToRoom = Began | Progress | Ended | Stopped | Vacancy | Status | ToolCall | NeedsPerson | NoLongerNeedsPerson
+ToRoom = (
+    Began
+    | Progress
+    | Activity
+    | Ended
+    | Stopped
+    | Vacancy
+    | Status
+    | ToolCall
+    | NeedsPerson
+    | NoLongerNeedsPerson
+)
 ToCoordinator = (
     ToRoom | AnyReport | JobDone | Hello | Offer | Beat | Quota | Fetch | Holdings | Inspection | Enrol
 )

@@ -5,16 +5,18 @@ import logging
 import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 
 from protocol.errors import Refusal
-from protocol.frames import BadFrame, Began, Ended, Progress, decode, encode
+from protocol.frames import Activity, BadFrame, Began, Ended, Progress, decode, encode
 from protocol.rules import Rule
+from runner.outbox import Outbox
 
 log = logging.getLogger(__name__)
 
-VERSION = 1
+VERSION = 2
 KEEP = 7 * 86400  # seconds for which an acknowledged run, or a session's epoch, is remembered
 PRUNED_AT_ONCE = 500  # runs; few enough that a Stop does not wait for their removal
 
@@ -32,6 +34,9 @@ CREATE INDEX progress_by_run ON progress (run);
 CREATE TABLE epochs (room TEXT, session TEXT, epoch INTEGER NOT NULL, at REAL NOT NULL,
     PRIMARY KEY (room, session)) WITHOUT ROWID;
 """
+ADDED_IN_VERSION_2 = """
+CREATE TABLE activity (run TEXT NOT NULL, number INTEGER NOT NULL, frame BLOB NOT NULL, UNIQUE (run, number));
+"""
 
 _BEGIN_RUN = "INSERT INTO runs (id, began) VALUES (?, ?)"
 _END_RUN = "INSERT INTO runs (id, ended) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET began = NULL, ended = ?2"
@@ -48,11 +53,12 @@ class Journal:
     leave an older journal. That is safe, because a new process fails every run that it has no record of.
     """
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, clock: Callable[[], float] = time.monotonic) -> None:
+        self._path, self._clock = path, clock
         self._open: dict[str, Began] = {}
         self._unacknowledged: dict[str, tuple[float, Ended]] = {}  # each with the time at which it ended
         self._runs_with_progress: set[str] = set()
+        self.outbox = Outbox()
         self._beginnings: dict[str, Statement] = {}  # by run; these three wait for the next commit
         self._writes: list[Statement] = []
         self._acknowledgements: dict[str, tuple[float, Ended]] = {}
@@ -75,10 +81,14 @@ class Journal:
             raise Refusal(f"{self._path} was written by a newer Otagh: upgrade this one")
         db.execute("PRAGMA journal_mode = WAL")
         if version == 0:
-            db.executescript(f"BEGIN; {SCHEMA} PRAGMA user_version = {VERSION};")
+            db.executescript(f"BEGIN; {SCHEMA} PRAGMA user_version = 1;")
             db.execute("INSERT INTO journal VALUES (?)", [os.urandom(16).hex()])
             db.commit()
+        if version < 2:
+            db.executescript(f"BEGIN; {ADDED_IN_VERSION_2} PRAGMA user_version = 2; COMMIT")
         db.execute("PRAGMA synchronous = NORMAL")
+        for key in db.execute("SELECT run, number FROM activity ORDER BY rowid"):
+            self.outbox.add(key)
         for run, began, ended in db.execute("SELECT id, began, ended FROM runs WHERE acknowledged IS NULL"):
             if ended:
                 self._unacknowledged[run] = (float("-inf"), decode(ended, Ended))
@@ -101,8 +111,17 @@ class Journal:
         self._runs_with_progress.add(progress.run)
         self._writes.append((_NOTE, (progress.run, encode(progress))))
 
+    def keep(self, activity: Activity) -> None:
+        key = (activity.run, activity.totals.frames)
+        self.outbox.add(key, self._clock())
+        self._writes.append(("REPLACE INTO activity VALUES (?, ?, ?)", (*key, encode(activity))))
+
+    def forget_activity(self, run: str, number: int) -> None:
+        if self.outbox.remove((run, number)):
+            self._writes.append(("DELETE FROM activity WHERE run = ? AND number = ?", (run, number)))
+
     def end(self, ended: Ended) -> None:
-        self._unacknowledged[ended.run] = (time.monotonic(), ended)
+        self._unacknowledged[ended.run] = (self._clock(), ended)
         self._open.pop(ended.run, None)
         self._writes.append((_END_RUN, (ended.run, encode(ended))))
         if ended.run in self._runs_with_progress:
@@ -184,8 +203,17 @@ class Journal:
         return self._unrecorded.get(run)
 
     def unacknowledged(self, older_than: float = 0) -> list[Ended]:
-        latest = time.monotonic() - older_than
+        latest = self._clock() - older_than
         return [ended for at, ended in self._unacknowledged.values() if at <= latest]
+
+    def activity_to_send_again(self, most: int, older_than: float) -> list[Activity]:
+        now, found = self._clock(), []
+        for key in self.outbox.take_due(most, now - older_than, now):
+            rows = self._db.execute("SELECT frame FROM activity WHERE run = ? AND number = ?", key).fetchall()
+            found += [decode(frame, Activity) for (frame,) in rows]
+            if not rows and not self._writes:  # the disk was full
+                self.outbox.remove(key)
+        return found
 
     def outcome(self, run: str) -> Ended | None:
         if entry := self._unacknowledged.get(run) or self._acknowledgements.get(run):
@@ -214,7 +242,7 @@ class Journal:
                 began.run,
                 "failed",
                 reached=True,
-                text="".join(progress.text for progress in noted),
+                text=_last_passage(noted),
                 activity=[line for progress in noted for line in progress.activity],
                 rule=Rule.NO_RERUN,
                 reason=reason,
@@ -227,9 +255,17 @@ class Journal:
 
 def _up_to_first_gap(noted: Iterable[Progress]) -> Iterator[Progress]:
     """A full disk may have left a portion out, and text that is joined across a gap says something else."""
-    length = 0
+    passage = length = 0
     for progress in noted:
+        if progress.passage != passage:
+            passage, length = progress.passage, 0
         if progress.offset != length:
             return
         length += len(progress.text)
         yield progress
+
+
+def _last_passage(noted: list[Progress]) -> str:
+    passages = groupby(noted, lambda progress: progress.passage)
+    texts = ["".join(progress.text for progress in portions) for _, portions in passages]
+    return next((text for text in reversed(texts) if text.strip()), "")

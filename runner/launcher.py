@@ -193,7 +193,7 @@ class Launcher:
     def repeat_quotas(self) -> None:
         """An engine reports its quota only when it changes."""
         for account, reading in self._readings.copy().items():
-            if reading.resets_at > time.time():
+            if max(reading.resets_at, reading.week.resets_at, reading.spent_until) > time.time():
                 self._report(account, reading)
 
     def _report(self, account: Account, reading: QuotaRead) -> None:
@@ -201,7 +201,7 @@ class Launcher:
         if sharing := [
             name for name, p in projects if _account(p.engine, self.vault.latest(name)) == account
         ]:
-            self._send(Quota(sharing, reading.used, reading.resets_at))
+            self._send(Quota(sharing, reading.used, reading.resets_at, reading.week, reading.spent_until))
 
 
 def _account(engine: str, secrets: dict[str, str]) -> Account:

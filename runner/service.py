@@ -38,6 +38,7 @@ from runner.workspaces.service import Workspaces
 
 log = logging.getLogger(__name__)
 
+ACTIVITY_AT_ONCE = 16  # frames of a backlog that are on their way
 DRAIN = 10.0  # seconds for every session to close
 ENROLMENT = 5.0  # seconds to wait for a coordinator on this home to enrol its runner
 PRUNE = 3600.0  # seconds between prunings of the journal
@@ -203,6 +204,9 @@ class Runner:
                 self._route(frame)
             case frames.Ack():
                 self.journal.acknowledge(frame.run)
+            case frames.Stored():
+                self.journal.forget_activity(frame.run, frame.frame)
+                self._send_activity_again(1)
             case frames.ToolResult() if caller_of(frame) in self._actors.running("session"):
                 self._actors.tell(caller_of(frame), frame)
             case frames.Chunk():
@@ -235,6 +239,12 @@ class Runner:
         self.workspaces.outbox.resend()
         for ended in self.journal.unacknowledged(older_than=BEAT):
             self._link.send(ended)
+        self._send_activity_again(ACTIVITY_AT_ONCE)
+
+    def _send_activity_again(self, most: int) -> None:
+        """Each acknowledgement lets one more frame go, so that a long backlog cannot flood the link."""
+        for activity in self.journal.activity_to_send_again(most, older_than=BEAT):
+            self._link.send(activity)
 
     def _inspect(self, asked: frames.Inspect) -> None:
         """It looks at every process of the machine, which is too slow for the loop."""
@@ -269,6 +279,8 @@ class Runner:
             self._tell_sessions(Shutdown())  # it cannot stop work that it has never heard of
         self._restored, self.pace = welcome.restored, frames.QUICKEST_PACE
         self.workspaces.outbox.resend(older_than=0)
+        self.journal.outbox.make_all_due()
+        self._send_activity_again(ACTIVITY_AT_ONCE)
         # First, so that `Ended` goes before `Stopped`.
         for ended in self.journal.unacknowledged():
             self._link.send(ended)

@@ -76,6 +76,7 @@ class RoomActor(Actor):
         }
         self._frames: Handlers = {
             frames.Began: parts.running.hear_began,
+            frames.Activity: parts.activity.hear,
             frames.Ended: parts.running.hear_ended,
             frames.Vacancy: parts.running.hear_vacancy,
             frames.Stopped: parts.stop_orders.confirm,
@@ -115,6 +116,8 @@ class RoomActor(Actor):
                 raise NotFound("there is no room {room}", code="no-room", room=self.address.name)
             case commands.FromRunner(runner, frames.Ended(run=run)):
                 self._ports.link.send(runner, frames.Ack(run))
+            case commands.FromRunner(runner, frames.Activity(run=run, totals=totals)):
+                self._ports.link.send(runner, frames.Stored(run, totals.frames))
             case GrantResult() | Recount():
                 reset_grantors(self.world, self.address.name, self.world.tell)
 

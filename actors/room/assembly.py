@@ -2,6 +2,7 @@
 
 from actors.actor import World
 from actors.ports import Ports
+from actors.room.activity import Activity
 from actors.room.asking import Asking
 from actors.room.background import BackgroundTurns
 from actors.room.budget import Budget
@@ -70,6 +71,7 @@ class RoomParts:
         self.background = background = BackgroundTurns(
             work, settings, members, steps, budget, turns, stopping
         )
+        self.activity = activity = Activity(work, transcript, members, budget, turns, stopping, background)
         self.starting = starting = Starting(
             work, settings, transcript, members, steps, stop_orders, turns, queue, deciding, prompts
         )
@@ -79,7 +81,7 @@ class RoomParts:
             transcript,
             members,
             steps,
-            budget,
+            activity,
             drafts,
             turns,
             queue,
@@ -102,6 +104,7 @@ class RoomParts:
             stopping,
             background,
             tasks,
+            activity,
         )
         self.deleting = Deleting(
             work, settings, transcript, members, turns, queue, cards, deciding, stopping, managing, reviewing

@@ -3,7 +3,7 @@
 from actors.records import Spending
 from actors.room.settings import Settings
 from actors.room.work import UnitOfWork
-from actors.rules.brakes import Spent, day_of, spending_brakes
+from actors.rules.brakes import Spent, day_of, is_budget_spent, spending_brakes
 from protocol.frames import Usage
 from protocol.rules import Rule
 
@@ -16,9 +16,14 @@ class Budget:
         for spending in work.store.spending(work.room, self._spent.day):
             self._add_to_today(spending.usage)
 
-    def spend(self, handle: str, usage: Usage) -> None:
+    def spend(self, handle: str, usage: Usage, turns: int) -> None:
         self._add_to_today(usage)
-        self._work.save(Spending(room=self._work.room, member=handle, day=self._spent.day, usage=usage))
+        day = self._spent.day
+        self._work.save(Spending(room=self._work.room, member=handle, day=day, usage=usage, turns=turns))
+
+    @property
+    def is_spent(self) -> bool:
+        return is_budget_spent(self._settings.current, self._spent, self._work.now)
 
     def brakes_on(self, project: str) -> list[Rule]:
         projects = self._work.directory.projects

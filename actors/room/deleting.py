@@ -121,6 +121,8 @@ class Deleting:
         if answered and (card := self.cards.find(str(answered))):
             self.cards.note_answers(card, [])
         if message.turn and (told_of := self.turns.stored(message.turn)):
+            if told_of.ended and told_of.reply in (None, message.seq):
+                self.turns.delete_activity(told_of)
             if message.kind == "system" and told_of.ended:
                 self.turns.erase_engines_words(told_of)
             elif message.kind == "terminal" and not self.settings.kind.keeps_session:

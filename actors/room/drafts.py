@@ -12,6 +12,7 @@ class _Draft:
 
     def __init__(self, first: Progress) -> None:
         self._first = first
+        self._passage = first.passage
         self._pieces: list[str] = []
         self._shown_length = 0
         self._streamed_length = 0  # greater than what is shown if frames were lost; `Ended` has it all
@@ -20,6 +21,11 @@ class _Draft:
 
     def add(self, frame: Progress) -> Progress:
         """Returns the frame as watchers get it: without text that they have, and with no gap before it."""
+        if frame.passage < self._passage:
+            return replace(frame, offset=self._shown_length, text="", passage=self._passage)
+        if frame.passage > self._passage:  # the earlier text is now in the turn's activity
+            self._passage, self._pieces = frame.passage, []
+            self._shown_length = self._streamed_length = 0
         offset = self._shown_length
         text = frame.text[max(0, self._streamed_length - frame.offset) :]
         if text:
@@ -28,7 +34,7 @@ class _Draft:
                 self._pieces.append(text)
                 self._shown_length += len(text)
         if frame.activity:
-            self._activity += frame.activity[: frames.MAX_ACTIVITY - len(self._activity)]
+            self._activity += frame.activity[: frames.MAX_OUTLINE - len(self._activity)]
         if frame.notice is not None:
             self._notice = frame.notice
         if offset == frame.offset and len(text) == len(frame.text):
@@ -39,7 +45,8 @@ class _Draft:
         text = "".join(self._pieces)
         self._pieces = [text]
         lost = self._streamed_length - self._shown_length
-        return replace(self._first, offset=lost, text=text, activity=[*self._activity], notice=self._notice)
+        rest = {"activity": [*self._activity], "notice": self._notice, "passage": self._passage}
+        return replace(self._first, offset=lost, text=text, **rest)
 
 
 class Drafts:

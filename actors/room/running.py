@@ -7,9 +7,9 @@ from actors.deletions import is_deleted
 from actors.ids import turn_of_run
 from actors.lines import because, line, reason, wording_of
 from actors.records import Reason
+from actors.room.activity import Activity
 from actors.room.asking import Asking
 from actors.room.background import BackgroundTurns
-from actors.room.budget import Budget
 from actors.room.deciding import Deciding
 from actors.room.drafts import Drafts
 from actors.room.members import Members
@@ -30,6 +30,8 @@ from protocol.rules import Rule
 
 _MASKED_MENTION = re.compile(rf"(?<!\S)@{re.escape(HIDDEN)}")
 
+LIMIT_RETRY_SECONDS = 30  # before a refused turn is tried again, if the room knows of no reset to wait for
+
 # The refusals that a runner follows with a `Vacancy`: the phase in which the turn waits, and its wording.
 _WAITS = {
     Rule.SESSION_CAP: (Phase.WAITING_FOR_SESSION, "wait-session"),
@@ -45,7 +47,7 @@ class Running:
     transcript: Transcript
     members: Members
     steps: Steps
-    budget: Budget
+    activity: Activity
     drafts: Drafts
     turns: Turns
     queue: Queue
@@ -111,7 +113,9 @@ class Running:
             self.stopping.fail(turn, Reason(Rule.NEEDS_RUNNER, wording_of(trouble)))
         else:
             rule = frame.rule or Rule.NOTHING_SILENT
-            self.stopping.fail(turn, reason(rule, "engine", reason=frame.reason or frame.outcome))
+            may_stick = rule == Rule.FRESH_START and self.settings.kind.keeps_session
+            key = "engine-may-stick" if may_stick else "engine"
+            self.stopping.fail(turn, reason(rule, key, reason=frame.reason or frame.outcome))
             # An engine that was updated can turn out to have no proven boundary only as it starts.
             if rule == Rule.FAILS_CLOSED and turn.mode == "consultative" and not frame.reached:
                 self.deciding.offer_go(turn)
@@ -133,6 +137,9 @@ class Running:
             why = reason(refusal.rule, key, work=refusal.reason)
         else:
             phase, why = Phase.QUEUED, reason(refusal.rule or Rule.ONCE, "again")
+        known_limit_ends = self.work.directory.projects[turn.project].limit_spent_until
+        if refusal.rule == Rule.LIMIT_WAITS and known_limit_ends <= self.work.now:  # two clocks may differ
+            self.turns.note_spent_limit(turn, self.work.now + LIMIT_RETRY_SECONDS)
         self.queue.judge_again(turn)
         self.turns.take_back_refused(turn, Phase.QUEUED if run.may_miss_vacancy else phase, why)
         if refusal.rule == Rule.MEMORY_LOST:
@@ -150,16 +157,22 @@ class Running:
     def _record_outcome(self, turn: Turn, frame: frames.Ended, may_call: bool) -> None:
         may_have_forgotten = frame.rule == Rule.ONCE or self._runner_has_restarted(turn)
         reached = frame.reached or (turn.current_run.reached_engine and may_have_forgotten)
-        self.turns.note_outcome(turn, reached, frame.usage)
+        self.turns.note_outcome(turn, reached)
         has_output = bool(frame.text or frame.activity)
         self.members.mark_prompt_seen(turn, frame.reached and (frame.outcome != "failed" or has_output))
         if frame.reached:
-            self.budget.spend(turn.member, frame.usage)
+            self.activity.count_usage(turn, frame.usage, has_ended=True)
             if member := self.members.who_ran(turn):
                 self.members.note_background_work(member, frame.background)
+        for warning in frame.warnings[: frames.MAX_WARNINGS]:
+            said = line("turn-weakened", member=turn.member, reason=warning)
+            self.transcript.announce(said, turn=turn.id, chain=turn.lead.chain)
         text = frame.text.strip("\n") if frame.text.strip() else ""
         if (text or frame.activity) and not self._is_deleted_task(turn):
             reach = self._whom_reply_calls(turn, text) if may_call else Reach([], [], [])
+            if frame.is_narration and reach and reach.recipients:
+                self.transcript.announce(line("narration-calls-nobody", member=turn.member), turn=turn.id)
+                reach = Reach([], [], [])
             self._post_reply(turn, text, frame.activity, reach, may_call)
 
     def _is_deleted_task(self, turn: Turn) -> bool:
@@ -199,7 +212,7 @@ class Running:
             turn=turn.id,
             reply_to=questions[-1] if questions else None,
             recipients=recipients,
-            activity=activity[: frames.MAX_ACTIVITY],
+            activity=activity[: frames.MAX_OUTLINE],
         )
         self.turns.note_reply(turn, reply.seq)
         if not reach:

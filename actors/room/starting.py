@@ -16,7 +16,7 @@ from actors.room.stop_orders import StopOrders
 from actors.room.transcript import Transcript
 from actors.room.turns import Turns
 from actors.room.work import UnitOfWork
-from actors.rules.brakes import still_awaited
+from actors.rules.brakes import limit_ends, moment_in_utc, still_awaited
 from actors.run import GrantRequest, Run
 from actors.turn import WAITING_ON_WORKSPACE, Phase, Turn, Verdict
 from actors.workspace import LeaveLine, WorkspaceFree
@@ -130,6 +130,8 @@ class Starting:
             return reason(Rule.AFTER_STOP, "wait-stop")
         if earlier:
             return _BEHIND_EARLIER_TURN
+        if (until := limit_ends(turn, directory.projects[turn.project])) > self.work.now:
+            return reason(Rule.LIMIT_WAITS, "wait-limit", until=moment_in_utc(until), until_at=int(until))
         if turn.member == self.settings.current.moderator:
             others = [*self.turns.queued.values(), *self.turns.running.values()]
             if awaited := still_awaited(turn, others, self.work.now):

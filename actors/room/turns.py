@@ -7,7 +7,7 @@ from actors.chain import Quiet, TakePlaceBack
 from actors.grants import CHAIN, WORKSPACE, Release
 from actors.ids import ChainId, RunId, turn_of_run
 from actors.lines import line
-from actors.records import Reason
+from actors.records import ActivityOfTurn, Reason
 from actors.room.drafts import Drafts
 from actors.room.work import UnitOfWork
 from actors.rules.resting import working_chains
@@ -15,7 +15,7 @@ from actors.run import Ask, GrantRequest, Run
 from actors.turn import TURNED_AWAY, Phase, Turn, Verdict
 from actors.workspace import JoinLine, LeaveLine, Occupy
 from protocol.changes import Changes
-from protocol.frames import Usage
+from protocol.frames import Totals, Usage
 
 
 def _age(turn: Turn) -> tuple[float, str]:
@@ -219,10 +219,25 @@ class Turns:
         turn.current_run.cards[request_id] = card
         self._work.save(turn)
 
-    def note_outcome(self, turn: Turn, reached_engine: bool, usage: Usage) -> None:
+    def note_outcome(self, turn: Turn, reached_engine: bool) -> None:
         turn.current_run.reached_engine = reached_engine
-        if reached_engine:
-            turn.current_run.usage = usage
+        self._work.save(turn)
+
+    def add_usage(self, turn: Turn, usage: Usage) -> None:
+        turn.current_run.usage += usage
+        self._work.save(turn)
+
+    def note_totals(self, turn: Turn, totals: Totals) -> None:
+        """While the turn runs, watchers get its totals with its activity."""
+        turn.current_run.totals = totals
+        (self._work.save if turn.ended else self._work.save_unannounced)(turn)
+
+    def note_long_run(self, turn: Turn) -> None:
+        turn.current_run.long_since = self._work.now
+        self._work.save(turn)
+
+    def note_spent_limit(self, turn: Turn, until: float) -> None:
+        turn.limit_spent_until = until
         self._work.save(turn)
 
     def note_changes(self, turn: Turn, changes: Changes | None) -> None:
@@ -254,6 +269,8 @@ class Turns:
         self._release(run.id, turn.lead.chain, run.workspace, started)
 
     def take_back_refused(self, turn: Turn, phase: Phase, reason: Reason) -> None:
+        if turn.current_run.totals.entries:  # only notes, whose numbers the next run will use again
+            self._work.drop(ActivityOfTurn(turn=turn.id))
         turn.run = None
         self.move(turn, phase, reason)
 
@@ -277,10 +294,17 @@ class Turns:
     def erase_engines_words(self, turn: Turn) -> None:
         """An engine's reason for failing is kept in the turn's story, as well as in a system line."""
         turn.story = [
-            replace(decision, line=line("reason-deleted")) if decision.line.key == "engine" else decision
+            replace(decision, line=line("reason-deleted")) if "reason" in decision.line.args else decision
             for decision in turn.story
         ]
         self._work.save(turn)
+
+    def delete_activity(self, turn: Turn) -> None:
+        """What a subagent of the turn does later is not kept either."""
+        if turn.run:
+            turn.run.totals, turn.run.activity_is_deleted = Totals(), True
+            self._work.drop(ActivityOfTurn(turn=turn.id))
+            self._work.save(turn)
 
     def mark_retried(self, turn: Turn) -> None:
         turn.retried = True

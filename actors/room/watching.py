@@ -8,6 +8,7 @@ from actors.actor import Address
 from actors.grants import CHAIN, WORKSPACE, Recount, Reset, reset_grantors
 from actors.kinds import task_queue_of
 from actors.lines import line, reason
+from actors.room.activity import Activity
 from actors.room.background import BackgroundTurns
 from actors.room.cards import Cards
 from actors.room.commands import Recheck, RunnerBack
@@ -21,7 +22,7 @@ from actors.room.tasks import Tasks
 from actors.room.transcript import Transcript
 from actors.room.turns import Turns
 from actors.room.work import UnitOfWork
-from actors.rules.brakes import gather_ends
+from actors.rules.brakes import gather_ends, limit_ends
 from actors.turn import Phase, Turn
 from protocol import frames
 from protocol.rules import Rule
@@ -45,6 +46,7 @@ class Watching:
     stopping: Stopping
     background: BackgroundTurns
     tasks: Tasks
+    activity: Activity
 
     # Actors that were rebuilt
 
@@ -136,16 +138,20 @@ class Watching:
 
     def next_deadline(self) -> float:
         """Every deadline is worked out from what is on disk, so none is lost in a restart."""
-        deadlines = [at for at, _ in self._times_to_cut_off()]
+        deadlines = [at for at, _ in self._times_to_cut_off()] + self.activity.times_to_call_long()
         for turn in self.turns.queued.values():
             if turn.rule == Rule.GATHER and gather_ends(turn) > self.work.now:
                 deadlines.append(gather_ends(turn))
+            elif turn.rule == Rule.LIMIT_WAITS:
+                until = limit_ends(turn, self.work.directory.projects[turn.project])
+                deadlines += [until] if until > self.work.now else []
         if self.cards.pending:
             deadlines += [at for at, _ in islice(self.cards.expiries(), 1)]
         return min(deadlines) if deadlines else math.inf
 
     def act_on_deadlines(self) -> None:
         self.deciding.expire_overdue_cards()
+        self.activity.mark_long_turns()
         for at, turn in self._times_to_cut_off():
             if at <= self.work.now:
                 runner = turn.current_run.runner

@@ -32,13 +32,28 @@ def _date_of_day(days_since_1970: int) -> str:
 
 def spending_brakes(room: Room, project: Project, spent: Spent, now: float) -> list[Rule]:
     brakes = []
-    if project.quota_used > QUOTA_BRAKE and now < project.quota_resets_at:
+    week = project.weekly_quota
+    past_five_hours = project.quota_used > QUOTA_BRAKE and now < project.quota_resets_at
+    if past_five_hours or (week.used > QUOTA_BRAKE and now < week.resets_at):
         brakes.append(Rule.QUOTA_BRAKE)
-    past_tokens = room.budget_tokens is not None and spent.tokens >= room.budget_tokens
-    past_cost = room.budget_cost is not None and spent.cost >= room.budget_cost
-    if (past_tokens or past_cost) and spent.day == day_of(now):
+    if is_budget_spent(room, spent, now):
         brakes.append(Rule.BUDGET_BRAKE)
     return brakes
+
+
+def is_budget_spent(room: Room, spent: Spent, now: float) -> bool:
+    past_tokens = room.budget_tokens is not None and spent.tokens >= room.budget_tokens
+    past_cost = room.budget_cost is not None and spent.cost >= room.budget_cost
+    return (past_tokens or past_cost) and spent.day == day_of(now)
+
+
+def limit_ends(turn: Turn, project: Project) -> float:
+    """Until then the account of the turn's engine would refuse it (limit-waits)."""
+    return max(project.limit_spent_until, turn.limit_spent_until)
+
+
+def moment_in_utc(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 
 def call_brake(call: Call, room: Room, spending: list[Rule]) -> Rule | None:

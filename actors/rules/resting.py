@@ -6,12 +6,14 @@ from actors.ids import ChainId
 from actors.turn import Turn
 from protocol.rules import Rule
 
+# These waits end by a person's act, a runner's return, or the reset of an account's limit.
 _ENDED_ONLY_FROM_OUTSIDE = (
     Rule.RUNNER_OFFLINE,
     Rule.NEEDS_RUNNER,
     Rule.QUESTION,
     Rule.TAKEOVER,
-)  # by a person, or a runner's return
+    Rule.LIMIT_WAITS,
+)
 _WAITS_FOR_ANOTHER_TURN = (Rule.ASK, Rule.GATHER, Rule.CALLS_MERGE)
 
 

@@ -154,7 +154,7 @@ class Session(Actor):
                 start.run, Ending("refused", Rule.OWN_CHAIN, "the session is starting another turn")
             )
             return
-        waiting = self._waiting = WaitingRun(start)
+        waiting = self._waiting = WaitingRun(start, self.world.now())
         try:
             self._runs.mask, waiting.setup = self._ports.engines.prepare(start)
         except Unconfined as refusal:

@@ -11,7 +11,7 @@ from actors.ids import SessionKey
 from actors.session.mask import Mask
 from actors.session.places import Places
 from protocol.errors import Refusal
-from protocol.frames import Began, Ended, File, Progress, Start, ToRoom
+from protocol.frames import Activity, Began, Ended, File, Progress, Start, ToRoom
 
 
 def address_of(room: str, session: str) -> Address:
@@ -34,6 +34,9 @@ class Journal(Protocol):
         """Asked right after the commit. None means that the run's beginning is on disk."""
 
     def note(self, progress: Progress) -> None: ...
+
+    def keep(self, activity: Activity) -> None:
+        """From here on, the runner sends it again until it is acknowledged."""
 
     def end(self, ended: Ended) -> None:
         """From here on, the runner sends it again until it is acknowledged."""

@@ -54,6 +54,7 @@ class EngineProcess:
         self._at_work: dict[str, Run] = {}  # by the engine's ids, which differ from ours when a task wakes
         self._ending: Ending | None = None  # of every open run, once the session is ending the process
         self._tuning = (start.model, start.effort)
+        self._has_failed_a_run = False
         self._may_wake_until = 0.0
         self._close_at = 0.0  # while it is being interrupted
         self.engine = engines.start(self.launch, self.setup, self._gather)
@@ -75,15 +76,18 @@ class EngineProcess:
         return launch.mode == start.mode and launch.project == start.project and launch.kind == start.kind
 
     def is_up_to_date_for(self, waiting: WaitingRun) -> bool:
+        """A failure may stick to a process, as an expired login does, so the next turn gets a new one."""
+        if self._has_failed_a_run:
+            return False
         launch, start = self.launch, waiting.start
         return launch.brief == start.brief and launch.handle == start.handle and self.setup == waiting.setup
 
     # What the session does with it
 
     def begin_run(self, waiting: WaitingRun) -> None:
-        run = self._at_work[waiting.start.run] = self._runs.begin(waiting.start.run)
+        run = self._at_work[waiting.start.run] = self._runs.begin(waiting.start.run, waiting.accepted_at)
         for note in waiting.notes_on_lost_files:
-            run.reply.use(self._runs.mask, note)
+            run.record(engine.Warned(run.id, note), self._runs.mask, self._world.now())
         self._change("work")
         self._world.after_commit(partial(self._send_prompt, run, waiting))
 
@@ -160,7 +164,7 @@ class EngineProcess:
             self.tune(waiting.start.model, waiting.start.effort)
             self.engine.send(run.id, waiting.prompt)
             run.reached_engine = True
-            if run.reply.fresh:  # the notes on lost files can now be streamed
+            if run.activity.fresh:  # the notes on lost files can now be streamed
                 self._world.tell(self._session, Alarm())
 
     def _confirm_record(self, run: Run) -> bool:
@@ -191,8 +195,6 @@ class EngineProcess:
                 run.reply.write(event.text)
             case engine.Finished() if run := self._at_work.pop(event.run, None):
                 self._hear_finished(run, event)
-            case engine.Used() if run := self._at_work.get(event.run):
-                run.reply.use(self._runs.mask, event.line)
             case engine.Troubled() if run := self._at_work.get(event.run):
                 run.reply.trouble(self._runs.mask, event.notice)
             case engine.Ready():
@@ -212,27 +214,39 @@ class EngineProcess:
                 died = Ending("failed", event.rule or Rule.NO_RERUN, event.reason or "the engine exited")
                 for run in list(self._runs.open.values()):
                     self._end_run(run, self._ending or died)
+                self._runs.end_subagents()
                 self.background = []
                 self._change("exit")
+            case _ if isinstance(event, engine.Worked) and (run := self._run_known_as(event.run)):
+                run.record(event, self._runs.mask, self._world.now())
+
+    def _run_known_as(self, id: str) -> Run | None:
+        """A task's one run takes all that its engine does, even between the engine's turns."""
+        if self.is_task:
+            return next(iter(self._runs.open.values()), None)
+        return self._at_work.get(id) or self._runs.with_subagents.get(id)
 
     def _hear_finished(self, run: Run, event: engine.Finished) -> None:
-        run.spend(event.usage)
+        run.activity.spend(event.usage)
+        self._has_failed_a_run |= event.outcome == "failed"
         self.last_worked_at = self._world.now()
         if self._ending:
             self._end_run(run, self._ending)
         elif not self.is_task:
-            self._end_run(run, Ending(event.outcome, None, event.reason), bool(self.background))
+            self._end_run(run, Ending(event.outcome, event.rule, event.reason), bool(self.background))
         elif event.outcome != "done":
-            self._end_run(run, Ending(event.outcome, None, event.reason))
+            self._end_run(run, Ending(event.outcome, event.rule, event.reason))
 
     def _hear_woke(self, id: str) -> None:
         self._may_wake_until = 0.0
         if not self.is_task:
-            run = self._at_work[id] = self._runs.begin(id, Own(self.launch.mode, self.epoch))
+            run = self._at_work[id] = self._runs.begin(
+                id, self._world.now(), Own(self.launch.mode, self.epoch)
+            )
             self._runs.announce(run)
             self._world.after_commit(partial(self._confirm_record, run))
         elif task := next(iter(self._runs.open.values()), None):  # a task has no room in which to wake
-            task.reply.write("\n\n")
+            task.record(engine.SetAside(id), self._runs.mask, self._world.now())
             self._at_work[id] = task
 
     def _hear_background(self, work: list[str]) -> None:

@@ -1,16 +1,17 @@
 """A session's open runs, as the room sees them: each begins, streams, uses tools, and gets one outcome."""
 
-from msgspec.structs import astuple
-
+from actors import engine
 from actors.actor import Address, World
-from actors.engine import NO_USAGE, AskedPerson
+from actors.engine import AskedPerson
 from actors.ids import SessionKey, session_of_tool_call, tool_call_id
+from actors.session.activity import ActivityLog
 from actors.session.endings import SESSION_FAILED, Ending
 from actors.session.mask import Mask
 from actors.session.ports import Ports, UseTool, address_of
 from actors.session.questions import fit_for_room
 from actors.session.reply import Reply, brief_line
 from protocol.frames import (
+    MAX_WARNINGS,
     Began,
     Ended,
     NeedsPerson,
@@ -19,7 +20,6 @@ from protocol.frames import (
     Progress,
     ToolCall,
     ToolResult,
-    Usage,
 )
 from protocol.tools import HISTORY_TOOLS
 
@@ -35,12 +35,14 @@ def caller_of(result: ToolResult) -> Address:
 class Run:
     """A run that is in the journal, and is therefore never started again (no-rerun)."""
 
-    def __init__(self, began: Began) -> None:
+    def __init__(self, began: Began, started: float) -> None:
         self.began = began
         self.id = began.run
         self.reached_engine = began.own is not None  # a prompt is sent only after the journal's commit
         self.reply = Reply()
-        self.usage = NO_USAGE
+        self.activity = ActivityLog(began, started)
+        self.lines_streamed = 0  # of the activity's outline
+        self.warnings: list[str] = []
         self.tool_calls: dict[str, tuple[ToolCall, UseTool]] = {}  # those that the room has not answered
         self.requests: dict[
             str, NeedsPerson | NoLongerNeedsPerson
@@ -48,10 +50,26 @@ class Run:
         self.next_portion_at = 0.0
         self.announce_at: float | None = None  # when `Began` is due, until it has been sent
 
-    def spend(self, usage: Usage) -> None:
-        if self.usage is not NO_USAGE:
-            usage = Usage(*(a + b for a, b in zip(astuple(self.usage), astuple(usage), strict=True)))
-        self.usage = usage
+    @property
+    def has_news(self) -> bool:
+        return self.reply.fresh or self.activity.fresh
+
+    def record(self, event: engine.Worked, mask: Mask, now: float) -> None:
+        match event:
+            case engine.ToolBegan():
+                self.activity.begin_tool(mask, event, now)
+            case engine.ToolEnded():
+                self.activity.end_tool(mask, event, now)
+            case engine.Spent():
+                self.activity.spend(event.usage)
+            case engine.SetAside():
+                if narration := self.reply.set_aside(mask):
+                    self.activity.narrate(narration, now)
+            case engine.Noted():
+                self.activity.note(mask, event.text, now)
+            case engine.Warned() if len(self.warnings) < MAX_WARNINGS:
+                self.activity.note(mask, event.warning, now)
+                self.warnings.append(brief_line(mask, event.warning))
 
     def fail_tool_calls(self) -> None:
         while self.tool_calls:
@@ -63,13 +81,14 @@ class Runs:
     def __init__(self, world: World, ports: Ports, room: str, session: str) -> None:
         self.mask = Mask()
         self.open: dict[str, Run] = {}
+        self.with_subagents: dict[str, Run] = {}  # these have ended, and their subagents work on
         self._world = world
         self._link = ports.link
         self._journal = ports.journal
         self._key = SessionKey(room, session)
 
-    def begin(self, id: str, own: Own | None = None) -> Run:
-        run = self.open[id] = Run(Began(*self._key, id, own))
+    def begin(self, id: str, started: float, own: Own | None = None) -> Run:
+        run = self.open[id] = Run(Began(*self._key, id, own), started)
         self._journal.begin(run.began)
         run.announce_at = self._world.now() + ANNOUNCE_AFTER
         return run
@@ -83,23 +102,38 @@ class Runs:
         self._link.send(run.began)
 
     def end(self, run: Run, ending: Ending, background: bool = False) -> None:
+        if background and ending.outcome == "done" and run.activity.has_running_calls:
+            self.with_subagents[run.id] = run
+        else:
+            run.activity.end_running_calls(self._world.now())
+        self._send_activity(run)
+        text, is_narration = run.reply.finish(self.mask, whole=ending.outcome == "done")
         ended = Ended(
             *self._key,
             run.id,
             ending.outcome,
-            reached=run.reached_engine,
-            text=run.reply.finish(self.mask, whole=ending.outcome == "done"),
-            activity=run.reply.activity,
+            reached=run.reached_engine and ending.outcome != "refused",
+            text=text,
+            activity=run.activity.outline,
             rule=ending.rule,
             reason=ending.reason and brief_line(self.mask, ending.reason),
-            usage=run.usage,
+            usage=run.activity.usage,
             background=background,
             own=run.began.own,
+            is_narration=is_narration,
+            warnings=run.warnings,
         )
         self._journal.end(ended)
         self._link.send(ended)
         del self.open[run.id]
         run.fail_tool_calls()
+
+    def end_subagents(self) -> None:
+        """Their process has gone, so their calls will get no result."""
+        while self.with_subagents:
+            _, run = self.with_subagents.popitem()
+            run.activity.end_running_calls(self._world.now())
+            self._send_activity(run)
 
     def decline(self, id: str, ending: Ending, background: bool = False, tell_room: bool = True) -> None:
         """Give an outcome to a run that has not begun here."""
@@ -132,33 +166,51 @@ class Runs:
         return ended is not None
 
     def stream(self, now: float) -> list[float]:
-        """Send the portions of text that are due, and return the times at which the others will be."""
+        """Send the text and the activity that are due, and return the times at which the others will be."""
         later = []
         for run in self.open.values():
             if run.announce_at is not None:
-                if run.reached_engine and (run.reply.fresh or now >= run.announce_at):
+                if run.reached_engine and (run.has_news or now >= run.announce_at):
                     self.announce(run)
                 else:
                     later.append(run.announce_at)
-            if not (run.reply.fresh and run.reached_engine):
+            if not (run.reached_engine and run.has_news):
                 continue
             if now < run.next_portion_at:
                 later.append(run.next_portion_at)
                 continue
-            offset, text, activity = run.reply.portion(self.mask)
-            progress = Progress(*self._key, run.id, offset, text, activity, run.reply.notice)
             run.next_portion_at = now + self._link.pace
+            self._send_activity(run)
+            self._send_progress(run)
+        for run in list(self.with_subagents.values()):
+            self._send_activity(run)
+            if not run.activity.has_running_calls:
+                del self.with_subagents[run.id]
+        return later
+
+    def _send_activity(self, run: Run) -> None:
+        if run.activity.fresh:
+            for frame in run.activity.take_frames():
+                self._journal.keep(frame)
+                self._link.send(frame)
+
+    def _send_progress(self, run: Run) -> None:
+        reply, lines = run.reply, run.activity.outline[run.lines_streamed :]
+        if reply.fresh or lines:
+            reply.fresh, run.lines_streamed = False, len(run.activity.outline)
+            offset, text = reply.passage.portion(self.mask)
+            progress = Progress(*self._key, run.id, offset, text, lines, reply.notice, reply.passage_number)
             self._journal.note(progress)
             self._link.send(progress)
-        return later
 
     def repeat(self) -> None:
         """Send again all that the room must know of the open runs."""
         for run in self.open.values():
             if run.reached_engine:
                 self.announce(run)
-            if (text := run.reply.text) or run.reply.notice:
-                self._link.send(Progress(*self._key, run.id, 0, text, notice=run.reply.notice))
+            reply = run.reply
+            if (text := reply.passage.streamed) or reply.notice or reply.passage_number:
+                self._link.send(Progress(*self._key, run.id, 0, text, [], reply.notice, reply.passage_number))
             for call, _ in run.tool_calls.values():
                 self._link.send(call)
             for request in run.requests.values():

@@ -8,8 +8,9 @@ from protocol.frames import Start
 
 
 class WaitingRun:
-    def __init__(self, start: Start) -> None:
+    def __init__(self, start: Start, now: float) -> None:
         self.start = start
+        self.accepted_at = now
         self.setup: Any = None
         self.prompt = None if start.files else start.prompt  # None until the files have landed
         self.notes_on_lost_files: list[str] = []  # shown with the turn's activity

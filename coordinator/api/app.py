@@ -14,6 +14,7 @@ from starlette.responses import Response
 
 # Importing a module of handlers is what puts its routes in the table.
 from coordinator.api import (  # noqa: F401
+    activity,
     channels,
     deleting,
     diffs,

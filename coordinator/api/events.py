@@ -36,7 +36,7 @@ class Since(Struct):
 
 @route("GET", "/api/rooms/{room}/events", Access.PERSON)
 async def follow(visit: Visit, query: Since) -> Response:
-    """Events `update`, `progress` and `status`, from a cursor or from now; `reset` and `gone` end it."""
+    """Events `update`, `progress`, `activity` and `status`, from a cursor or now, until `reset` or `gone`."""
     try:
         since = msgspec.convert(visit.request.headers.get("last-event-id", query.since), CursorText | None)
     except msgspec.ValidationError:

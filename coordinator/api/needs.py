@@ -7,7 +7,7 @@ from msgspec import Struct
 from coordinator.api.messages import Seq
 from coordinator.api.rooms import visible_rooms
 from coordinator.api.routing import Access, Visit, route
-from coordinator.needs import MAX_FAILED, Need, needs_in
+from coordinator.needs import MAX_FAILED, Need, dismissal_key, needs_in
 
 
 class Read(Struct, forbid_unknown_fields=True):
@@ -25,7 +25,8 @@ def move_mark(visit: Visit, read: int, dismissed: dict[str, str]) -> None:
     mark = core.store.mark(room, person)
     mark.read = max(mark.read, min(read, core.store.tally(room).seq))
     if dismissed:
-        listed = {turn.id for turn in core.store.failed_turns(room, MAX_FAILED)}
+        turns = [*core.store.failed_turns(room, MAX_FAILED), *core.store.live_turns(room)]
+        listed = set(map(dismissal_key, turns))
         mark.dismissed = {key: turn for key, turn in (mark.dismissed | dismissed).items() if turn in listed}
     core.store.commit([mark])
     core.feed.stir(room, only=person)

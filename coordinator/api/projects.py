@@ -34,6 +34,8 @@ class ProjectView(Struct):
     abilities: list[str]  # what the engine can do, in short keys such as "consult"
     quota: float | None  # the share of the account's five-hour quota that is used, if it is known
     quota_resets_at: float | None
+    weekly_quota: float | None
+    weekly_quota_resets_at: float | None
     withheld_secrets: list[Withheld]  # shown only to the owner
     trouble: TroubleView | None
 
@@ -59,7 +61,8 @@ class SecretValue(Struct, forbid_unknown_fields=True):
 
 def _view(visit: Visit, project: Project) -> ProjectView:
     online = project.runner is not None and visit.core.hub.silent_since(project.runner) is None
-    has_quota = project.quota_resets_at > time.time()
+    week = project.weekly_quota
+    has_quota, has_weekly_quota = project.quota_resets_at > time.time(), week.resets_at > time.time()
     directory = visit.core.directory
     elsewhere = directory.vault.withheld_from(project.name, directory.folder_of(project.name))
     withheld = [Withheld(name, *folder) for name, folder in sorted(elsewhere.items()) if visit.person.owner]
@@ -73,6 +76,8 @@ def _view(visit: Visit, project: Project) -> ProjectView:
         project.abilities,
         project.quota_used if has_quota else None,
         project.quota_resets_at if has_quota else None,
+        week.used if has_weekly_quota else None,
+        week.resets_at if has_weekly_quota else None,
         withheld,
         TroubleView(words(said), said) if said else None,
     )

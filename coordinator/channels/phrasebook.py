@@ -64,6 +64,8 @@ class Phrasebook:
                 return self.say("The call to @{member} is held", member=member)
             case "cut-off":
                 return self.say("@{member} is cut off", member=member)
+            case "long":
+                return self.say("@{member} has been working for a long time", member=member)
             case "failed":
                 return self.say("@{member} failed", member=member)
             case "mention":

@@ -23,6 +23,7 @@ class Drawn(Struct):
 
 class Draft(Struct, frozen=True):
     handles: frozenset[str]
+    passage: int = 0
     length: int = 0
     open: str = ""  # the text from the last block on, which what follows may still change
     drawn: int = 0  # how long that was when last drawn

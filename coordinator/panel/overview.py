@@ -11,7 +11,7 @@ from coordinator.api.projects import ProjectView, list_projects
 from coordinator.api.rooms import visible_rooms
 from coordinator.api.routing import Access, Visit, route
 from coordinator.api.tasks import inbox_of
-from coordinator.needs import Need
+from coordinator.needs import Need, dismissal_key
 from coordinator.panel.installation import Installation, describe_installation
 
 MAX_UNREAD = 300  # messages looked at in each room; the menu says no more than "99+"
@@ -60,7 +60,7 @@ async def overview(visit: Visit) -> Overview:
 
 @route("POST", "/api/panel/turns/{turn}/dismiss", Access.COMMANDER, panel_only=True)
 async def dismiss(visit: Visit) -> None:
-    """Take a failed turn off your own list of what needs you."""
+    """Take a failed or long turn off your own list of what needs you."""
     turn = visit.core.store.turn(visit["turn"])
     assert turn
-    move_mark(visit, 0, {turn.id: turn.id})
+    move_mark(visit, 0, {dismissal_key(turn): dismissal_key(turn)})

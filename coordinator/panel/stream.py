@@ -20,6 +20,7 @@ from coordinator.api.events import (
 from coordinator.api.guard import visible
 from coordinator.api.routing import Access, Visit, route
 from coordinator.feed import EVERY_ROOM, Event, Watcher, event
+from coordinator.panel.activity import has_narration, with_html
 from coordinator.panel.drafts import Draft
 from coordinator.panel.markdown import off_loop
 from coordinator.panel.timeline import handles_of, show
@@ -53,6 +54,8 @@ class _Painter:
                 if turn.state != "running":
                     self._drafts.pop(turn.id, None)
             return await _once(item, self._update)
+        if item.name == "activity" and has_narration(item.content):
+            return await _once(item, self._activity)
         if item.name == "progress":
             turn = item.content["turn"]
             item, self._drafts[turn] = await _once(item, self._draft, self._drafts.get(turn))
@@ -66,14 +69,17 @@ class _Painter:
         update = msgspec.structs.replace(item.content, messages=messages, rewritten=rewritten)
         return event("update", update, item.cursor)
 
+    async def _activity(self, item: Event) -> Event:
+        return event("activity", await off_loop(with_html, item.content))
+
     async def _draft(self, item: Event, draft: Draft | None) -> tuple[Event, Draft]:
         progress, text = item.content, item.content["text"]
-        content = {name: progress[name] for name in ("turn", "activity", "notice")}
-        if draft:
+        content = {name: progress[name] for name in ("turn", "notice")}
+        if draft and draft.passage == progress["passage"]:
             text = text[max(0, draft.length - progress["offset"]) :]
         else:
-            draft = Draft(handles_of(self._store, self._room))
-            # A stream's first word of a turn is all of its text: after a restart the runner repeats it.
+            draft = Draft(handles_of(self._store, self._room), progress["passage"])
+            # A stream's first word of a passage is all of its text: after a restart the runner repeats it.
             content["anew"] = True
         if draft.is_slow_to_add(text):
             drawn, draft = await off_loop(in_worker_process, draft.add, text)

@@ -69,6 +69,8 @@ TABLES: dict[type[records.Record], Table] = {
     records.Diff: Table("diffs", "room name"),
     records.Worktree: Table("worktrees", "room name"),
     Turn: Table("turns", "id", "room project lead.chain state rev"),
+    records.ActivityOfTurn: Table("activity", "turn"),
+    records.ActivityEntry: Table("activity", "turn entry.number", "room entry.state"),
     records.Card: Table("cards", "id", "room state rev"),
     Erasure: Table("erasures", "runner erase.kind erase.name"),
     records.Task: Table("tasks", "id", "project state"),
@@ -95,6 +97,12 @@ def statements(record: records.Record) -> Iterator[Statement]:
             _SPEND,
             (record.room, record.day, record.member, record.turns, *msgspec.structs.astuple(record.usage)),
         )
+        return
+    if isinstance(
+        record, records.ActivityEntry
+    ):  # a frame that comes late must not bring a call back to life
+        sql, values, _ = TABLES[records.ActivityEntry].put(record)
+        yield Statement(f"{sql} WHERE activity.state = 'running'", values)
         return
     yield TABLES[type(record)].put(record)
     if isinstance(record, records.Message):

@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import time
+from functools import partial
 
 import click
 
@@ -22,17 +23,17 @@ def project() -> None:
     """Add, list, move, remove and delete projects, and keep their secrets."""
 
 
-def _quota(row: Row) -> str | None:
-    return None if row["quota"] is None else f"{row['quota']:.0%}"
+def _share(column: str, row: Row) -> str | None:
+    return None if row[column] is None else f"{row[column]:.0%}"
 
 
 @project.command("list")
 @json_option
 def list_projects(as_json: bool) -> None:
     """List the projects that you are granted."""
-    columns = ("name", "runner", "online", "engine", "quota", "path")
+    columns = ("name", "runner", "online", "engine", "quota", "weekly_quota", "path")
     projects = Client().get(path("projects"))
-    table(projects, as_json, *columns, quota=_quota)
+    table(projects, as_json, *columns, **{name: partial(_share, name) for name in ("quota", "weekly_quota")})
     warn_of_troubles(projects)
     warn_of_withheld_secrets(projects)
 

@@ -19,12 +19,14 @@ from typing import IO, NamedTuple, Protocol
 
 from protocol.errors import Refusal
 from protocol.rules import Rule
+from runner.engines.long_lines import LONG_LINE, LongLine
 from runner.orphans import MARKS, end_marked
 
 log = logging.getLogger(__name__)
 
 KEEPER = str(Path(__file__).parent.parent / "keeper.py")
-MAX_LINE = 32 << 20  # reading an image yields a line of about three times its size
+MAX_LINE = 32 << 20  # without the middle of its long strings
+MAX_LINE_AS_WRITTEN = 2 << 30
 FLOOD_SECONDS = 10.0
 FLOOD_LINES = 100_000
 FLOOD_BYTES = 128 << 20
@@ -98,6 +100,7 @@ class Process:
         self._fault = ""
         self._unsent = bytearray()
         self._unfinished_line = bytearray()
+        self._long_line: LongLine | None = None  # in place of the unfinished line, once that is long
         self._stderr = b""
         self._reports = b""
         self.reset_flood_count()
@@ -236,16 +239,30 @@ class Process:
 
     def _take_output(self, data: bytes) -> None:
         *lines, rest = data.split(b"\n")
-        if lines and self._unfinished_line:
-            lines[0] = bytes(self._unfinished_line) + lines[0]
-            self._unfinished_line.clear()
-        self._unfinished_line += rest
-        if len(self._unfinished_line) > MAX_LINE:
-            self._unfinished_line.clear()
-            self.close(f"the engine wrote a line of more than {MAX_LINE >> 20} MiB")
-        self._count_towards_flood(len(lines), len(data))
+        if lines and (self._unfinished_line or self._long_line):
+            self._add_to_line(lines[0])
+            lines[0] = bytes(self._long_line.kept if self._long_line else self._unfinished_line)
+            self._unfinished_line, self._long_line = bytearray(), None
+        if rest:
+            self._add_to_line(rest)
+        self._count_towards_flood(len(lines), sum(map(len, lines)))
         if lines and not self._fault:
             self._listener.on_lines(lines)
+
+    def _add_to_line(self, data: bytes) -> None:
+        if not self._long_line:
+            self._unfinished_line += data
+            if len(self._unfinished_line) <= LONG_LINE:
+                return
+            data, self._unfinished_line, self._long_line = (
+                bytes(self._unfinished_line),
+                bytearray(),
+                LongLine(),
+            )
+        self._long_line.add(data)
+        if len(self._long_line.kept) > MAX_LINE or self._long_line.size_as_written > MAX_LINE_AS_WRITTEN:
+            self._long_line = None
+            self.close(f"the engine wrote a line of more than {MAX_LINE >> 20} MiB")
 
     def _take_stderr(self, data: bytes) -> None:
         self._stderr = (self._stderr + data)[-STDERR_TAIL:]

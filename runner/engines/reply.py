@@ -2,54 +2,72 @@
 
 from typing import Any
 
+from actors.engine import SetAside
 from protocol.frames import MAX_REPLY
+from runner.engines.driver import LineDriver
 
 SUBJECTS = (
     *("command", "file_path", "filePath", "pattern", "path", "url"),
-    *("query", "description", "title", "action", "reason"),
+    *("query", "description", "title", "action", "reason", "skill", "member"),
 )
 
 
 class Reply:
-    """Turns text blocks, streamed or whole, into pieces that join to the reply.
+    """Turns text blocks, streamed or whole, into the pieces of text that a session is told.
 
     A block is streamed, and may be repeated whole. When a request is retried it is streamed again from its
-    start, and what was given out cannot be taken back: so only text that goes beyond it is new.
+    start, so only text that goes beyond what was given out is new. A retry that says something else sets
+    the first attempt aside.
     """
 
-    def __init__(self) -> None:
-        self._size = 0
-        self._given: list[str] = []  # of the block that is not yet whole
+    def __init__(self, driver: LineDriver, run: str) -> None:
+        self._driver, self._run = driver, run
+        self._has_text = False  # since text was last set aside
+        self._gap = ""  # what comes before the next block
+        self._given: list[str] = []  # the beginning of the block that is not yet whole
+        self._given_length = 0
         self._expected = ""  # what a new attempt must repeat before it says anything new
-        self._repeated = 0
+        self._expected_length = self._repeated = 0
 
-    def begin(self) -> None:
-        self._expected, self._repeated = "".join(self._given), 0
+    def begin_attempt(self) -> None:
+        self._expected, self._expected_length, self._repeated = "".join(self._given), self._given_length, 0
 
-    def add(self, text: str) -> str:
-        if left := self._expected[self._repeated : self._repeated + len(text)]:
-            if text.startswith(left):
-                self._repeated += len(left)
-                text = text[len(left) :]
+    def add(self, text: str) -> None:
+        if (length := min(len(text), self._expected_length - self._repeated)) > 0:
+            if text.startswith(self._expected[self._repeated : self._repeated + length]):
+                self._repeated += length
+                text = text[length:]
             else:
                 text = self._expected[: self._repeated] + text
-                self.end()
-        if not text or self._size > MAX_REPLY:
-            return ""
-        gap = "\n\n" if self._size and not self._given else ""
-        self._given.append(text)
-        self._size += len(text)
-        return gap + text
+                self.set_aside()
+        if text:
+            self._driver.add_text(self._run, self._gap + text)
+            if self._given_length < MAX_REPLY:  # the rest of so long a block is not compared
+                self._given.append(text)
+            self._given_length += len(text)
+            self._gap, self._has_text = "", True
 
-    def whole(self, text: str) -> str:
-        self.begin()
-        rest = self.add(text)
-        self.end()
-        return rest
+    def add_whole_block(self, text: str) -> None:
+        self.begin_attempt()
+        self.add(text)
+        self.end_block()
 
-    def end(self) -> None:
-        """What follows is a new block."""
-        self._given, self._expected, self._repeated = [], "", 0
+    def end_block(self) -> None:
+        if self._given:
+            self._gap = "\n\n"
+        self._given, self._expected = [], ""
+        self._given_length = self._expected_length = self._repeated = 0
+
+    def join_next_block(self) -> None:
+        """The model ran out of tokens, perhaps in the middle of a word, and goes on from there."""
+        self._gap = ""
+
+    def set_aside(self) -> None:
+        """What the agent has written so far is not its reply."""
+        if self._has_text:
+            self._driver.tell(SetAside(self._run))
+        self.end_block()
+        self._gap, self._has_text = "", False
 
 
 def subject_of(arguments: dict[str, Any]) -> str:

@@ -64,9 +64,10 @@ def test_usage_is_each_turns_own(either):
     engine.close()
     ends.append(either.start(resume=True).turn("three"))
     can = abilities(either.engine)
-    assert [end.usage.tokens for end in ends] == [2460 if "tokens" in can else 1230] * 3
-    assert (ends[0].usage.cost > 0) == ("cost" in can)
-    assert [end.usage.cost for end in ends] == pytest.approx([ends[0].usage.cost] * 3)
+    spent = [engine.usage(end) for end in ends]
+    assert [usage.tokens for usage in spent] == [2460 if "tokens" in can else 1230] * 3
+    assert (spent[0].cost > 0) == ("cost" in can)
+    assert [usage.cost for usage in spent] == pytest.approx([spent[0].cost] * 3)
 
 
 @pytest.mark.rule("nothing-silent")

@@ -1,6 +1,6 @@
 import pytest
 
-from actors.engine import Background, Exited, Finished, Ready, Troubled, Used, Woke, Wrote
+from actors.engine import Background, Exited, Finished, Ready, ToolBegan, Troubled, Woke, Wrote
 from actors.session.ports import Landed, Reconnected, Shutdown, UseTool, address_of
 from actors.session.process import CLOSING_DELAY, INTERRUPT_SECONDS, WAKING_SECONDS
 from actors.session.reply import MAX_LINE
@@ -27,10 +27,10 @@ def test_a_quick_warm_turn_costs_one_frame(bench):
     engine = bench.idle()
     bench.frames.clear()
     run = bench.ask(prompt="again")
-    engine.says(Wrote(run, "hi"), Used(run, "Read a.py"), Finished(run, "done", usage=Usage(3, 4)))
+    engine.says(Wrote(run, "hi"), Finished(run, "done", usage=Usage(3, 4)))
     assert engine.prompts[run] == "again"
     assert bench.frames == [
-        Ended("main", "api", run, "done", True, "hi", ["Read a.py"], usage=Usage(3, 4)),
+        Ended("main", "api", run, "done", True, "hi", usage=Usage(3, 4)),
     ]
 
 
@@ -48,17 +48,6 @@ def test_first_text_goes_at_once_and_the_rest_in_portions(bench):
     assert [(p.offset, p.text) for p in bench.sent(Progress)] == [(0, "one ")]
     bench.world.advance(bench.pace)
     assert [(p.offset, p.text) for p in bench.sent(Progress)] == [(0, "one "), (4, "two three")]
-
-
-def test_a_reply_and_its_activity_are_kept_within_their_limits(bench):
-    engine, run = bench.busy()
-    engine.says(*[Wrote(run, "س" * 100_000)] * 6, *[Used(run, "x" * 50_000)] * 300)
-    engine.says(Wrote(run, "more"), Finished(run, "done"))
-    ended = bench.ended(run)
-    assert frames.MAX_REPLY - 4 < len(ended.text.encode()) <= frames.MAX_REPLY
-    assert ended.text.endswith("longer than 1 MiB.]")
-    assert len(ended.activity) == frames.MAX_ACTIVITY
-    assert len(frames.encode(ended)) < frames.MAX_FRAME
 
 
 @rule("own-session")
@@ -379,7 +368,8 @@ def test_no_frame_holds_a_secret(bench, mode):
     for char in f"it is {KEY}.":
         engine.says(Wrote(run, char))
         bench.world.advance(bench.pace)
-    engine.says(Used(run, "x" * (MAX_LINE - 10) + KEY), Troubled(run, KEY), Background([KEY]))
+    engine.says(ToolBegan(run, "1", KEY, "x" * (MAX_LINE - 10) + KEY, {KEY: [KEY]}))
+    engine.says(Troubled(run, KEY), Background([KEY]))
     bench.tell(UseTool("history", {"query": KEY}, lambda *_: None))
     engine.says(Wrote(run, f" {KEY[:-1]}"), Finished(run, "failed", f"bad key {KEY}"))
     assert "".join(progress.text for progress in bench.sent(Progress)) == "it is [secret]."
@@ -405,7 +395,7 @@ def test_a_file_that_is_gone_for_good_is_named_and_the_turn_runs(bench):
     engine.says(Ready())
     bench.tell(Landed(run, ["/files/12-f1.pdf"], lost={FILE.id: "its checksum is wrong"}))
     engine.says(Finished(run, "done"))
-    (told,) = bench.ended(run).activity
+    (told,) = bench.ended(run).warnings
     assert told.endswith("is unavailable: its checksum is wrong")
     assert engine.prompts[run] == f"[{told}]\nhello"
 
@@ -437,7 +427,7 @@ def test_background_work_of_a_task_is_part_of_its_run(bench):
     engine.says(Background([]))
     engine.says(Woke("own"), Wrote("own", "built"), Finished("own", "done", usage=Usage(10, 20)))
     (ended,) = bench.sent(Ended)
-    assert (ended.run, ended.text, ended.usage) == (run, "started\n\nbuilt", Usage(11, 22))
+    assert (ended.run, ended.text, ended.usage) == (run, "built", Usage(11, 22))
     assert engine.closed
 
 

@@ -82,6 +82,8 @@ TABLE = {
     "POST /api/rooms/{room}/stop": COMMANDERS,
     "POST /api/rooms/{room}/continue": COMMANDERS,
     "GET /api/turns/{turn}": READERS,
+    "GET /api/turns/{turn}/activity": READERS,
+    "GET /api/panel/turns/{turn}/activity": READERS_BY_PANEL,
     "GET /api/turns/{turn}/diff": READERS,
     "GET /api/turns/{turn}/chain": READERS,
     "POST /api/turns/{turn}/undo": COMMANDERS,
@@ -194,10 +196,9 @@ def world(tmp_path_factory):
         repository(stack.project(project), {"a": "1\n"})
     with stack:
         tools = [{"tool": f"mcp__room__{name}", "input": given} for name, (given, _) in TOOL_TABLE.items()]
-        use_all = [step for tool in tools for step in (tool, {"recall": "result"})]
         stack.script(
             {"handle": "db", "steps": [{"say": "@web go"}]},
-            {"when": "tools", "steps": [{"say": "```"}, *use_all]},
+            {"when": "tools", "steps": tools},
             {"steps": [tools[0], {"wait": str(stack.gate("never"))}]},
         )
         stack.say("@api @db use the tools")
@@ -278,7 +279,7 @@ def test_each_caller_gets_past_only_the_guards_meant_for_them(world, caller):
 @pytest.mark.parametrize(("handle", "mode"), [("api", "authorised"), ("web", "consultative")])
 def test_a_terminal_in_either_mode_has_every_tool_but_the_moderators(world, handle, mode):
     turn = next(turn for turn in world.turns() if turn["member"] == handle)
-    reply = next(message["text"] for message in world.messages() if message["seq"] == turn["reply"])
+    reply = "".join(f"\n{entry['output']}" for entry in world.get(f"turns/{turn['id']}/activity"))
     assert turn["mode"] == mode
     assert all(part in reply for part in ("[#1 owner: data]", "@db [project db"))
     assert reply.count("\nFiled as card") == 2

@@ -247,7 +247,9 @@ def test_an_engines_error_is_a_system_line_and_fails_the_command(claude_stack):
     claude_stack.script({"steps": [{"fail": "no such model, ask @web", "status": 404}]})
     done = claude_stack.run("say", "main", "@api go", "--wait")
     assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
-    assert [message["kind"] for message in claude_stack.messages()] == ["human", "system"]
+    *fallbacks, failure = (message["text"] for message in claude_stack.messages()[1:])
+    assert all("its fallback model" in line for line in fallbacks), fallbacks
+    assert failure.startswith("@api failed: ")
     assert [turn["state"] for turn in claude_stack.turns()] == ["failed"]
 
 

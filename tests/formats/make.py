@@ -122,9 +122,13 @@ def unfinished_work(stack):
     stack.ask("@db hello", "deleted")
     stack.room("stopped", "db")
     stack.ask("@db hello", "stopped")
+    look = {"tool": "Bash", "input": {"command": "true"}}
     stack.script(
         *(
-            {"handle": h, "steps": [{"say": "First"}, {"wait": str(stack.gate(h))}, {"say": "last"}]}
+            {
+                "handle": h,
+                "steps": [{"say": "First"}, {"wait": str(stack.gate(h))}, look, {"say": "First\n\nlast"}],
+            }
             for h in PROJECTS
         )
     )

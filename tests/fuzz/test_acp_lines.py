@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from actors.engine import Finished, Launch, Ready, Used, Wrote
+from actors.engine import Finished, Launch, Ready, Spent, ToolBegan, Wrote
 from runner.engines import process
 from runner.engines.acp.driver import Agent
 from runner.engines.site import Site
@@ -74,12 +74,13 @@ def drive():
 
 def test_the_lines_that_are_spoilt_below_make_a_whole_turn(drive):
     events = drive(wire(START), wire(TURN))
-    assert [event for event in events if isinstance(event, Wrote | Used)] == [
+    assert [event for event in events if isinstance(event, Wrote | ToolBegan)] == [
         Wrote("run", "سلام world"),
-        Used("run", "bash ls"),
+        ToolBegan("run", "c", "bash", "ls", {"command": "ls"}),
     ]
     (end,) = (event for event in events if isinstance(event, Finished))
-    assert (end.outcome, end.usage.tokens, end.usage.cost) == ("done", 11, 0.01)
+    assert (end.outcome, end.usage.tokens) == ("done", 11)
+    assert [event.usage.cost for event in events if isinstance(event, Spent)] == [0.01]
 
 
 @fuzz

@@ -18,7 +18,7 @@ from runner.engines.site import Site
 from tests.fuzz.strategies import bent, damaged, fuzz, json_trees
 
 SENT = "00000000-0000-0000-0000-000000000001"  # the uuid of the first prompt
-TOOL = {"type": "tool_use", "name": "ScheduleWakeup", "input": {"reason": "later"}}
+TOOL = {"type": "tool_use", "id": "t", "name": "ScheduleWakeup", "input": {"reason": "later"}}
 USAGE = {"inputTokens": 9, "outputTokens": 2, "costUSD": 0.01}
 
 

@@ -8,7 +8,7 @@ from actors.room.prompt import CATCH_UP, MAX_FILES
 from actors.rules.names import MAX_NAME
 from coordinator.vault import MAX_SECRET_BYTES
 from protocol import frames
-from protocol.frames import MAX_ACTIVITY, MAX_FRAME, MAX_REPLY, encode
+from protocol.frames import MAX_FRAME, MAX_OUTLINE, MAX_REPLY, encode
 
 WIDE = "😀"  # four bytes
 LONGEST = "@api " + WIDE * (MAX_MESSAGE - 5)
@@ -59,7 +59,7 @@ def test_many_files(rig):
 
 def test_the_longest_reply_as_context_and_as_history(rig):
     rig.say("@web go")
-    rig.reply("web", "\n".join("a" * (MAX_REPLY // 2)), activity=[WIDE * 2000] * MAX_ACTIVITY)
+    rig.reply("web", "\n".join("a" * (MAX_REPLY // 2)), activity=[WIDE * 2000] * MAX_OUTLINE)
     wait_for_the_runner(rig, [LONGEST])
     assert fits(rig)
     assert "left out" in rig.use("api", "history", before=3, limit=200).text
@@ -70,7 +70,7 @@ def test_the_largest_outcome_and_a_welcome_with_ten_thousand_stops(rig):
     start = rig.start("api")
     room, line = "𠀀" * MAX_NAME, WIDE * 2001
     ended = frames.Ended(
-        room, start.session, start.run, "done", True, "x" * MAX_REPLY, [line] * MAX_ACTIVITY, reason=line
+        room, start.session, start.run, "done", True, "x" * MAX_REPLY, [line] * MAX_OUTLINE, reason=line
     )
     welcome = frames.Welcome([frames.Stop(room, start.session, 2**40, [start.run] * 2)] * 10_000)
     assert max(len(encode(ended)), len(encode(welcome))) < MAX_FRAME

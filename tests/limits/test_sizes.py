@@ -19,7 +19,7 @@ from coordinator.vault import MAX_SECRET, MAX_SECRET_BYTES, MAX_SECRETS
 from protocol import frames
 from protocol.config import MAX_TEXT
 from protocol.errors import TooLarge
-from protocol.frames import MAX_ACTIVITY, MAX_FILE, MAX_REPLY
+from protocol.frames import MAX_FILE, MAX_OUTLINE, MAX_REPLY
 from runner import mcp
 from runner.secrets import read_secrets
 from tests.limits.capped import MEMORY
@@ -126,14 +126,15 @@ def test_markdown_in_the_panel():
 def test_a_reply_and_its_activity(capped, room):
     whole, look = "x" * (MAX_REPLY - 100), {"tool": "Nothing"}
     capped.script(
-        {"when": "over", "steps": [{"say": "y" * 20 * MAX_REPLY}, *[look] * 20 * MAX_ACTIVITY]},
-        {"when": "under", "steps": [{"say": whole}, *[look] * MAX_ACTIVITY]},
+        {"when": "over", "steps": [{"say": "y" * 20 * MAX_REPLY}, *[look] * 20 * MAX_OUTLINE]},
+        {"when": "under", "steps": [{"say": whole}, *[look] * MAX_OUTLINE]},
     )
     assert [capped.ask(f"@api {word}", room)["state"] for word in ("under", "over")] == ["done"] * 2
     under, over = capped.messages(room, "terminal")
     assert under["text"] == whole
-    assert (len(over["text"]), over["text"][-27:]) == (MAX_REPLY, ": it is longer than 1 MiB.]")
-    assert len(under["activity"]) == len(over["activity"]) == MAX_ACTIVITY
+    assert MAX_REPLY - 200 < len(over["text"]) <= MAX_REPLY
+    assert over["text"].strip("y") == "\n\n[The middle of this reply was cut: it is longer than 1 MiB.]\n\n"
+    assert len(under["activity"]) == len(over["activity"]) == MAX_OUTLINE
 
 
 def test_a_frame():

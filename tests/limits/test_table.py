@@ -37,11 +37,19 @@ CODE = {
     ),
     "A config, secrets or rules file": ("{} MiB", "protocol.config.MAX_TEXT"),
     "A reply": ("{} MiB", "protocol.frames.MAX_REPLY"),
-    "A turn's tool activity": (
+    "The outline in a reply's `activity`": (
         "{} lines of {} characters",
-        "protocol.frames.MAX_ACTIVITY",
+        "protocol.frames.MAX_OUTLINE",
         "actors.session.reply.MAX_LINE",
     ),
+    "A tool call's input": (
+        "{} characters, and {} for each text in it",
+        "actors.session.activity.MAX_INPUT",
+        "actors.session.reply.MAX_LINE",
+    ),
+    "A tool call's output": ("{} characters", "actors.session.activity.MAX_OUTPUT"),
+    "One passage of narration": ("{} characters", "actors.session.activity.MAX_NARRATION"),
+    "Tool calls of one turn that run at once": ("{}", "actors.session.activity.MAX_RUNNING_CALLS"),
     "Unseen text in one prompt": ("{} bytes", "actors.room.prompt.CATCH_UP"),
     "The messages that call one turn": ("{} bytes", "actors.room.prompt.MAX_CALLING_TEXT"),
     "Files that land for one turn": ("{}", "actors.room.prompt.MAX_FILES"),

@@ -151,6 +151,9 @@ class Coordinator:
     def committed(self, tally, records):
         pass
 
+    def worked(self, turn, entries):
+        pass
+
     def streamed(self, room, subject, frame):
         pass
 
@@ -254,7 +257,7 @@ class Machine:
             return self.host
 
         def journal(path):
-            made = FailingJournal(path)
+            made = FailingJournal(path, lambda: self.kernel.now)
             made.kernel = self.kernel
             return made
 

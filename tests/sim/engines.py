@@ -58,6 +58,10 @@ class Engine:
     # The port
 
     def send(self, run, prompt):
+        if self._unlucky(0.03):  # the account's limit is spent, so no model gets the prompt
+            self.machine.send(frames.Quota([self.launch.project], 1.0, 0.0, spent_until=self.kernel.now + 20))
+            self.emit(events.Finished(run, "refused", rule=Rule.LIMIT_WAITS))
+            return
         self.machine.memory.add(self.launch.session)
         self._take(self.oracle.received(self, run, prompt))
 
@@ -123,6 +127,8 @@ class Engine:
     def _work(self, run):
         sim, kernel = self.sim, self.kernel
         text, mentions = sim.people.agent_says(self.launch)
+        while kernel.chance(0.3):
+            yield from self._use_own_tool(run)
         self.emit(events.Wrote(run.id, text[:4]))
         yield kernel.delay(0.002, 0.1, 1.0, 1.0, 5.0, 20.0)
         if self.launch.kind == "room" and self._unlucky(0.005):
@@ -144,14 +150,28 @@ class Engine:
             self.machine.send(frames.Quota([self.launch.project], used, kernel.now + 60))
         self.emit(events.Wrote(run.id, text[4:]))
         run.text, run.mentions = text, mentions
-        self._finish(run, "failed" if self._unlucky(0.04) else "done")
+        if self._unlucky(0.04):
+            self._finish(run, "failed", sim.random.choice((None, Rule.FRESH_START)))
+        else:
+            self._finish(run, "done")
 
-    def _finish(self, run, outcome):
+    def _use_own_tool(self, run):
+        """Its narration mentions everybody, and must call nobody."""
+        call = self.kernel.new_id()
+        self.emit(events.Wrote(run.id, "@api @web @db later"))
+        self.emit(events.SetAside(run.id))
+        self.emit(events.ToolBegan(run.id, call, "Bash", call, {}))
+        self.emit(events.Spent(run.id, frames.Usage(input=50)))
+        yield self.kernel.delay(0.002, 0.5)
+        run.tools.append((call, self.kernel.chance(0.3)))
+        self.emit(events.ToolEnded(run.id, *run.tools[-1], "output"))
+
+    def _finish(self, run, outcome, rule=None):
         if self.runs and self.runs[0] is run:
             self.script, run.outcome = None, outcome
             self.runs.popleft()
             self.kernel.note(self.name, f"{run.id} is {outcome}: {run.text!r}")
-            self.emit(events.Finished(run.id, outcome, usage=frames.Usage(input=100)))
+            self.emit(events.Finished(run.id, outcome, usage=frames.Usage(input=100), rule=rule))
             if self.runs:
                 self._begin()
 

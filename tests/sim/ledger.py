@@ -63,6 +63,7 @@ class Run:
     text: str = ""
     mentions: list = field(default_factory=list)
     outcome: str | None = None  # as its engine ended it
+    tools: list = field(default_factory=list)  # each finished call, and whether it failed
     replies: int = 0
     stopped: bool = False
     closed: bool = False  # the room has shown its end

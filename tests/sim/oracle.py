@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+from coordinator.store.activity import entries_after
 from tests.sim.kernel import Violation
 from tests.sim.ledger import Chain, Run
 from tests.sim.reader import Reader, require
@@ -261,6 +262,15 @@ class Oracle(Reader):
 
     # Once faults have ceased, and time has passed
 
+    def _check_activity(self, store, run):
+        row = store.turn(run.id.partition(".")[0])
+        is_kept = row and row.state == "done" and row.run.id == run.id and not row.run.activity_is_deleted
+        # A task also takes the calls of the runs that its engine begins by itself.
+        if is_kept and not run.forgotten and run.room.kind != "tasks":
+            entries = entries_after(store, row.id, 0, 1000)
+            stored = [(entry.text, entry.state == "failed") for entry in entries if entry.kind == "tool"]
+            require(stored == run.tools, "activity", f"{run.id} made the calls {run.tools}, not {stored}")
+
     def settled(self, store):
         for room in self.rooms.values():
             rows = store.turns(room.name, None, 1 << 30)
@@ -281,6 +291,7 @@ class Oracle(Reader):
         for project in self.projects:
             require(not store.assigned_tasks(project), "tasks-run", f"a task of {project} is never taken")
         for run in self.runs.values():
+            self._check_activity(store, run)
             if run.engine and run.stopped:
                 require(run.engine.gone, "stop", f"the process of {run.id} outlives its Stop")
             if run.outcome == "done" and run.text and not (run.own or run.replies or run.room.is_deleted):

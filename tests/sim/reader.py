@@ -213,6 +213,9 @@ class Reader:
         run.ended_badly = row.state not in ("running", "done") or bool(row.run.stop_reason)
         if before and before.phase == "asking" and row.phase not in ("asking", "running"):
             self.kernel.reached[f"asker becomes {row.phase}"] += 1
+        if row.run.stop_reason and row.run.stop_reason.rule == "usage-live":
+            run.stopped = True
+            require(not any(call.person for call in run.calls), "usage-live", f"a person called {run.id}")
         if row.was_begun_by_engine and not before and not run.closed:
             self._own_turn(room, run, row)
         if row.phase == "abandoned" and run.given_up is None:

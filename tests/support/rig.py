@@ -70,6 +70,9 @@ class Rig:
     def committed(self, tally, records):
         pass
 
+    def worked(self, turn, entries):
+        pass
+
     def streamed(self, room, subject, frame):
         pass
 

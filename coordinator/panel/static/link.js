@@ -51,6 +51,7 @@ function connect() {
 		changed: refresh,
 		update: (update, cursor) => room.update(update, cursor),
 		draft: (draft) => room.draft(draft),
+		activity: (worked) => room.worked(worked),
 		status: (status) => room.status(status),
 		reset() {
 			source.close();

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from actors.engine import Event, Launch, Ready, Troubled, Wrote
+from actors.engine import Event, Launch, Ready, Spent, Troubled
 from protocol.errors import Refusal
+from protocol.frames import Usage
 from protocol.questions import Response
 from protocol.rules import Rule
 from runner.engines.acp.gemini import Gemini
@@ -45,7 +46,7 @@ class Agent(LineDriver):
     # The port
 
     def send(self, run: str, prompt: str) -> None:
-        self._run = Run(run)
+        self._run = Run(self, run)
         self.process.reset_flood_count()
         try:
             self._peer.begin(self._turn(self._run, prompt))
@@ -166,18 +167,18 @@ class Agent(LineDriver):
                 text, self._brief, run.prompted = f"{OPENING}{self._brief}{prompt}", "", True
                 blocks = [{"type": "text", "text": text}]
                 result = yield "session/prompt", {"sessionId": self._session, "prompt": blocks}
-            if run.cost:
+            if run.has_cost:
                 self._memory.save(self._file)
             end = run.finished(result)
         except (AgentError, OSError) as error:
-            end = run.failed(self._explain(error))
+            may_stick = run.prompted and not _is_logged_out(error)
+            end = run.failed(self._explain(error), Rule.FRESH_START if may_stick else None)
         self._permissions.cancel_all()
         self._run = None
         self.tell(end)
 
     def _explain(self, error: Exception) -> str:
-        logged_out = isinstance(error, AgentError) and error.code in (LOGIN_NEEDED, 401)
-        return f"{error} ({self._profile.login})" if logged_out else str(error)
+        return f"{error} ({self._profile.login})" if _is_logged_out(error) else str(error)
 
     # What the agent says
 
@@ -192,11 +193,7 @@ class Agent(LineDriver):
         return False
 
     def _updated(self, run: Run, update: Json) -> None:
-        for event in run.hear(update):
-            if isinstance(event, Wrote):
-                self.add_text(run.id, event.text)
-            else:
-                self.tell(event)
+        run.hear(update)
         match update:
             case {"sessionUpdate": "config_option_update"}:
                 self._tuning.learn(update)
@@ -204,8 +201,8 @@ class Agent(LineDriver):
                 "sessionUpdate": "usage_update",
                 "cost": {"amount": int() | float() as all, "currency": "USD"},
             }:
-                run.cost += max(0.0, all - self._memory.cost)
-                self._memory.cost = all
+                self.tell(Spent(run.id, Usage(cost=all - self._memory.cost)))
+                self._memory.cost, run.has_cost = all, True
             case {"toolCallId": key, "status": "completed"} if self._profile.confined:
                 # The protocol cannot list an agent's tools, so one too many shows only once it has worked.
                 title, kind = run.calls[key]
@@ -221,3 +218,7 @@ class Agent(LineDriver):
             started = {"sessionUpdate": "tool_call_update", "status": "in_progress"}
             self._updated(run, asked["toolCall"] | started)
         self._permissions.hear(run.id, asked, respond)
+
+
+def _is_logged_out(error: Exception) -> bool:
+    return isinstance(error, AgentError) and error.code in (LOGIN_NEEDED, 401)

@@ -13,6 +13,7 @@ from runner.engines.site import Site
 STREAM = (
     *("-p", "--input-format", "stream-json", "--output-format", "stream-json"),
     *("--verbose", "--include-partial-messages"),
+    "--include-hook-events",  # or a hook that stops a turn, or fails, does so unseen
     # Or a resumed session keeps its first brief, and lists the tools of its first mode.
     *("--system-prompt-snapshot", "off"),
 )

@@ -1,18 +1,19 @@
 """The `Engine` port, spoken to Claude Code over stream-json. Each line goes to the part that it is for."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 
 from msgspec.structs import replace
 
-from actors.engine import Event, Exited, Launch, QuotaRead
+from actors.engine import Event, Exited, Launch
 from protocol.questions import Response
 from protocol.rules import Rule
 from runner.boundary import Boundary
 from runner.engines.claude import command, confine, trouble
 from runner.engines.claude.background import BackgroundWork
 from runner.engines.claude.control import Control
+from runner.engines.claude.limits import read_quota
+from runner.engines.claude.meter import Meter
 from runner.engines.claude.questions import Questions
 from runner.engines.claude.startup import Startup
 from runner.engines.claude.tuning import Tuning
@@ -33,7 +34,8 @@ class ClaudeCode(LineDriver):
         self._tuning = Tuning(launch, site, self._control)
         self._startup = Startup(self, self._control, self._tuning)
         self._background = BackgroundWork(self, self._control)
-        self._turns = Turns(self, self._background)
+        self._meter = Meter(self, self._control)
+        self._turns = Turns(self, self._background, self._meter)
 
     # The port
 
@@ -52,6 +54,7 @@ class ClaudeCode(LineDriver):
         self._questions.answer(id, response)
 
     def interrupt(self) -> None:
+        self._meter.read_if_due()
         if self._turns.is_under_way:
             self._control.ask(None, subtype="interrupt", cancel_queued=True)
 
@@ -65,9 +68,11 @@ class ClaudeCode(LineDriver):
 
     def on_start(self) -> None:
         self._startup.begin()
+        self._meter.start()
 
     def on_tick(self) -> None:
         self._background.report()
+        self._meter.read_if_due()
 
     def on_end(self, end: ProcessEnd) -> None:
         is_first_try = not (self._startup.is_done or self.closed or self.launch.resume)
@@ -89,7 +94,9 @@ class ClaudeCode(LineDriver):
             case "stream_event" if not line.get("parent_tool_use_id"):
                 self._turns.hear_stream(line["event"])
             case "assistant" if not line.get("is_api_error_message"):
-                self._turns.hear_message(line["message"]["content"], bool(line.get("parent_tool_use_id")))
+                self._turns.hear_message(line["message"]["content"], line.get("parent_tool_use_id"))
+            case "user":
+                self._turns.hear_user_line(line)
             case "system":
                 self._read_system_line(line)
             case "result" if self._startup.is_done:
@@ -100,8 +107,8 @@ class ClaudeCode(LineDriver):
                 self._startup.hear_result(line)
             case "command_lifecycle":
                 self._turns.hear_prompt_state(line["command_uuid"], line["state"])
-            case "rate_limit_event":
-                self._read_quota(line["rate_limit_info"])
+            case "rate_limit_event" if reading := read_quota(line["rate_limit_info"]):
+                self._turns.hear_quota(reading)
             case "control_response":
                 self._control.hear_response(line["response"])
             case "control_request":
@@ -119,10 +126,19 @@ class ClaudeCode(LineDriver):
                 self._questions.is_planning = line["permissionMode"] == "plan"
             case "api_retry":
                 self._turns.hear_retry(line)
-            case "informational" if line.get("prompt_submit_outcome"):
-                self._turns.hear_prompt_hook(line["prompt_submit_outcome"])
+            case "informational":
+                self._turns.hindrances.hear_information(line)
+            case "hook_response":
+                self._turns.hindrances.hear_hook(line)
+            case "model_fallback" | "model_refusal_fallback":
+                self._turns.hindrances.hear_fallback(line)
+            case "task_started":
+                self._turns.tool_calls.hear_task_started(line)
+            case "task_notification":
+                self._turns.tool_calls.hear_task_ended(line)
             case "background_tasks_changed":
                 self._background.hear_jobs(line["tasks"], between_turns=not self._turns.run)
+        self._turns.hindrances.tell_warnings(self._turns.run)
 
     def _read_beginning_of_turn(self, init: Json) -> None:
         if self._startup.is_done:
@@ -135,12 +151,6 @@ class ClaudeCode(LineDriver):
         if self.site.tools and servers.get("room") != "connected":
             return f"the room's tools did not start: try `{' '.join(self.site.tools)}` by hand"
         return ""
-
-    def _read_quota(self, limits: Json) -> None:
-        window = (limits.get("unifiedWindows") or {}).get("five_hour") or {}
-        used, resets_at = window.get("utilization"), window.get("resetsAt")
-        if used is not None and resets_at and math.isfinite(used + resets_at):
-            self.tell(QuotaRead(min(float(used), 1.0), float(resets_at)))
 
     def _answer_request(self, request_id: str, request: Json) -> None:
         if self._boundary and request["subtype"] == "hook_callback":

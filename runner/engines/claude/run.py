@@ -1,4 +1,4 @@
-"""One run, as Claude Code's lines tell it: its reply, its tools and its end."""
+"""One run, as Claude Code's lines tell it: what it has spent, its retries and its end."""
 
 from typing import Any
 
@@ -6,24 +6,17 @@ import msgspec
 
 from actors.engine import NO_USAGE, Finished
 from protocol.frames import Usage
+from protocol.rules import Rule
 from runner.engines.claude.trouble import LOGGED_OUT
-from runner.engines.reply import subject_of
 
-
-def activity(block: dict[str, Any]) -> str:
-    return f"{block['name'].removeprefix('mcp__room__')} {subject_of(block['input'])}".strip()
+# Statuses with which an API refuses an account, or everybody. Any other may be a refusal of this history.
+NOT_ABOUT_THE_SESSION = (None, 401, 402, 404, 408, 429, 502, 503, 504, 529)
 
 
 def retry_notice(line: dict[str, Any]) -> str:
     cause = str(line.get("error") or "unknown").replace("_", " ")
     status = f"HTTP {line['error_status']}, {cause}" if line.get("error_status") else "no answer"
     return f"the request to the model failed ({status}): retry {line['attempt']} of {line['max_retries']}"
-
-
-def blocked(outcome: dict[str, Any]) -> str:
-    if outcome["kind"] != "blocked_by_hook":
-        return ""
-    return f"a UserPromptSubmit hook of the project blocked the prompt: {outcome.get('reason', '')}"
 
 
 class ModelUsage(msgspec.Struct, rename="camel"):
@@ -34,9 +27,8 @@ class ModelUsage(msgspec.Struct, rename="camel"):
     cost: float = msgspec.field(default=0.0, name="costUSD")
 
 
-def usage_in(result: dict[str, Any]) -> Usage:
-    # The result's `usage` leaves out subagents, and its `total_cost_usd` counts the whole session.
-    if not (by_model := result.get("model_usage_since_last_result")):
+def usage_of(by_model: dict[str, Any] | None) -> Usage:
+    if not by_model:
         return NO_USAGE
     models = msgspec.convert(by_model, dict[str, ModelUsage]).values()
     return Usage(
@@ -48,13 +40,21 @@ def usage_in(result: dict[str, Any]) -> Usage:
     )
 
 
-def finished(run: str, result: dict[str, Any]) -> Finished:
-    usage = usage_in(result)
+def finished(run: str, result: dict[str, Any], usage: Usage, halted_by: str) -> Finished:
     if str(result.get("terminal_reason")).startswith("aborted"):
         return Finished(run, "interrupted", usage=usage)
     if result["subtype"] == "success" and not result.get("is_error"):
-        return Finished(run, "done", usage=usage)
-    return Finished(run, "failed", failure(result), usage)
+        return Finished(run, "failed" if halted_by else "done", halted_by, usage)
+    return Finished(run, "failed", failure(result), usage, Rule.FRESH_START if may_stick(result) else None)
+
+
+def may_stick(result: dict[str, Any]) -> bool:
+    """Whether the cause may lie in the session's history, which every later request holds too."""
+    return (
+        result.get("api_error_status") not in NOT_ABOUT_THE_SESSION
+        or result.get("stop_reason") == "refusal"
+        or result.get("terminal_reason") in ("prompt_too_long", "blocking_limit", "rapid_refill_breaker")
+    )
 
 
 def failure(result: dict[str, Any]) -> str:

@@ -33,6 +33,10 @@ class Interrupted(Exception):
     pass
 
 
+class ToolFailed(Exception):
+    pass
+
+
 class ScriptedEngine:
     def __init__(self, flags: dict[str, str]) -> None:
         self.flags = flags
@@ -55,6 +59,7 @@ class ScriptedEngine:
         self.wakeup: tuple[float, str] | None = None
         self.room: RoomServer | None = None
         self.last_result = ""
+        self.calls_made = 0
 
     def serve(self) -> None:
         if self.fault not in (None, "old", "extra-tool", "deaf"):
@@ -206,16 +211,26 @@ class ScriptedEngine:
         self.wire.write(type="assistant", message={"content": [{"type": "text", "text": text}]})
 
     def use(self, name: str, arguments: dict[str, Any]) -> str:
+        self.calls_made += 1
+        id = f"call-{self.calls_made}"
+        call = {"type": "tool_use", "id": id, "name": name, "input": arguments}
+        self.wire.write(type="assistant", message={"content": [call]})
+        result = {"type": "tool_result", "tool_use_id": id}
+        try:
+            output, failed = self.carry_out(name, arguments), False
+        except (ToolFailed, OSError) as error:
+            output, failed = str(error), True
+        self.wire.write(type="user", message={"content": [result | {"content": output, "is_error": failed}]})
+        return output
+
+    def carry_out(self, name: str, arguments: dict[str, Any]) -> str:
         from runner.engines.scripted import tools
 
-        self.wire.write(
-            type="assistant", message={"content": [{"type": "tool_use", "name": name, "input": arguments}]}
-        )
         of_room = name.startswith("mcp__room__") and "mcp-config" in self.flags
         if not of_room and not (name in self.tools and name in TOOLS.split(",")):
-            return f"No such tool available: {name}"
+            raise ToolFailed(f"No such tool available: {name}")
         if self.hooked and (refusal := self.ask_hook(name, arguments)):
-            return refusal
+            raise ToolFailed(refusal)
         self.wire.flush()
         if of_room:
             self.room = self.room or tools.RoomServer(self.flags["mcp-config"], dict(os.environ), self.until)
@@ -230,11 +245,11 @@ class ScriptedEngine:
             self.report_jobs()
             return "Command running in background."
         if name == "Bash":
-            return tools.run_shell(arguments["command"], self.until)
-        try:
-            return tools.use_file(name, arguments)
-        except OSError as error:
-            return str(error)
+            code, output = tools.run_shell(arguments["command"], self.until)
+            if code:
+                raise ToolFailed(output)
+            return output
+        return tools.use_file(name, arguments)
 
     def ask_hook(self, name: str, arguments: dict[str, Any]) -> str | None:
         self.answers.clear()

@@ -21,7 +21,7 @@ def misbehave(how: str, wire: Wire) -> None:
         case "broken-json":
             wire.flush(b'{"type":"assistant",,}\n')
         case "long-line":
-            wire.flush(b'{"type":"padding","text":"' + b"x" * 50_000_000 + b'"}\n')
+            wire.flush(b'{"type":"padding","numbers":[' + b"1," * 25_000_000 + b"1]}\n")
         case "flood":
             event = {"type": "content_block_delta", "delta": {"type": "text_delta", "text": "flood " * 10}}
             lines = (json.dumps({"type": "stream_event", "event": event}) + "\n").encode() * 1000

@@ -28,7 +28,8 @@ def start_job(command: str) -> "subprocess.Popen[bytes]":
     )
 
 
-def run_shell(command: str, until: Until) -> str:
+def run_shell(command: str, until: Until) -> tuple[int, str]:
+    """Returns the exit code and the output."""
     with tempfile.TemporaryFile() as output:
         shell = subprocess.Popen(
             command,
@@ -45,7 +46,7 @@ def run_shell(command: str, until: Until) -> str:
                 os.killpg(shell.pid, 9)
                 shell.wait()
         output.seek(0)
-        return output.read().decode(errors="replace").strip()
+        return shell.returncode, output.read().decode(errors="replace").strip()
 
 
 class RoomServer:

@@ -69,7 +69,9 @@ def test_no_message_card_or_file_name_adds_a_header(rig, said, action, reply, fi
 @often
 @given(texts)
 def test_a_files_name_stays_on_the_line_that_gives_its_path(name):
-    waiting = WaitingRun(start_frame("run", "[Your turn]", files=[frames.File("id", 1, name, "", 1, "")]))
+    waiting = WaitingRun(
+        start_frame("run", "[Your turn]", files=[frames.File("id", 1, name, "", 1, "")]), now=0
+    )
     waiting.attach(Landed("run", ["/files/1-id"]))
     line, _ = unquoted(waiting.prompt)
     assert re.fullmatch(r'\[File of #1, named "([^"\\]|\\.)*": /files/1-id\]', line)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from actors.engine import Exited, Finished, Launch, Ready, Wrote
+from actors.engine import Exited, Finished, Launch, Ready, SetAside, Spent, ToolBegan, Wrote
 from runner.engines import start_engine
 from runner.engines.site import Site
 from runner.launcher import BRIDGE
@@ -59,7 +59,21 @@ class Driven:
         return end
 
     def reply(self, run):
-        return "".join(event.text for event in self.all(Wrote) if event.run == run)
+        """The last text that the run wrote."""
+        passages = [""]
+        for event in self.all(Wrote | SetAside):
+            if event.run == run and isinstance(event, SetAside):
+                passages.append("")
+            elif event.run == run:
+                passages[-1] += event.text
+        return next(filter(None, reversed(passages)), "")
+
+    def calls(self):
+        return [f"{call.tool} {call.subject}".strip() for call in self.all(ToolBegan)]
+
+    def usage(self, end):
+        """All that the run has spent, while it ran and at its end."""
+        return sum((each.usage for each in self.all(Spent) if each.run == end.run), end.usage)
 
     def ask(self, prompt):
         end = self.turn(prompt)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from actors.engine import Exited, Finished, Ready, Troubled, Used, Wrote
+from actors.engine import Exited, Finished, Ready, Troubled, Wrote
 from protocol.frames import Usage
 from protocol.rules import Rule
 from runner.engines import ABILITIES, ENGINES, preflight
@@ -84,8 +84,9 @@ def test_a_reply_is_its_blocks_once_each_with_its_tools_and_retries_beside_it(ag
         *[call("1", "completed"), say("Fine.\ud83d"), say("Bye.", messageId="next")],
     )
     engine = agent.bench.start()
-    assert engine.ask("go") == "Let me look.\n\nFine.?\n\nBye."
-    assert [event.line for event in engine.all(Used)] == ["read a.py"]
+    assert engine.ask("go") == "Bye."
+    assert "".join(event.text for event in engine.all(Wrote)) == "Let me look.Fine.?Bye."
+    assert engine.calls() == ["read a.py"]
     assert ["HTTP 500" in event.notice for event in engine.all(Troubled)] == [True, False]
 
 
@@ -97,12 +98,12 @@ def test_a_resumed_session_neither_repeats_its_history_nor_its_cost(agent):
     tokens = {"inputTokens": 100, "cachedReadTokens": 30, "outputTokens": 5, "totalTokens": 105}
     agent.does(spent(2), prompt={"stopReason": "end_turn", "usage": tokens})
     first = agent.bench.start()
-    assert first.turn("one").usage == Usage(70, 5, 30, 0, 2.0)
+    assert first.usage(first.turn("one")) == Usage(70, 5, 30, 0, 2.0)
     first.close()
     agent.does(say("old"), spent(2))
     second = agent.bench.start(resume=True)
     agent.does(say("new"), spent(2.5))
-    assert second.turn("two").usage.cost == 0.5
+    assert second.usage(second.turn("two")).cost == 0.5
     assert [event.text for event in second.all(Wrote)] == ["new"]
     assert agent.heard("session/load")[0]["sessionId"] == "theirs"
 
@@ -141,7 +142,7 @@ def test_an_authorised_turn_is_allowed_each_call_once_and_other_requests_are_ans
     engine.ask("go")
     allowed, unknown = agent.heard()
     assert (allowed["result"]["outcome"]["optionId"], unknown["error"]["code"]) == ("allow_once", -32601)
-    assert [event.line for event in engine.all(Used)] == ["make"]
+    assert engine.calls() == ["make"]
 
 
 @rule("live-model", "nothing-silent")

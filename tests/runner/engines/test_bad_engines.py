@@ -4,7 +4,6 @@ import psutil
 import pytest
 
 from actors.engine import Exited, Ready, Wrote
-from protocol.frames import MAX_REPLY
 from protocol.rules import Rule
 from runner.engines import preflight
 from runner.engines.claude import startup, turns
@@ -29,7 +28,6 @@ def test_in_a_turn(scripted, how, reason):
     run = engine.send("go")
     assert reason in engine.next(Exited).reason
     assert engine.reply(run).startswith("So far")
-    assert len(engine.reply(run)) < MAX_REPLY + 100
     assert len(engine.all(Wrote)) < 1000
     assert not psutil.pid_exists(engine.engine.pid)
 

@@ -2,10 +2,11 @@
 
 import json
 import os
+from types import SimpleNamespace
 
 import pytest
 
-from actors.engine import Background, Exited, Finished, Troubled, Woke
+from actors.engine import Background, Exited, Finished, Spent, Troubled, Woke
 from runner.engines import Problem, preflight
 from runner.engines.claude import trouble
 from runner.engines.reply import Reply
@@ -50,7 +51,7 @@ def test_a_subagents_words_are_no_reply_but_its_tokens_count(claude):
     assert engine.all(Background)[-1].work == ["research"]
     gate.touch()
     own = engine.next(Woke).run
-    assert engine.next(Finished).usage.input == 700
+    assert sum(each.usage.input for each in (engine.next(Finished), *engine.all(Spent))) == 700
     assert engine.reply(own) == "Found."
 
 
@@ -90,16 +91,21 @@ def test_text_that_a_broken_stream_repeats_is_given_once(claude):
     [
         ([["ab", "c"], ["a", "bcd", "e"]], "abcde"),
         ([["abc"], ["a"], ["abcd"]], "abcd"),
-        ([["abc"], ["ab", "X"]], "abc\n\nabX"),
+        ([["abc"], ["ab", "X"]], "abX"),
         ([[], ["abc"]], "abc"),
     ],
 )
 def test_a_retry_adds_only_what_is_new(attempts, reply):
-    stream, given = Reply(), ""
+    given = []
+    driver = SimpleNamespace(add_text=lambda _, text: given.append(text), tell=lambda _: given.clear())
+    stream = Reply(driver, "run")
     for attempt in attempts:
-        stream.begin()
-        given += "".join(map(stream.add, attempt))
-    assert given + stream.whole("".join(attempts[-1])) + stream.whole("next") == f"{reply}\n\nnext"
+        stream.begin_attempt()
+        for text in attempt:
+            stream.add(text)
+    stream.add_whole_block("".join(attempts[-1]))
+    stream.add_whole_block("next")
+    assert "".join(given) == f"{reply}\n\nnext"
 
 
 @pytest.mark.rule("nothing-silent")

@@ -5,7 +5,7 @@ import time
 import psutil
 import pytest
 
-from actors.engine import Background, Exited, Finished, QuotaRead, Ready, Troubled, Used, Woke, Wrote
+from actors.engine import Background, Exited, Finished, QuotaRead, Ready, Troubled, Woke, Wrote
 from protocol.rules import Rule
 from tests.support.engines import wait_for
 
@@ -29,9 +29,9 @@ def test_an_authorised_turn_writes_runs_and_has_its_secrets(either):
     note = either.folder / "note.txt"
     either.script({"say": "سلام، first."}, write(note), shell("echo $TOKEN"), {"recall": "result"})
     engine = either.start()
-    assert engine.ask("go") == "سلام، first.\n\nfrom-the-secrets-file"
+    assert engine.ask("go") == "from-the-secrets-file"
     assert note.read_text() == "written"
-    wrote, ran = (event.line for event in engine.all(Used))
+    wrote, ran = engine.calls()
     if either.engine == "claude":
         assert (wrote, ran) == (f"Write {note}", "Bash echo $TOKEN")
     assert "note.txt" in wrote
@@ -50,9 +50,10 @@ def test_a_consultative_turn_only_reads(either):
     ]
     recall = {"recall": "result"}
     either.script(reads[0], recall, reads[1], recall, write(either.folder / "new"), shell("touch new"))
-    reply = either.start("consultative").ask("go")
-    assert "plain code" in reply
-    assert "hunter2" not in reply
+    engine = either.start("consultative")
+    engine.ask("go")
+    assert "plain code" in repr(engine.all(Wrote))
+    assert "hunter2" not in repr(engine.events)
     assert not (either.folder / "new").exists()
     assert set(either.last_seen()["tools"]) - {"DeferredToolPlaceholder"} == either.readers
 

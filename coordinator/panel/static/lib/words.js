@@ -57,7 +57,8 @@ export function refused({ error, code, facts }) {
 /** Something that the coordinator says, by its key. */
 export function said({ key, args }) {
 	const { lines } = catalogue;
-	return fill(lines[key] ?? key, { ...args, why: args.why && fill(lines[args.why] ?? args.why, args) });
+	const until = args.until_at && moment(args.until_at);
+	return fill(lines[key] ?? key, { ...args, until, why: args.why && fill(lines[args.why] ?? args.why, args) });
 }
 
 /** The same judgement as the coordinator makes of a paragraph: handles, code and URLs have no say. */
@@ -91,6 +92,10 @@ export const percent = numbers({ style: "percent" });
 export const exactMoney = numbers({ ...dollars, maximumFractionDigits: 4 });
 export const money = (cost) => (cost && cost < 0.01 ? fractions : cents)(cost);
 export const size = (bytes) => (bytes < 1e6 ? kilobytes(Math.max(bytes / 1e3, 0.1)) : megabytes(bytes / 1e6));
+const seconds = numbers({ style: "unit", unit: "second", unitDisplay: "narrow", maximumFractionDigits: 1 });
+const minutes = numbers({ style: "unit", unit: "minute", unitDisplay: "narrow" });
+export const duration = (length) =>
+	length < 60 ? seconds(length) : `${minutes(Math.floor(length / 60))} ${seconds(Math.floor(length % 60))}`;
 export const clock = dates({ timeStyle: "short" });
 export const day = dates({ dateStyle: "long" });
 export const moment = dates({ dateStyle: "medium", timeStyle: "short" });

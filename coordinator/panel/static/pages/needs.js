@@ -8,7 +8,7 @@ import { apart, moment, parted, t } from "../lib/words.js";
 import { plainPage } from "../menu.js";
 import { needTitle } from "../notify.js";
 import { cardView } from "../room/cards.js";
-import { remedy, why } from "../room/turns.js";
+import { remedy, spent, why } from "../room/turns.js";
 import { app, roomLink, roomTitle } from "../state.js";
 import { notifications } from "./account.js";
 
@@ -28,6 +28,9 @@ function unreadView(need, where) {
 	);
 }
 
+const longRun = ({ started, activity, usage }) =>
+	parted(t("Since {time}", { time: moment(started) }), t("{count} tools", { count: activity.tools }), spent(usage));
+
 function needView(need) {
 	const { kind, turn, room } = need;
 	const where = h("a.time", { href: roomLink(room, need.seq) }, parted(apart(roomTitle(room)), moment(need.at)));
@@ -41,13 +44,15 @@ function needView(need) {
 		"div.card.pending",
 		{ key: need.id },
 		h("header", icon(kind === "held" ? "pause" : "alert"), h("strong", needTitle(need)), where),
-		h("p.written.detail", why(turn)),
+		h("p.written.detail", kind === "long" ? longRun(turn) : why(turn)),
 		h(
 			"footer",
 			kind === "held"
 				? button(t("Continue"), () => post(at`rooms/${room}/continue`, { line: turn.line }), "primary")
 				: remedy(turn),
-			kind === "failed" && button(t("Dismiss"), () => post(at`panel/turns/${turn.id}/dismiss`), "quiet"),
+			kind === "long" && button(t("Stop @{member}", turn), () => post(at`rooms/${room}/stop`, { member: turn.member })),
+			["failed", "long"].includes(kind) &&
+				button(t("Dismiss"), () => post(at`panel/turns/${turn.id}/dismiss`), "quiet"),
 		),
 	);
 }

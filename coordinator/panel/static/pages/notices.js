@@ -17,6 +17,7 @@ const kindNames = () => ({
 	card: t("Cards to decide"),
 	held: t("Held chains"),
 	"cut-off": t("Turns that are cut off"),
+	long: t("Turns that run long"),
 	failed: t("Failed turns"),
 	paused: t("Schedules that have paused"),
 	mention: t("Mentions of me"),

@@ -24,7 +24,9 @@ const abilityNames = () => ({
 	effort: t("Changes its effort on an open session"),
 	tokens: t("Reports all of a turn's tokens"),
 	cost: t("Reports a turn's cost"),
-	quota: t("Reports the five-hour quota"),
+	"live-usage": t("Counts tokens and cost while a turn runs"),
+	quota: t("Reports the five-hour and weekly quotas"),
+	subagents: t("Shows the tool calls of its subagents"),
 	retries: t("Shows retries while they last"),
 	background: t("Reports background work, and wakes when it ends"),
 });
@@ -174,6 +176,7 @@ export function projectsPage() {
 
 function quota(name) {
 	const { quota: used = null, quota_resets_at: resets, abilities } = projectNamed(name) ?? {};
+	const { weekly_quota: weekly = null, weekly_quota_resets_at: weekEnds } = projectNamed(name) ?? {};
 	const unread = abilities?.includes("quota") ? t("No quota reading yet") : t("Its engine reports no quota");
 	const words =
 		used === null
@@ -184,6 +187,10 @@ function quota(name) {
 		h("strong", h("bdi", name)),
 		h("span", words),
 		h("span.meter", { "--share": used ?? 0, class: used > QUOTA_BRAKE && "warn" }),
+		weekly !== null && [
+			h("span", t("{share} of the weekly quota, until {time}", { share: percent(weekly), time: moment(weekEnds) })),
+			h("span.meter", { "--share": weekly, class: weekly > QUOTA_BRAKE && "warn" }),
+		],
 	);
 }
 

@@ -6,6 +6,7 @@ import { announce } from "../lib/overlays.js";
 import { said } from "../lib/words.js";
 import { follow } from "../link.js";
 import { app } from "../state.js";
+import { Activity } from "./activity.js";
 import { forgetQuoteOf } from "./draft.js";
 import { arrived } from "./outbox.js";
 
@@ -21,6 +22,7 @@ export class Conversation {
 	turns = new Map();
 	cards = new Map();
 	drafts = new Map(); // by turn
+	activities = new Map(); // by turn
 	statuses = new Map(); // by member
 	#opening = 0;
 
@@ -95,6 +97,7 @@ export class Conversation {
 		const used = new Set(this.messages.flatMap(({ chain, turn, card }) => [chain, turn, card]));
 		for (const [id, turn] of this.turns)
 			if (!isOpen(turn) && !used.has(turn.chain) && !used.has(id)) this.turns.delete(id);
+		for (const id of this.activities.keys()) if (!this.turns.has(id)) this.activities.delete(id);
 		for (const id of this.cards.keys()) if (!used.has(id)) this.cards.delete(id);
 	}
 
@@ -110,6 +113,26 @@ export class Conversation {
 
 	connected() {
 		this.statuses.clear();
+		// The stream does not repeat the activity that was missed. A failure here is mended by the next connection.
+		for (const turn of this.turns.values())
+			if (turn.state === "running" || this.activities.get(turn.id)?.open) this.#catchUp(turn.id);
+	}
+
+	#catchUp(turn) {
+		this.activityOf(turn)
+			.load()
+			.catch(() => {});
+	}
+
+	activityOf(turn) {
+		if (!this.activities.has(turn)) this.activities.set(turn, new Activity(turn));
+		return this.activities.get(turn);
+	}
+
+	worked(worked) {
+		const activity = this.activityOf(worked.turn);
+		activity.hear(worked);
+		if (this.following && !activity.open) activity.keepLatest();
 	}
 
 	update({ room, steps, messages, turns, cards, rewritten = [] }, cursor) {
@@ -125,6 +148,9 @@ export class Conversation {
 			else announce(message.line ? said(message.line) : `${message.author}: ${message.text.slice(0, 300)}`);
 		}
 		for (const turn of turns) {
+			const hasJustEnded = turn.ended && this.turns.get(turn.id)?.state === "running";
+			if (hasJustEnded) this.activities.get(turn.id)?.end(this.following);
+			else if (turn.ended && !turn.activity.entries) this.activities.delete(turn.id);
 			this.turns.set(turn.id, turn);
 			if (turn.state !== "running") this.drafts.delete(turn.id);
 		}
@@ -144,18 +170,16 @@ export class Conversation {
 		if (line) forgetQuoteOf(this.name, changed.seq);
 	}
 
-	draft({ turn, anew, settled, open, plain, in_code: inCode, activity, notice }) {
+	draft({ turn, anew, settled, open, plain, in_code: inCode, notice }) {
 		let draft = this.drafts.get(turn);
 		if (anew) {
-			// A coordinator that has restarted gets the text again, but not the tools' lines.
-			draft = { blocks: [], open: "", plain: "", activity: (!activity.length && draft?.activity) || [] };
+			draft = { blocks: [], open: "", plain: "" };
 			this.drafts.set(turn, draft);
 		}
 		if (!draft) return;
 		if (settled) draft.blocks.push(settled);
 		if (open === null) draft.plain += plain;
 		else Object.assign(draft, { open, plain: "", inCode });
-		draft.activity.push(...activity);
 		draft.notice = notice ?? draft.notice;
 	}
 

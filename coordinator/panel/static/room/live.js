@@ -5,8 +5,9 @@ import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { avatar, badge, button, dot, handle, prose } from "../lib/parts.js";
 import { t } from "../lib/words.js";
+import { activityView } from "./activity.js";
 import { turnFacts } from "./chain.js";
-import { activityView, stateOf, stopMember, why } from "./turns.js";
+import { stateOf, stopMember, why } from "./turns.js";
 
 /** A long block is drawn again only now and then. What has come since is shown plain, in its code box or below. */
 function piecesOf({ blocks, open, plain, inCode }) {
@@ -41,8 +42,8 @@ export function liveTurn(talk, turn) {
 		h(
 			"div.body",
 			h("header", h("strong", handle(member)), turnFacts(talk, turn)),
+			activityView(talk, turn),
 			prose(draft ? piecesOf(draft) : ""),
-			activityView(draft?.activity, true),
 			h(
 				"p.note",
 				{ class: trouble && "warn" },

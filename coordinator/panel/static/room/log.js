@@ -160,7 +160,12 @@ export class Log {
 				may: talk.mayCommand,
 				remembering: stillRemembering(talk, message).length,
 			};
-			const from = [message, ...Object.values(about), ...(silent.get(seq) ?? [])];
+			const from = [
+				message,
+				talk.activities.get(message.turn)?.version ?? 0,
+				...Object.values(about),
+				...(silent.get(seq) ?? []),
+			];
 			const old = this.#drawn.get(seq);
 			const same = old?.from.length === from.length && from.every((each, place) => each === old.from[place]);
 			drawn.set(seq, same ? old : { from, view: messageView(this, message, about, silent.get(seq) ?? []) });

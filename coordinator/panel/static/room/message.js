@@ -5,18 +5,21 @@ import { asWritten, avatar, badge, button, copy, handle, prose, text, tool } fro
 import { clock, direction, moment, personName, said, size, t } from "../lib/words.js";
 import { changesOf } from "../review/summary.js";
 import { app, roomLink } from "../state.js";
+import { activityView, outlineView } from "./activity.js";
 import { cardView } from "./cards.js";
 import { openChain, turnFacts } from "./chain.js";
 import { deleteTool, freshStartOffers, isDeleted } from "./deleting.js";
 import { keyOf } from "./order.js";
 import { discard, takeBack } from "./outbox.js";
-import { activityView, outcome, remedy } from "./turns.js";
+import { outcome, remedy } from "./turns.js";
 
 const LOOKS = {
 	deleted: "trash",
 	held: "pause",
 	crowded: "pause",
 	"turn-failed": "alert",
+	"turn-weakened": "alert",
+	"budget-spent": "pause",
 	"turn-cut-off": "alert",
 	"stop-room": "stop",
 	"stop-member": "stop",
@@ -46,11 +49,15 @@ function systemLine({ talk }, message, { turn, holds, may }) {
 			"div.line",
 			{ class: holds ? "warn" : look === "alert" && "bad" },
 			h("span", message.line ? said(message.line) : message.text),
-			may && [holds && button(t("Continue"), carryOn, "primary"), turn && remedy(turn)],
+			may && [
+				holds && button(t("Continue"), carryOn, "primary"),
+				turn && message.line?.key !== "turn-weakened" && remedy(turn),
+			],
 			freshStartOffers(talk, message),
 			time(talk, message),
 			message.line?.key === "turn-failed" && turn && !turn.reply && changesOf(turn),
 		),
+		message.line?.key === "turn-failed" && turn && !turn.reply && activityView(talk, turn),
 		onlyDeleteTool(talk, message),
 	];
 }
@@ -98,13 +105,13 @@ function speech(log, message, { turn, joined, may }) {
 					h("strong", author(quote)),
 					text("span", quote.line ? said(quote.line) : quote.text),
 				),
+			turn?.activity.entries ? activityView(talk, turn) : outlineView(message.activity),
 			prose(message.html),
 			files.length > 0 &&
 				h(
 					"div.files",
 					files.map((file) => attachment(talk.name, file)),
 				),
-			activityView(message.activity),
 			turn && changesOf(turn),
 			turn?.state === "interrupted" && outcome(turn, may),
 		),

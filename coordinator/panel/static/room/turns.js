@@ -5,6 +5,8 @@ import { h } from "../lib/dom.js";
 import { confirm } from "../lib/overlays.js";
 import { badge, button, handle } from "../lib/parts.js";
 import { compact, money, parted, said, t } from "../lib/words.js";
+import { app } from "../state.js";
+import { freshStart } from "./deleting.js";
 
 export function stateOf(state) {
 	return {
@@ -37,23 +39,15 @@ export function remedy(turn) {
 		return button(t("Abandon"), () => confirm(t("Abandon this turn?"), consequence, t("Abandon"), abandon));
 	}
 	const possible = ["failed", "interrupted"].includes(turn.state) && !turn.retried && turn.calls.length > 0;
-	return possible && button(t("Retry"), () => post(at`turns/${turn.id}/retry`));
+	return possible && [button(t("Retry"), () => post(at`turns/${turn.id}/retry`)), offerOfFreshStart(turn)];
+}
+
+function offerOfFreshStart({ room, member, story }) {
+	const mayStick = story.at(-1)?.line.key === "engine-may-stick";
+	return mayStick && app.me.owner && button(t("Fresh start"), () => freshStart({ path: at`rooms/${room}` }, member));
 }
 
 export function outcome(turn, may) {
 	const words = turn.state === "done" ? t("had nothing to add") : [badge(...stateOf(turn.state)), h("span", why(turn))];
 	return h("p.note", { key: turn.id }, !turn.reply && handle(turn.member), words, may && remedy(turn));
-}
-
-export function activityView(lines, live) {
-	if (!lines?.length) return null;
-	return h(
-		"details.activity",
-		h("summary", t("Tools used: {count}", { count: lines.length }), live && h("code", lines.at(-1))),
-		h(
-			"ol",
-			{ dir: "ltr", tabindex: 0 },
-			lines.map((line) => h("li", line)),
-		),
-	);
 }
