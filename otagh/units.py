@@ -36,7 +36,7 @@ def system_unit(role: str, user: str | None, home: Path | None) -> str:
     # The kernel lets root into a user namespace, and so behind the fence, only if it has this capability.
     capabilities = "CAP_SETFCAP" if role == "runner" and account.pw_uid == 0 else ""
     return _set(
-        _unit(role, home), User=user, ReadWritePaths=_quoted(home), CapabilityBoundingSet=capabilities
+        _unit(role, home), User=user, ReadWritePaths=_quoted(f"-{home}"), CapabilityBoundingSet=capabilities
     )
 
 

@@ -1,6 +1,7 @@
 """What the panel must know to give the owner commands that work on this machine exactly as they stand."""
 
 import os
+import pwd
 import shlex
 import socket
 import sys
@@ -28,8 +29,15 @@ def describe_installation(home: Home, config: CoordinatorConfig) -> Installation
         host = config.link_host
     else:
         host = socket.gethostname() if is_loopback(host_of(config.url)) else host_of(config.url)
-    user = os.environ.get("USER") or str(os.getuid())
-    return Installation(_command_for(home.root), user, host, not link_is_local)
+    return Installation(_command_for(home.root), _user_name(), host, not link_is_local)
+
+
+@cache
+def _user_name() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:  # a container may run it under a bare number
+        return str(os.getuid())
 
 
 @cache

@@ -31,7 +31,7 @@ def test_the_units_as_shipped_and_as_installed_are_valid(machine):
     verify(*units)
     coordinator, runner = (Path(unit).read_text() for unit in units)
     home = str(host.home).replace("%", "%%")
-    assert f'\nReadWritePaths="{home}"\n' in coordinator
+    assert f'\nReadWritePaths="-{home}"\n' in coordinator
     for role, text in (("coordinator", coordinator), ("runner", runner)):
         assert f'\nUser=nobody\nEnvironment="OTAGH_HOME={home}"\n' in text
         assert f'\nExecStart="{sys.executable}" -I -m otagh {role}\n' in text

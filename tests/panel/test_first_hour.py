@@ -153,12 +153,19 @@ def test_usage_is_exact_and_every_failure_stays_until_it_is_dismissed(shared, ro
     expect(row).to_contain_text(t.pick("13,394", "۱۳٬۳۹۴"))
     expect(row).to_contain_text(t.pick("0.1234", "۰٫۱۲۳۴"))
     assert_fits(page)
+    count_lines = """node => {
+        const words = new Range();
+        words.selectNodeContents(node);
+        return words.getClientRects().length;
+    }"""
+    assert [total.evaluate(count_lines) for total in page.locator(".total strong").all()] == [1, 1, 1]
 
     go(page, "needs")
-    expect(page.locator(".card")).to_have_count(2)
+    failures = page.locator(".card", has_text="cause.")
+    expect(failures).to_have_count(2)
     button(page.locator(".card", has_text="later cause"), t("Dismiss")).tap()
-    expect(page.locator(".card")).to_have_count(1)
-    expect(page.locator(".card")).to_contain_text("earlier cause")
+    expect(failures).to_have_count(1)
+    expect(failures).to_contain_text("earlier cause")
 
 
 def test_refusals_come_early_and_in_the_readers_language(shared, room, visit, t):
