@@ -1,6 +1,7 @@
 """`otagh doctor`. It changes nothing, and asks no model anything."""
 
 import os
+import re
 import shutil
 import stat
 from collections.abc import Callable, Iterator
@@ -8,11 +9,13 @@ from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from actors.lines import wording_of, words
 from coordinator import config as coordinator_config
 from coordinator.backup import MEND, check_database
 from coordinator.keys import keys_file, load_keys
 from otagh.client import Client, path
 from otagh.inspection import PATIENCE, of_daemon
+from protocol.changes import Trouble
 from protocol.enrolment import connected
 from protocol.errors import Refusal
 from protocol.home import Home
@@ -21,7 +24,9 @@ from protocol.lock import holder
 from runner.config import ProjectConfig, RunnerConfig, load_config
 from runner.engines import ABILITIES, ENGINES, SCRIPTED, preflight
 from runner.fence.ways import NoFence, any_needs_fence, find_way
+from runner.git.command import OLDEST_VERSION, Git
 from runner.troubles import in_words, trouble_of
+from runner.workspaces.folders import attempt
 
 LITTLE, TOO_LITTLE = 1 << 30, 100 << 20  # free bytes
 KNOCK = 3.0  # seconds for the coordinator's link to answer
@@ -153,6 +158,7 @@ def _runner(home: Home, coordinates: bool) -> Iterator[Finding]:
         for name, project in config.projects.items():
             yield from _check(f"project {name}", partial(_project, name, project))
         yield from _check("fence", lambda: _fence(config))
+        yield from _check("git", _git)
         for engine, command in config.engines_in_use():
             yield from _check(f"engine {engine}", partial(_engine, engine, command))
         for engine in sorted({project.engine for project in config.projects.values()}):
@@ -187,6 +193,16 @@ def _project(name: str, project: ProjectConfig) -> Verdicts:
         yield "ok", project.path
     else:
         yield "warn", f"this user cannot write in {project.path}, so no turn can: give it access"
+
+
+def _git() -> Verdicts:
+    found = attempt(lambda: Git(Path("/")).text("version"))
+    if isinstance(found, Trouble):
+        yield "warn", f"{words(wording_of(found))}, so turns have no diff and no Undo"
+    elif tuple(map(int, re.findall(r"\d+", found)[:2])) < OLDEST_VERSION:
+        yield "warn", words(wording_of(Trouble("git-old")))
+    else:
+        yield "ok", found
 
 
 def _fence(config: RunnerConfig) -> Verdicts:

@@ -51,6 +51,7 @@ class ChangedFile(Struct, omit_defaults=True):
     removed: int = 0
     patch: str = ""  # this file's part of a unified diff, with git's header
     omitted: Omission | None = None
+    edited_by_others: bool = False  # it was written while none of the turn's tools was running
     old_image: bytes | None = None
     new_image: bytes | None = None
 

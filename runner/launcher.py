@@ -60,6 +60,7 @@ class Launcher:
         self._provider_secrets = ProviderSecrets(self._inherited)
         self.vault = Vault(home, self._inherited)
         self._readings: dict[Account, QuotaRead] = {}
+        self.watch_engines: Callable[[str, Event], None] = lambda session, event: None
         self.configure(config)
 
     def configure(self, config: RunnerConfig) -> None:
@@ -180,6 +181,7 @@ class Launcher:
                 if not KINDS[launch.kind].keeps_session:
                     self.transcripts.keep_agents_ids(launch.session, site.scratch)
                     shutil.rmtree(site.scratch, ignore_errors=True)
+            self.watch_engines(launch.session, event)
             emit(event)
 
         return start_engine(setup.engine, launch, site, hear)

@@ -296,6 +296,7 @@ class Runner:
 
     async def _drain(self) -> None:
         self._closing = True
+        self.workspaces.gate.give_up_waiting_starts()
         deadline = time.monotonic() + DRAIN
         while self._actors.running("session") and time.monotonic() < deadline:
             self._tell_sessions(Shutdown())  # again, for a session that has failed meanwhile

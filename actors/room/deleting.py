@@ -240,4 +240,5 @@ class Deleting:
             self.managing.remove(member, command.by)
         for turn in [turn for turn in self.turns.running.values() if turn.project == command.project]:
             self.stopping.give_up(turn, reason(Rule.DELETED, "project-deleted"))
+        self.reviewing.forget_worktrees(command.project)
         self.settings.show_again()

@@ -49,6 +49,17 @@ class Reviewing:
             self.work.drop(Diff(room=self.work.room, name=turn.id, packed=b""))
             self.work.save(Erasure(runner=turn.run.runner, erase=frames.Erase("turn", turn.id)))
 
+    def forget_worktrees(self, project: str) -> None:
+        """The project was deleted. Their folders and branches stay on its runner, with any unmerged work."""
+        for worktree in self.work.store.worktrees(self.work.room):
+            if worktree.project == project:
+                self._drop(worktree)
+
+    def _drop(self, worktree: Worktree) -> None:
+        self.work.drop(worktree)
+        self.work.drop(Diff(room=worktree.room, name=Diff.name_for_worktree(worktree.name), packed=b""))
+        self.settings.show_again()
+
     def _file_diff(self, runner: str, report: frames.TurnChanged) -> None:
         turn = self._turn_run_by(runner, report.turn)
         if not turn or turn.changes:
@@ -85,9 +96,7 @@ class Reviewing:
                 work.save(diff)
                 self.settings.show_again()
         elif known:
-            work.drop(known)
-            work.drop(diff)
-            self.settings.show_again()
+            self._drop(known)
         if report.act:
             key = "worktree-merged" if report.act == "merge" else "worktree-discarded"
             self._announce(report, line(key, person=report.by, member=name, project=project))

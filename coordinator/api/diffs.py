@@ -31,6 +31,7 @@ class FileView(Struct):
     removed: int
     patch: str  # its part of a unified diff; empty if `omitted` says why
     omitted: Omission | None
+    edited_by_others: bool  # it was written while none of the turn's tools was running
     images: list[Literal["old", "new"]]
 
 
@@ -68,7 +69,15 @@ def file_view(file: ChangedFile) -> FileView:
     sides: dict[Literal["old", "new"], bytes | None] = {"old": file.old_image, "new": file.new_image}
     images = [side for side, image in sides.items() if image]
     return FileView(
-        file.path, file.old_path, file.status, file.added, file.removed, file.patch, file.omitted, images
+        file.path,
+        file.old_path,
+        file.status,
+        file.added,
+        file.removed,
+        file.patch,
+        file.omitted,
+        file.edited_by_others,
+        images,
     )
 
 

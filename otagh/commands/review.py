@@ -36,6 +36,8 @@ def _show_diff(diff: Row) -> None:
             for line in file["patch"].replace("\r\n", "\n").split("\n")[:-1]:
                 colour = {"+": "green", "-": "red", "@": "cyan"}.get(line[:1])
                 show(line, fg=colour, bold=line.startswith("diff "))
+    if edited := [file["path"] for file in files if file["edited_by_others"]]:
+        warn(f"edited between the turn's tool calls, and Undo keeps those edits: {', '.join(edited)}")
     for commit in changes["commits"]:
         warn(f"commit {commit['id'][:10]} {commit['subject']}")
     if changes["files"] > len(files):

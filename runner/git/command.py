@@ -9,6 +9,7 @@ from pathlib import Path
 
 from protocol.changes import Hindered
 
+OLDEST_VERSION = (2, 38)  # the first with `merge-tree --write-tree`
 TIME_LIMIT = 300.0  # seconds for one command
 
 _INHERITED = ("PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_NOSYSTEM", "TZ")
@@ -21,6 +22,7 @@ _ALWAYS = {
     "GIT_ALLOW_PROTOCOL": "none",
 }
 _NO_PROGRAMS = ("-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false")
+_DISK_IS_FULL = (b"No space left", b"quota exceeded", b"Out of diskspace", b"error: unable to write file")
 _running: set["subprocess.Popen[bytes]"] = set()
 
 Argument = str | bytes | Path
@@ -139,11 +141,7 @@ def readable(name: bytes) -> str:
 
 
 def _failure(code: int, errors: bytes) -> Hindered:
-    if (
-        b"No space left on device" in errors
-        or b"Disk quota exceeded" in errors
-        or b"Out of diskspace" in errors
-    ):
+    if any(words in errors for words in _DISK_IS_FULL):
         return Hindered("disk-full")
     if code == 129:  # git's answer to an option that it does not know
         return Hindered("git-old")

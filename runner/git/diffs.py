@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from protocol import changes
@@ -36,7 +36,12 @@ class _Row(NamedTuple):
 
 
 def describe(
-    git: Git, old_tree: str, new_tree: str, secrecy: Secrecy, unrecorded: dict[bytes, Status]
+    git: Git,
+    old_tree: str,
+    new_tree: str,
+    secrecy: Secrecy,
+    unrecorded: dict[bytes, Status],
+    edited_by_others: Collection[bytes] = (),
 ) -> list[ChangedFile]:
     """The changed files, by path. Those in `unrecorded` are listed with the given status and no contents."""
     files = {}
@@ -71,6 +76,8 @@ def describe(
         omission: Omission = "secret" if secrecy.is_secret(path) else "unrecorded"
         file = files.setdefault(path, _listed([path], status, secrecy))
         file.status, file.omitted = file.status if file.old_path else status, omission
+    for path in files.keys() & edited_by_others:
+        files[path].edited_by_others = True
     return [files[path] for path in sorted(files)]
 
 

@@ -102,6 +102,17 @@ def merge_commits(git: Git, ours: str, theirs: str) -> str:
     return tree.decode()
 
 
+def with_moved_contents(changes: list[Difference], spared: set[bytes]) -> set[bytes]:
+    """Add the files to which the old contents of these were moved.
+
+    If a change is taken back for all files but some, those do not get their old contents again. The files
+    that hold these contents now must then stay too.
+    """
+    old_ids = {old.id for path, old, _ in changes if path in spared and old.is_file}
+    more = {path for path, _, new in changes if new.id in old_ids} - spared
+    return with_moved_contents(changes, spared | more) if more else spared
+
+
 def parents_of(path: bytes) -> Iterator[bytes]:
     """`a/b` and then `a`, for `a/b/c`."""
     while path := path.rpartition(b"/")[0]:

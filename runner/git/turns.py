@@ -5,10 +5,11 @@ import subprocess
 from typing import NamedTuple
 
 from protocol.changes import ChangedFile, Commit, Status
+from runner.git.authorship import Authorship
 from runner.git.checkpoints import Checkpoint, Shadow
 from runner.git.diffs import Secrecy, describe, list_commits
 from runner.git.fingerprint import CLOCK_TICK, signature
-from runner.git.trees import Difference, differences, with_entries
+from runner.git.trees import Difference, differences, with_entries, with_moved_contents
 
 MAX_CHECKED_EDITS = 500  # uncommitted files whose contents are compared with the last commit
 
@@ -18,37 +19,52 @@ class TurnDiff(NamedTuple):
     commits: list[Commit]
     undoable_tree: str  # the second checkpoint, less the changes that Undo must leave alone
     spared: list[bytes]  # the paths of those changes
-    written: dict[bytes, bytes]  # the id of each changed file's new contents
+    written: dict[bytes, bytes]  # the id of the new contents of each file that the turn alone changed
 
 
-def compare(shadow: Shadow, before: Checkpoint, after: Checkpoint, began: int, secrecy: Secrecy) -> TurnDiff:
+def compare(
+    shadow: Shadow,
+    before: Checkpoint,
+    after: Checkpoint,
+    began: int,
+    authorship: Authorship,
+    secrecy: Secrecy,
+) -> TurnDiff:
     """`began` is when the turn began, in nanoseconds."""
-    changed = differences(shadow.git, before.tree, after.tree)
+    git, root = shadow.git, os.fsencode(shadow.folder) + b"/"
+    changed = differences(git, before.tree, after.tree)
+    unrecorded = _unrecorded(root, before, after, changed)
+    lost_unrecorded = any(not signature(root + path) for path in (*before.ignored, *before.skipped))
+    moved_in = _moved_in(root, changed, began, lost_unrecorded)
+    if lost_unrecorded:  # what was moved in may be what was ignored, such as a secrets file under a new name
+        for path, old, _ in moved_in:
+            unrecorded.setdefault(path, "modified" if old.is_file else "added")
+    left_by_turn = with_entries(git, after.tree, authorship.entangled)
+    by_turn = differences(git, authorship.tree_without_turn, left_by_turn)
+    spared = with_moved_contents(by_turn, unrecorded.keys() | {each.path for each in moved_in})
+    return TurnDiff(
+        describe(git, before.tree, after.tree, secrecy, unrecorded, authorship.edited_by_others),
+        _commits_made(shadow, before, after, began, secrecy),
+        with_entries(git, left_by_turn, {path: old for path, old, _ in by_turn if path in spared}),
+        sorted(spared),
+        {path: new.id for path, _, new in changed if path not in authorship.edited_by_others},
+    )
+
+
+def _unrecorded(
+    root: bytes, before: Checkpoint, after: Checkpoint, changed: list[Difference]
+) -> dict[bytes, Status]:
+    """The changed files that a checkpoint left out, with what really happened to each."""
     # A file that only one checkpoint left out looks added or deleted, though it was there all along.
-    unrecorded: dict[bytes, Status] = {
+    found: dict[bytes, Status] = {
         path: "modified" for path, _, _ in changed if before.leaves_out(path) or after.leaves_out(path)
     }
     for path in before.skipped.keys() | after.skipped.keys():
-        if before.skipped.get(path) != after.skipped.get(path) and not (
-            after.ignores(path) or before.ignores(path)
-        ):
+        is_ignored = before.ignores(path) or after.ignores(path)
+        if before.skipped.get(path) != after.skipped.get(path) and not is_ignored:
             status: Status = "modified" if path in before.skipped else "added"
-            unrecorded.setdefault(path, status if signature(shadow.folder / os.fsdecode(path)) else "deleted")
-    root = os.fsencode(shadow.folder) + b"/"
-    lost_unrecorded = any(not signature(root + path) for path in (*before.ignored, *before.skipped))
-    moved_in = _moved_in(root, changed, began, lost_unrecorded)
-    if lost_unrecorded:  # they may hold what was ignored, such as a secrets file under a new name
-        unrecorded = {
-            each.path: "modified" if each.old.is_file else "added" for each in moved_in
-        } | unrecorded
-    spared = unrecorded.keys() | {each.path for each in moved_in}
-    return TurnDiff(
-        describe(shadow.git, before.tree, after.tree, secrecy, unrecorded),
-        _commits_made(shadow, before, after, began, secrecy),
-        with_entries(shadow.git, after.tree, {path: old for path, old, _ in changed if path in spared}),
-        sorted(spared),
-        {path: new.id for path, _, new in changed},
-    )
+            found.setdefault(path, status if signature(root + path) else "deleted")
+    return found
 
 
 def uncommitted(shadow: Shadow, checkpoint: Checkpoint) -> dict[bytes, bytes]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from runner.git.checkpoints import Shadow
 from runner.git.fingerprint import Signature, signature
-from runner.git.trees import Clash, Difference, differences, merge_trees, with_entries
+from runner.git.trees import Clash, Difference, differences, merge_trees, with_entries, with_moved_contents
 from runner.git.writing import check_way_is_clear
 
 
@@ -24,11 +24,12 @@ def plan_undo(shadow: Shadow, steps: list[tuple[str, str]]) -> Plan:
     git, now = shadow.git, shadow.checkpoint()
     tree, spared = now.tree, list[bytes]()
     for source, goal in steps:
-        changed = differences(git, source, goal)
+        changed = differences(git, goal, source)
         if too_large := [path for path, _, _ in changed if path in now.skipped]:
             raise Clash(too_large)
-        ignored = {path: old for path, old, _ in changed if now.ignores(path)}
-        tree = merge_trees(git, source, tree, with_entries(git, goal, ignored))
+        ignored = with_moved_contents(changed, {path for path, _, _ in changed if now.ignores(path)})
+        as_they_are = {path: entry for path, _, entry in changed if path in ignored}
+        tree = merge_trees(git, source, tree, with_entries(git, goal, as_they_are))
         spared += ignored
     changes = differences(git, now.tree, tree)
     root = os.fsencode(shadow.folder) + b"/"

@@ -30,7 +30,7 @@ _COLLECT_EVERY = 86400  # seconds
 class Undoable(Struct):
     turn: str
     room: str
-    before: str  # trees
+    before: str  # the tree as it would be without the turn
     after: str
     spared: list[bytes]
     undone: bool = False
@@ -49,7 +49,7 @@ class Workspace:
         self.store = stores / hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
         self.shadow = Shadow(folder, self.store, otagh_home)
         self.journal_file = self.store / "writing"
-        self.open_trees: dict[str, str] = {}  # the first checkpoint of each turn that is still running
+        self.open_trees: dict[str, list[str]] = {}  # the checkpoints of each turn that is still running
         self._turns = self.store / "turns"
         self._compared_with_head: Checkpoint | None = None
         self._uncommitted: dict[bytes, bytes] = {}
@@ -151,7 +151,7 @@ class Workspace:
             file.unlink()
         records = [self.undoable(file.name) for file in self._records()]
         trees = {tree for each in records for tree in (each.before, each.after)}
-        self.shadow.keep_only(trees | set(self.open_trees.copy().values()))
+        self.shadow.keep_only(trees.union(*self.open_trees.copy().values()))
 
     def _excess_size(self) -> int:
         git = self.shadow.git

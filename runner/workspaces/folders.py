@@ -16,7 +16,7 @@ from protocol.changes import Hindered, Place, Trouble
 from protocol.home import Home
 from runner.config import RunnerConfig
 from runner.git import command
-from runner.git.workspace import Workspace
+from runner.git.workspace import Look, Workspace
 from runner.git.worktrees import Worktree
 from runner.workspaces.places import worktree_at
 
@@ -83,6 +83,9 @@ class Folders:
 
     def has_jobs(self, workspace: Workspace) -> bool:
         return any(_overlaps(other, [workspace]) for other in self._last_jobs)
+
+    def glance(self, workspace: Workspace) -> Look | None:
+        return None if self.has_jobs(workspace) else workspace.glance()
 
     # Turns
 

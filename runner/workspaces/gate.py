@@ -1,34 +1,37 @@
-"""Takes the checkpoints around each authorised turn (turn-diff), and makes a member's worktree ready.
+"""Has each authorised turn recorded (turn-diff), and a member's worktree made ready before its turn.
 
 Every frame for a session, and from one, passes here. A `Start` is held until the first checkpoint is taken.
-The turn's `Ended` is held until its diff has been sent, so that an edit made after the reply is never taken
-for the turn's. Nothing is held for a Stop. If a small folder has not changed, nothing is held at all.
+The turn's `Ended` is held until its diff has been sent, so that the reply and its diff appear together.
+Nothing is held for a Stop. If a small folder has not changed, nothing is held at all.
 """
 
 import asyncio
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 
+from actors import engine
 from actors.ids import turn_of_run
+from actors.kinds import KINDS
 from actors.lines import wording_of, words
 from protocol import frames
 from protocol.changes import Hindered, Place, Trouble
+from runner.git.open_turn import OpenTurn
 from runner.git.workspace import Look, Workspace
 from runner.launcher import Launcher
-from runner.workspaces.folders import Folders, attempt
+from runner.workspaces.folders import Folders
 from runner.workspaces.notes import SessionNotes
 from runner.workspaces.outbox import Outbox
-from runner.workspaces.turns import OpenTurn, no_diff
+from runner.workspaces.recording import Recording, Written, no_diff
 from runner.workspaces.worktrees import Worktrees
 
 CHECKPOINT_SECONDS = 20  # for which a turn waits for its first checkpoint, before it starts without one
 DIFF_SECONDS = 4.0  # for which a reply waits for its diff, before it goes ahead of it
-SAVE_AFTER = 0.01  # seconds; an open turn is noted on disk only once its prompt is on its way
+# Nanoseconds after a dead runner's last sign of life, in which its turn may still have written.
+LAST_WRITES = 5 * 10**9
 
 
 @dataclass
@@ -37,14 +40,11 @@ class _Run:
 
     id: str
     notes: SessionNotes
+    held_start: frames.Start | None = None
     preparing: asyncio.Task[None] | None = None
-    opened: OpenTurn | Trouble | None = None  # None until its first checkpoint has been taken or given up
+    recording: Recording | None = None
+    trouble: Trouble | None = None  # why there is no recording
     foreign_files: list[bytes] = field(default_factory=list)
-    saving: asyncio.TimerHandle | None = None
-
-    @property
-    def turn(self) -> str:
-        return turn_of_run(self.id)
 
 
 class Gate:
@@ -63,20 +63,25 @@ class Gate:
         self._runs: dict[str, _Run] = {}
         self._notes: dict[str, SessionNotes] = {}  # by session
         self._held: dict[str, list[frames.ToRoom]] = {}  # by session: an `Ended`, and all that came after it
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()
 
     def recover(self) -> None:
         """Make the diffs of the turns that were running when the last runner died."""
         for workspace in self._folders.on_disk():
             for opened in OpenTurn.left_in(workspace):
-                workspace.open_trees[opened.turn] = opened.before.tree
-                self._spawn(self._start_report(opened, workspace, None, Trouble("diff-after-restart")))
+                period = (0, opened.file(workspace).stat().st_mtime_ns + LAST_WRITES)
+                secrecy = self._launcher.secrecy(opened.place.project)
+                recording = Recording(self._folders, self._outbox, workspace, opened)
+                self._keep(recording.finish(secrecy, [period], Trouble("diff-after-restart")))
+
+    def give_up_waiting_starts(self) -> None:
+        """The runner is closing. The sessions refuse these runs, so that the next runner gets them."""
+        for run in list(self._runs.values()):
+            if run.preparing and run.preparing.cancel() and run.held_start:
+                self._to_session(run.held_start)
 
     async def close(self) -> None:
         """The sessions have closed. A diff that is not finished in time is left for the next runner."""
-        for run in self._runs.values():
-            if run.preparing:
-                run.preparing.cancel()
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=DIFF_SECONDS)
 
@@ -84,7 +89,13 @@ class Gate:
         """Every session that works in this folder gets the note with its next turn, in whichever room."""
         for notes in self._notes.values():
             if notes.workspace is workspace:
-                notes.untold = [*notes.untold[: max(notes.in_last_prompt, 9)], note]
+                notes.add(note)
+
+    def hear_engine(self, session: str, event: engine.Event) -> None:
+        if (notes := self._notes.get(session)) and notes.tool_times.hear(event):
+            for run in self._runs.values():
+                if run.notes is notes and run.recording:
+                    run.recording.tool_ended()
 
     # On the way to a session
 
@@ -97,8 +108,8 @@ class Gate:
         self._to_session(frame)
 
     def _admit(self, start: frames.Start) -> None:
-        if known := self._runs.get(start.run):
-            if not known.preparing:
+        if repeated := self._runs.get(start.run):
+            if not repeated.held_start:
                 self._to_session(start)
             return
         try:
@@ -113,58 +124,48 @@ class Gate:
         if start.mode == "consultative" and not needs_preparing:
             self._deliver(start, notes, [])
             return
-        run = self._runs[start.run] = _Run(start.run, notes)
-        self._folders.turn_began(run.id, notes.workspace)
-        if not needs_preparing and (look := self._glance(notes.workspace)):
-            self._open(run, look, time.time_ns())
+        run = self._add_run(start.run, notes)
+        if not needs_preparing and (look := self._folders.glance(notes.workspace)):
+            self._begin_recording(run, look)
             self._deliver(start, notes, run.foreign_files)
         else:
-            run.preparing = self._spawn(self._prepare(run, start))
+            run.held_start = start
+            run.preparing = self._keep(asyncio.create_task(self._prepare(run, start)))
 
     def _notes_for(self, start: frames.Start) -> SessionNotes:
         place = Place(start.project, start.room, start.worktree)
         workspace, notes = self._folders.workspace(place), self._notes.get(start.session)
         if not notes or notes.workspace is not workspace:
-            notes = SessionNotes(place, workspace)
-            if start.kind != "tasks":  # a task's session has only one turn
-                self._notes[start.session] = notes
+            is_for_one_turn = not KINDS[start.kind].keeps_session
+            notes = self._notes[start.session] = SessionNotes(place, workspace, is_for_one_turn)
         return notes
 
     async def _prepare(self, run: _Run, start: frames.Start) -> None:
-        notes = run.notes
-        if start.worktree and (trouble := await self._worktrees.make_ready(start, notes)):
-            self._forget(run)
+        if start.worktree and (trouble := await self._worktrees.make_ready(start, run.notes)):
+            self._remove_run(run, start.session)
             self._fail(start, trouble)
             return
         if start.mode == "authorised":
             await self._take_first_checkpoint(run)
         else:
-            self._forget(run)
-        run.preparing = None
-        self._deliver(start, notes, run.foreign_files)
+            self._remove_run(run, start.session)
+        run.held_start = None
+        self._deliver(start, run.notes, run.foreign_files)
 
     async def _take_first_checkpoint(self, run: _Run) -> None:
         looking = self._folders.submit(run.notes.workspace.look, run.notes.workspace)
         await asyncio.wait([looking], timeout=CHECKPOINT_SECONDS)
-        look = (
-            looking.result()
-            if looking.done()
-            else Trouble("checkpoint-slow", {"seconds": CHECKPOINT_SECONDS})
-        )
-        if isinstance(look, Trouble):
-            run.opened = look
+        if not looking.done():
+            run.trouble = Trouble("checkpoint-slow", {"seconds": CHECKPOINT_SECONDS})
+        elif isinstance(look := looking.result(), Trouble):
+            run.trouble = look
         else:
-            self._open(run, look, time.time_ns())
+            self._begin_recording(run, look)
 
-    def _open(self, run: _Run, look: Look, began: int) -> None:
-        workspace = run.notes.workspace
-        run.opened = OpenTurn(run.turn, run.notes.place, began, look.checkpoint)
+    def _begin_recording(self, run: _Run, look: Look) -> None:
+        opened = OpenTurn(turn_of_run(run.id), run.notes.place, time.time_ns(), look.checkpoint)
+        run.recording = Recording(self._folders, self._outbox, run.notes.workspace, opened)
         run.foreign_files = run.notes.not_its_own(look.uncommitted)
-        run.saving = self._loop.call_later(SAVE_AFTER, run.opened.save, workspace)
-        workspace.open_trees[run.turn] = look.checkpoint.tree
-
-    def _glance(self, workspace: Workspace) -> Look | None:
-        return None if self._folders.has_jobs(workspace) else workspace.glance()
 
     def _deliver(self, start: frames.Start, notes: SessionNotes, foreign_files: list[bytes]) -> None:
         if notes.untold or foreign_files:
@@ -190,72 +191,52 @@ class Gate:
             notes.prompt_arrived()
         elif began.own.mode == "authorised" and began.run not in self._runs:
             # The engine has woken by itself. The checkpoint is taken while it waits for the model.
-            run = self._runs[began.run] = _Run(began.run, notes)
-            self._folders.turn_began(run.id, notes.workspace)
-            if look := self._glance(notes.workspace):
-                self._open(run, look, time.time_ns())
+            run = self._add_run(began.run, notes)
+            if look := self._folders.glance(notes.workspace):
+                self._begin_recording(run, look)
             else:
-                run.preparing = self._spawn(self._take_first_checkpoint(run))
+                run.preparing = self._keep(asyncio.create_task(self._take_first_checkpoint(run)))
 
     def _ended(self, ended: frames.Ended, run: _Run) -> None:
-        self._forget(run)
-        opened, workspace = run.opened, run.notes.workspace
-        if run.preparing and run.preparing.cancel():
+        notes, place = run.notes, run.notes.place
+        periods = notes.tool_times.periods()
+        self._remove_run(run, ended.session)
+        if run.preparing and not run.preparing.done():
             # A Stop is confirmed only once the set-up command, if one is running, is dead.
+            if not run.preparing.cancelling():
+                run.preparing.cancel()
             self._hold(ended.session, run.preparing)
-        elif isinstance(opened, Trouble) and ended.reached:
-            self._outbox.post(
-                no_diff(
-                    run.notes.place, run.turn, self._launcher.secrecy(run.notes.place.project).masked(opened)
-                )
-            )
-        elif isinstance(opened, OpenTurn):
-            assert run.saving
-            run.saving.cancel()
-            look = None if run.notes.place.worktree else self._glance(workspace)
-            if not ended.reached or (look and look.checkpoint is opened.before):
-                opened.close(workspace)
-                return
-            opened.save(workspace)
-            reporting = self._spawn(self._start_report(opened, workspace, run))
-            if ended.outcome != "interrupted":
-                self._hold(ended.session, reporting)
+            return
+        work: list[asyncio.Task[Any]] = []
+        if run.trouble and ended.reached:
+            trouble = self._launcher.secrecy(place.project).masked(run.trouble)
+            self._outbox.post(no_diff(place, turn_of_run(run.id), trouble))
+        elif run.recording and (not ended.reached or run.recording.nothing_has_changed()):
+            run.recording.drop()
+        elif run.recording:
+            finishing = run.recording.finish(self._launcher.secrecy(place.project), periods)
+            work.append(self._keep(asyncio.create_task(_note_own_files(finishing, run))))
+        if place.worktree and (work or notes.is_for_one_turn):
+            work.append(self._worktrees.report(place, remove_if_empty=notes.is_for_one_turn))
+        if work and ended.outcome != "interrupted":
+            self._hold(ended.session, asyncio.gather(*work))
 
-    def _start_report(
-        self, opened: OpenTurn, workspace: Workspace, run: _Run | None, caveat: Trouble | None = None
-    ) -> Coroutine[Any, Any, None]:
-        """The job joins the line at once, ahead of any later turn or Undo. The coroutine sends its result."""
-        secrecy = self._launcher.secrecy(opened.place.project)
+    def _add_run(self, id: str, notes: SessionNotes) -> _Run:
+        run = self._runs[id] = _Run(id, notes)
+        notes.open_runs += 1
+        self._folders.turn_began(id, notes.workspace)
+        return run
 
-        def report() -> tuple[frames.AnyReport | None, dict[bytes, bytes]]:
-            found = attempt(partial(opened.report, workspace, secrecy, caveat))
-            if isinstance(found, Trouble):
-                found = no_diff(opened.place, opened.turn, secrecy.masked(found)), {}
-            made, written = found
-            saved = made and self._outbox.save(made)
-            opened.close(workspace)
-            return saved, written
-
-        async def send_when_made() -> None:
-            result = await reporting
-            if not isinstance(result, Trouble) and result[0]:
-                self._outbox.post(result[0])
-                if run:
-                    foreign = set(run.foreign_files)
-                    run.notes.own_files |= {path: id for path, id in result[1].items() if path not in foreign}
-            if standing:
-                await standing
-
-        reporting = self._folders.submit(report, workspace)
-        self._folders.submit(workspace.prepare_next_turn, workspace)
-        standing = opened.place.worktree and self._worktrees.report_after_turn(opened.place)
-        return send_when_made()
-
-    def _forget(self, run: _Run) -> None:
+    def _remove_run(self, run: _Run, session: str) -> None:
         del self._runs[run.id]
+        run.notes.open_runs -= 1
         self._folders.turn_ended(run.id)
+        if run.notes.is_for_one_turn:
+            self._notes.pop(session, None)
+        elif run.notes.open_runs == 0:
+            run.notes.tool_times.forget_past()
 
-    def _hold(self, session: str, until: asyncio.Task[None]) -> None:
+    def _hold(self, session: str, until: asyncio.Future[Any]) -> None:
         held = self._held.setdefault(session, [])
 
         def release(*_: object) -> None:
@@ -276,7 +257,12 @@ class Gate:
         for frame in self._held.pop(session, ()):
             self._to_coordinator(frame)
 
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        self._tasks.add(task := asyncio.create_task(work))
+    def _keep(self, task: asyncio.Task[Any]) -> asyncio.Task[Any]:
+        self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
+
+
+async def _note_own_files(finishing: "asyncio.Task[Written]", run: _Run) -> None:
+    written, foreign = await finishing, set(run.foreign_files)
+    run.notes.own_files |= {path: id for path, id in written.items() if path not in foreign}

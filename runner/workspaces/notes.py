@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from protocol.changes import Place
 from runner.git.command import readable
 from runner.git.workspace import Workspace
+from runner.workspaces.tool_times import ToolTimes
 
 MAX_NAMES = 30
+MAX_UNTOLD = 10
 
 
 @dataclass
@@ -16,9 +18,16 @@ class SessionNotes:
 
     place: Place
     workspace: Workspace
+    is_for_one_turn: bool  # as a task's session is
+    open_runs: int = 0
+    tool_times: ToolTimes = field(default_factory=ToolTimes)
     own_files: dict[bytes, bytes] = field(default_factory=dict)  # the id of what it last wrote in each
     untold: list[str] = field(default_factory=list)
     in_last_prompt: int = 0  # how many of `untold`; they are dropped once that prompt reaches the engine
+
+    def add(self, note: str) -> None:
+        """Past the limit, the newest note takes the last place."""
+        self.untold = [*self.untold[: max(self.in_last_prompt, MAX_UNTOLD - 1)], note]
 
     def not_its_own(self, uncommitted: dict[bytes, bytes]) -> list[bytes]:
         return [path for path, id in uncommitted.items() if self.own_files.get(path) != id]

@@ -29,6 +29,7 @@ class Workspaces:
         self.outbox = Outbox(home.runner_state / "reports", to_coordinator)
         self._worktrees = worktrees = Worktrees(self.folders, self.outbox, launcher)
         self.gate = Gate(self.folders, worktrees, self.outbox, launcher, to_session, to_coordinator)
+        launcher.watch_engines = self.gate.hear_engine
         self.jobs = Jobs(self.folders, worktrees, self.gate, self.outbox, launcher, to_coordinator)
         # In this order, so that no checkpoint sees an Undo half done.
         self.jobs.recover()

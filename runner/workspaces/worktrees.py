@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
-from actors.kinds import task_queue_of
 from protocol import changes, frames
 from protocol.changes import Place, Trouble
 from protocol.errors import Refusal
@@ -41,9 +40,7 @@ class Worktrees:
             if failure := await _run_to_end(partial(self._launcher.fenced_command, start, command)):
                 failure = self._launcher.secrecy(place.project).mask(failure)[-2000:]
                 self._notice(place, "set-up-failed", reason=failure)
-                notes.untold.append(
-                    f"Your worktree's set-up command, {quoted(command)}, failed: {quoted(failure)}"
-                )
+                notes.add(f"Your worktree's set-up command, {quoted(command)}, failed: {quoted(failure)}")
             else:
                 await asyncio.shield(
                     self._folders.submit(partial(worktree.set_up_marker.write_text, command))
@@ -65,10 +62,6 @@ class Worktrees:
         if missing and not self._folders.config.projects[place.project].worktree_setup:
             self._notice(place, "worktree-incomplete", parts=", ".join(missing))
         return None
-
-    def report_after_turn(self, place: Place) -> "asyncio.Task[frames.AnyReport | Trouble]":
-        # A task that has changed nothing leaves nothing behind.
-        return self.report(place, remove_if_empty=place.room == task_queue_of(place.project))
 
     def report(
         self,

@@ -1,6 +1,9 @@
 """What checkpoints cost a turn and a Stop, and how fast a long diff opens."""
 
 import time
+from contextlib import suppress
+
+import psutil
 
 from tests.bench.harness import Product, show, show_times
 from tests.bench.panel import PAINTED, SWITCH
@@ -19,8 +22,13 @@ def source_files(count):
 
 def wait_until_quiet(product):
     runner = product.process("runner")
-    for _ in range(10):
-        until(lambda: all(child.name() != "git" for child in runner.children()), 120)
+
+    def is_quiet():
+        with suppress(psutil.NoSuchProcess):
+            return all(child.name() != "git" for child in runner.children())
+
+    for _ in range(4):
+        until(is_quiet, 120)
         time.sleep(0.02)
 
 
@@ -63,10 +71,14 @@ def checkpoints(folder):
     product = Product(folder, list(SIZES), witness=True)
     for name, count in SIZES.items():
         repository(product.project(name), source_files(count))
+    began = time.monotonic()
     with product:
-        began = time.monotonic()
-        wait_until_quiet(product)
-        show("the first checkpoints, in the background", f"{time.monotonic() - began:.1f} s")
+        heads = "state/runner/checkpoints/*/HEAD"
+        until(
+            lambda: sum("ref:" not in head.read_text() for head in product.home.glob(heads)) == len(SIZES),
+            120,
+        )
+        show("from starting Otagh until the first checkpoints exist", f"{time.monotonic() - began:.1f} s")
         for name in SIZES:
             start_delays(product, name)
         for name in ("small", "large"):

@@ -22,7 +22,7 @@ def bash(command):
 
 def work(stack, command, handle="api", room="main"):
     """Have a member run a shell command in an authorised turn. Returns the turn."""
-    stack.script({"steps": [bash(command), {"recall": "result"}, {"say": "Done."}]})
+    stack.script({"steps": [bash(command), {"say": "Done."}]})
     return stack.ask(f"@{handle} do it", room)
 
 
@@ -128,6 +128,21 @@ def test_chats_tasks_and_stopped_turns_have_diffs_and_undo_waits_for_the_workspa
     assert 'undid a turn\'s changes in: "from-chat"' in stack.runs()[-1]["prompt"]
 
 
+@rule("undo", "turn-diff")
+def test_what_a_person_edits_while_claude_code_thinks_survives_the_undo(claude_stack):
+    stack, folder, gate = claude_stack, claude_stack.project("api"), claude_stack.gate("thinking")
+    write(folder, {"shared": numbered(9)})
+    stack.script({"steps": [bash("sed -i 1s/.*/turn/ shared"), {"wait": str(gate)}, {"say": "Done."}]})
+    stack.say("@api edit it")
+    until(lambda: any(b"written_at" in path.read_bytes() for path in stack.home.glob("state/**/open-*")))
+    write(folder, {"shared": numbered(9, line1="turn", line9="mine"), "draft": "mine\n"})
+    gate.touch()
+    turn = stack.settle()[-1]
+    assert "Undo keeps those edits: draft, shared" in stack.run("diff", turn["id"]).stderr
+    stack.cli("undo", turn["id"])
+    assert contents(folder) == {"shared": numbered(9, line9="mine").encode(), "draft": b"mine\n"}
+
+
 @rule("undo")
 def test_a_chain_is_undone_in_every_project_or_in_none(stack):
     stack.call("PATCH", "rooms/main", moderator="api")
@@ -210,13 +225,11 @@ def test_a_consultative_turn_reads_history_but_no_earlier_contents(coded):
     write(folder, {"settings.py": "user = 1\nport = 2\n", "keys.local": "ignored\n"})
     calls = [("git_log", "."), ("git_blame", "settings.py")]
     calls += [("git_log", ".env"), ("git_blame", ".env"), ("git_blame", "keys.local"), ("git_log", "../web")]
-    steps = [{"say": "```"}]
-    for name, path in calls:
-        steps += [{"tool": f"mcp__room__{name}", "input": {"path": path}}, {"recall": "result"}]
-    coded.script({"handle": "web", "steps": [{"say": "@api why?"}]}, {"steps": [*steps, {"say": "```"}]})
+    steps = [{"tool": f"mcp__room__{name}", "input": {"path": path}} for name, path in calls]
+    coded.script({"handle": "web", "steps": [{"say": "@api why?"}]}, {"steps": steps})
     with coded as stack:
         turn = stack.ask("@web ask")
-        said = stack.messages(kind="terminal")[-1]["text"]
+        said = "\n".join(event["output"] or "" for event in stack.cli("activity", turn["id"]))
     assert (turn["member"], turn["mode"], turn["changes"]) == ("api", "consultative", None)
     assert all(part in said for part in ("Rotate [secret]", "Because it leaked.", "Add the settings"))
     assert all(part in said for part in ("Tester): user = 1", "2 (not committed): port = 2"))

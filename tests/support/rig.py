@@ -208,6 +208,14 @@ class Rig:
     def steps(self, room="main"):
         return self.store.tally(room).steps
 
+    def _workspace_of(self, turn):
+        worktree = turn.run.worktree
+        return (
+            f"{turn.project}/{turn.room}/{worktree}"
+            if worktree
+            else self.directory.workspace_of(turn.project)
+        )
+
     def check(self):
         """What must hold whenever no mail is in flight."""
         running = [turn for turn in self.store.live_turns() if turn.state == "running"]
@@ -218,7 +226,7 @@ class Rig:
                 assert set(actor.executing) == {
                     turn.run.id
                     for turn in running
-                    if turn.mode == "authorised" and self.directory.workspace_of(turn.project) == address.name
+                    if turn.mode == "authorised" and self._workspace_of(turn) == address.name
                 }
             else:
                 live = actor.parts.turns.live()

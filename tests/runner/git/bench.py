@@ -1,13 +1,15 @@
 """A workspace in which a test plays the turns, with no runner around it."""
 
+import math
 import time
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+from protocol.changes import Place
 from runner.git.diffs import Secrecy
 from runner.git.fingerprint import CLOCK_TICK
-from runner.git.turns import compare
-from runner.git.workspace import Undoable, Workspace
+from runner.git.open_turn import OpenTurn
+from runner.git.workspace import Workspace
 
 SECRET = "sk-live-0123456789"
 SECRECY = Secrecy(lambda text: text.replace(SECRET, "[secret]"), lambda path: path.endswith(b".env"))
@@ -36,12 +38,25 @@ class Bench:
         self.count += 1
         turn = SimpleNamespace(id=f"turn{self.count}")
         let_the_clock_tick()
-        began, before = time.time_ns(), self.shadow.checkpoint()
+        self._open = OpenTurn(turn.id, Place("api", "main"), time.time_ns(), self.shadow.checkpoint())
+        self._periods = [(0, math.inf)]
         yield turn
-        diff = compare(self.shadow, before, self.shadow.checkpoint(), began, SECRECY)
-        self.workspace.keep(Undoable(turn.id, "main", before.tree, diff.undoable_tree, diff.spared))
+        diff = self._open.finish(self.workspace, SECRECY, self._periods)
+        self._open.close(self.workspace)
         self.shadow.prepare_next()
-        turn.files, turn.commits = {file.path: file for file in diff.files}, diff.commits
+        turn.files = {file.path: file for file in diff.files} if diff else {}
+        turn.commits = diff.commits if diff else []
+
+    @contextmanager
+    def between_tools(self):
+        """Within a turn: what the block changes is a person's work."""
+        self._periods[-1] = (self._periods[-1][0], time.time_ns())
+        self._open.end_stage(self.workspace)
+        let_the_clock_tick()
+        yield
+        let_the_clock_tick()
+        self._open.end_stage(self.workspace)
+        self._periods.append((time.time_ns(), math.inf))
 
     def undo(self, *turns, redo=False):
         """Returns the files that were left alone."""

@@ -35,6 +35,24 @@ def test_later_edits_stay_through_undo_and_redo(bench):
     assert contents(bench.folder) == done
 
 
+def test_a_persons_edits_between_the_turns_tools_stay(bench):
+    write(bench.folder, {"shared": numbered(9), "theirs": "1\n"})
+    with bench.turn() as turn:
+        write(bench.folder, {"shared": numbered(9, line1="turn"), "new": "turn\n", "own": "turn\n"})
+        with bench.between_tools():
+            write(bench.folder, {"shared": numbered(9, line1="turn", line5="person"), "theirs": "2\n"})
+            write(bench.folder, {"new": "turn\nperson\n"})
+        write(bench.folder, {"shared": numbered(9, line1="turn", line5="person", line9="turn")})
+    assert [path for path, file in turn.files.items() if not file.edited_by_others] == ["own"]
+    with pytest.raises(Clash) as raised:
+        bench.undo(turn)
+    assert raised.value.paths == [b"new"]
+    write(bench.folder, {"new": "turn\n"})
+    bench.undo(turn)
+    shared = numbered(9, line5="person").encode()
+    assert contents(bench.folder) == {"shared": shared, "theirs": b"2\n"}
+
+
 def test_a_clash_names_its_files_and_writes_nothing(bench):
     write(bench.folder, {"a": "1\n", "b": "1\n", "c": "1\n"})
     with bench.turn() as turn:

@@ -57,9 +57,7 @@ export function undoButton(turn, { redo, chain }, refresh) {
 	const ask = () =>
 		askThenAct({
 			title: redo ? t("Redo these changes?") : t("Undo these changes?"),
-			consequence: t(
-				"Every change on this page is included, even one that a person made while the turn ran. Later edits and commits stay. On a clash, nothing is written.",
-			),
+			consequence: t("Only files change: commits and later edits stay. On a clash, nothing is written."),
 			verb,
 			path: at`turns/${turn.id}/undo`,
 			body: { redo, chain },

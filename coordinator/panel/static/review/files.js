@@ -73,6 +73,8 @@ export class DiffFiles {
 			"details.diff-file",
 			{ key: file.path, open: file.open && "", ontoggle },
 			h("summary", h("bdi.grow", { dir: "ltr" }, file.label), statusBadge(file), lineCounts(file)),
+			file.edited_by_others &&
+				h("p.banner", t("This file was edited while none of the turn's tools was running. Undo keeps that edit.")),
 			file.open && this.contents(file),
 		);
 	}
