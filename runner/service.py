@@ -162,7 +162,7 @@ class Runner:
                 log.error("project %s was deleted, but is still in runner.toml: %s", name, error)
             self.reload()
         else:
-            self._link.send(self._launcher.config.offer)  # which tells the coordinator that this is done
+            self._link.send(self._launcher.troubles.make_offer())  # the coordinator waits for an offer
         self._launcher.vault.forget(name)
         self.workspaces.folders.prune()
 
