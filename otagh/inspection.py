@@ -17,6 +17,8 @@ from protocol.lock import holder
 PATIENCE = 4  # seconds: above the coordinator's wait for a runner
 SLOW = 2.0  # seconds that a message has been there, past which its actor counts as in trouble
 
+STUCK = "the coordinator runs, but does not answer. `otagh actors show NAME` shows where an actor is stuck"
+
 _HEADING = ["ACTOR", "STATE", "MAIL", "OLDEST", "RESTARTS", "MODE", "PID", "CPU", "MEMORY", "NOTES"]
 _TROUBLE = ("failed", "offline", "not answering")
 _WORKING = ("active", "running", "executing", "busy", "starting", "interrupting", "fetching")
@@ -43,7 +45,8 @@ def look(name: str | None = None, local: bool = False) -> Sight:
         if not (daemons := [role for role in ("coordinator", "runner") if holder(home, role)]):
             raise
         actors = [actor for role in daemons for actor in of_daemon(home, role, name)]
-        return Sight(actors, f"showing only this machine's {' and '.join(daemons)}: {error}")
+        why = STUCK if "coordinator" in daemons else error
+        return Sight(actors, f"showing only this machine's {' and '.join(daemons)}: {why}")
 
 
 def of_daemon(home: Home, role: str, name: str | None = None) -> list[Row]:

@@ -54,7 +54,9 @@ def test_columns_line_up_whatever_the_script():
 def test_a_stuck_actor_shows_where_even_with_the_coordinator_down(idle):
     with idle as stack:
         with stuck_room(stack):
-            assert "in commit" in stack.run("actors", "show", "main").stdout
+            done = stack.run("actors", "show", "main")
+            assert "in commit" in done.stdout
+            assert "runs, but does not answer" in done.stderr
         with stuck_session(stack):
             assert [actor["state"] for actor in stack.get("actors", name="local")] == ["not answering"]
             stack.end("coordinator", signal.SIGKILL)
