@@ -10,6 +10,7 @@ from tests.acp.agents import plant
 from tests.runner.engines.test_contract import (  # noqa: F401
     read_pid,
     shell,
+    test_a_command_that_exits_with_an_error_has_failed,
     test_a_consultative_turn_only_reads,
     test_a_large_odd_prompt_arrives_whole_and_an_empty_reply_is_empty,
     test_a_session_that_never_had_a_turn_cannot_be_resumed,

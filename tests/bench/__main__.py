@@ -6,7 +6,20 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import actors, asking, costs, fence, load, notices, panel, review, sizes, turns, wide
+from tests.bench import (
+    activity,
+    actors,
+    asking,
+    costs,
+    fence,
+    load,
+    notices,
+    panel,
+    review,
+    sizes,
+    turns,
+    wide,
+)
 
 BENCHMARKS = {
     "latency": turns.latency,
@@ -27,6 +40,7 @@ BENCHMARKS = {
     "idle": costs.idle,
     "actors": actors.actors,
     "panel": panel.panel,
+    "activity": activity.activity,
     "notices": notices.notices,
     "checkpoints": review.checkpoints,
     "diff": review.diff,

@@ -5,7 +5,7 @@ import time
 import psutil
 import pytest
 
-from actors.engine import Background, Exited, Finished, QuotaRead, Ready, Troubled, Woke, Wrote
+from actors.engine import Background, Exited, Finished, QuotaRead, Ready, ToolEnded, Troubled, Woke, Wrote
 from protocol.rules import Rule
 from tests.support.engines import wait_for
 
@@ -39,6 +39,20 @@ def test_an_authorised_turn_writes_runs_and_has_its_secrets(either):
     assert psutil.pid_exists(pid := engine.engine.pid)
     assert engine.close() == Exited()
     assert not psutil.pid_exists(pid)
+
+
+@pytest.mark.rule("activity", "reply-is-last")
+def test_a_command_that_exits_with_an_error_has_failed(either):
+    either.script({"say": "@web later"}, shell("echo red; exit 3"), shell("echo green"), {"say": "All pass."})
+    engine = either.start()
+    assert engine.ask("go") == "All pass."
+    red, green = engine.all(ToolEnded)
+    assert (red.failed, "red" in red.output, green.failed, "green" in green.output) == (
+        True,
+        True,
+        False,
+        True,
+    )
 
 
 @pytest.mark.rule("consultative", "secret-files")

@@ -92,8 +92,9 @@ export const percent = numbers({ style: "percent" });
 export const exactMoney = numbers({ ...dollars, maximumFractionDigits: 4 });
 export const money = (cost) => (cost && cost < 0.01 ? fractions : cents)(cost);
 export const size = (bytes) => (bytes < 1e6 ? kilobytes(Math.max(bytes / 1e3, 0.1)) : megabytes(bytes / 1e6));
-const seconds = numbers({ style: "unit", unit: "second", unitDisplay: "narrow", maximumFractionDigits: 1 });
-const minutes = numbers({ style: "unit", unit: "minute", unitDisplay: "narrow" });
+const timeUnit = { ...unit, unitDisplay: language === "fa" ? "long" : "narrow" };
+const seconds = numbers({ ...timeUnit, unit: "second" });
+const minutes = numbers({ ...timeUnit, unit: "minute" });
 export const duration = (length) =>
 	length < 60 ? seconds(length) : `${minutes(Math.floor(length / 60))} ${seconds(Math.floor(length % 60))}`;
 export const clock = dates({ timeStyle: "short" });

@@ -112,7 +112,7 @@ function callView(activity, entry, children, unfold) {
 			state === "running" ? dot("busy") : icon(state === "ok" ? "check" : "alert"),
 			h("code", { dir: "ltr" }, h("b", entry.tool), ` ${entry.text.slice(0, 300)}`),
 			state === "failed" && badge(t("Failed"), "bad"),
-			state === "running" ? elapsed(entry) : h("small", duration(entry.seconds)),
+			state === "running" ? elapsed(entry) : entry.seconds >= 1 && h("small", duration(entry.seconds)),
 		),
 		detail && detailView(detail),
 		children,
@@ -130,7 +130,7 @@ function entriesView(talk, activity) {
 		previous = entry.number;
 	}
 	const unfold = (change) => inPlace(talk, change);
-	const list = (parent) => byParent.has(parent) && h("ol.entries", byParent.get(parent).map(item));
+	const list = (parent) => byParent.has(parent) && h("ol.activity-entries", byParent.get(parent).map(item));
 	function item({ entry, hidden }) {
 		const { number } = entry;
 		const showHidden = () => unfold(() => activity.showEarlier(number));
@@ -146,9 +146,9 @@ function entriesView(talk, activity) {
 }
 
 /** What is opened grows downwards. If the page kept to its end, that would pull it from under the pointer. */
-function inPlace(talk, change) {
+async function inPlace(talk, change) {
+	await change();
 	talk.following = false;
-	return change();
 }
 
 function summary({ tools, failed }) {
