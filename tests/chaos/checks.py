@@ -12,6 +12,7 @@ class History(NamedTuple):
     messages: dict  # by room
     turns: list
     runs: list  # the witness file
+    narration: tuple = ()  # text from before a call of a tool, which only an unfinished turn shows
 
 
 def calls_of(turn):
@@ -67,7 +68,9 @@ def doubled(history):
         if turn["room"].startswith("tasks.") and texts:
             texts = [text.removesuffix("\n\nnoted") for text in texts]
         whole = texts and texts[0] in history.replies
-        begun = not texts or any(reply.startswith(texts[0]) for reply in history.replies)
+        begun = not texts or any(
+            reply.startswith(texts[0]) for reply in (*history.replies, *history.narration)
+        )
         if len(texts) > 1 or not (whole if turn["state"] == "done" else begun):
             yield f"turn {turn['id']} is {turn['state']}, with the replies {texts}"
     if (own := sum(not turn["calls"] for turn in history.turns if turn["state"] == "done")) > (

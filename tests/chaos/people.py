@@ -31,6 +31,17 @@ def script(gate):
     ]
 
 
+def passages(rule):
+    """The texts that a rule writes between its calls of tools. The last is its reply."""
+    written = [[]]
+    for step in rule["steps"]:
+        if "tool" in step:
+            written.append([])
+        elif "say" in step:
+            written[-1].append(step["say"])
+    return ["\n\n".join(each) for each in written]
+
+
 class People:
     def __init__(self, cluster, dice):
         self.acknowledged = []  # (room, text, receipt)

@@ -24,7 +24,7 @@ from protocol.link import SILENCE
 from tests.chaos.checks import CHECKS, History
 from tests.chaos.cluster import PROJECTS, ROLES, ROOMS, Cluster
 from tests.chaos.faults import FAULTS
-from tests.chaos.people import People, script
+from tests.chaos.people import People, passages, script
 from tests.support.stack import OPEN, until
 
 EVERY_ROOM = [*ROOMS, *(f"{kind}.{project}" for kind in ("chat", "tasks") for project in PROJECTS)]
@@ -125,10 +125,11 @@ def audit(cluster, people):
     history = History(
         people.acknowledged,
         people.retried,
-        {"\n\n".join(step["say"] for step in rule["steps"] if "say" in step) for rule in script("")},
+        {passages(rule)[-1] for rule in script("")},
         {room: whole(cluster, room, "messages", "seq") for room in EVERY_ROOM},
         turns,
         cluster.runs(),
+        tuple(passage for rule in script("") for passage in passages(rule)[:-1]),
     )
     if broken := broken + [fault for check in CHECKS for fault in check(history)]:
         raise Broken("\n".join(broken))
