@@ -1,5 +1,8 @@
 """Claude Code's tool calls and their results, each told to the run that it belongs to."""
 
+import re
+import string
+
 import msgspec
 
 from actors.engine import ToolBegan, ToolEnded
@@ -7,6 +10,9 @@ from runner.engines.driver import Json, LineDriver
 from runner.engines.reply import subject_of
 
 MAX_REMEMBERED = 10_000  # calls with no result
+# What Claude Code puts in place of the middle of a long output, or of all but its beginning.
+OMISSION = re.compile(r"(\n\n\.\.\. \[\d+ characters truncated\] \.\.\.\n\n|\n\.\.\.\n</persisted-output>)")
+WORD_CHARACTERS = string.ascii_letters + string.digits + "_-+/=.~!@#$%^&*"
 
 
 class ToolUse(msgspec.Struct):
@@ -50,7 +56,16 @@ class ToolCalls:
 
     def _end(self, call: str, failed: bool, output: str) -> None:
         if run := self._run_of_call.pop(call, None):
-            self._driver.tell(ToolEnded(run, call, failed, output))
+            self._driver.tell(ToolEnded(run, call, failed, _without_cut_words(output)))
+
+
+def _without_cut_words(output: str) -> str:
+    """An omission can begin or end in the middle of a secret, whose rest the mask would not recognise."""
+    pieces = OMISSION.split(output)
+    for omission in range(1, len(pieces), 2):
+        pieces[omission - 1] = pieces[omission - 1].rstrip(WORD_CHARACTERS)
+        pieces[omission + 1] = pieces[omission + 1].lstrip(WORD_CHARACTERS)
+    return "".join(pieces)
 
 
 def text_in(content: str | list[Json]) -> str:
