@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 VERSION = 2
 KEEP = 7 * 86400  # seconds for which an acknowledged run, or a session's epoch, is remembered
 PRUNED_AT_ONCE = 500  # runs; few enough that a Stop does not wait for their removal
+SCRUBBED_AT_ONCE = 100  # runs, for the same reason
 
 SCHEMA = """
 CREATE TABLE journal (id TEXT NOT NULL);
@@ -168,19 +169,29 @@ class Journal:
         )
         return not failure and self._db.total_changes - before >= PRUNED_AT_ONCE
 
-    def scrub(self) -> None:
-        """Take the words of every acknowledged run out of the file's bytes. The outcomes stay."""
+    def scrub(self, after: int = 0) -> int | None:
+        """Take the words of acknowledged runs out of the file's bytes. The outcomes stay.
+
+        One call does one portion, and returns the `after` for the next call, or None once all is done.
+        """
         self.flush()
+        portion = (
+            "SELECT rowid, ended FROM runs WHERE rowid > ? AND acknowledged AND ended NOTNULL ORDER BY rowid"
+        )
+        rows = self._db.execute(f"{portion} LIMIT {SCRUBBED_AT_ONCE}", (after,)).fetchall()
         rewrites: list[Statement] = []
-        for run, stored in self._db.execute(
-            "SELECT id, ended FROM runs WHERE acknowledged AND ended NOTNULL"
-        ):
+        for row, stored in rows:
             ended = decode(stored, Ended)
-            wordless = Ended(ended.room, ended.session, run, ended.outcome, ended.reached, rule=ended.rule)
+            wordless = Ended(
+                ended.room, ended.session, ended.run, ended.outcome, ended.reached, rule=ended.rule
+            )
             if ended != wordless:
-                rewrites.append(("UPDATE runs SET ended = ? WHERE id = ?", (encode(wordless), run)))
+                rewrites.append(("UPDATE runs SET ended = ? WHERE rowid = ?", (encode(wordless), row)))
         self._write(rewrites)
+        if len(rows) == SCRUBBED_AT_ONCE:
+            return int(rows[-1][0])
         self._write([("VACUUM", ()), ("PRAGMA wal_checkpoint(TRUNCATE)", ())])
+        return None
 
     def _write(self, statements: list[Statement]) -> str | None:
         """Write all of them or none, and return the reason if it was none."""

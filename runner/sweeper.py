@@ -30,6 +30,13 @@ class SweeperPorts(NamedTuple):
     send: Callable[[Holdings], None]
 
 
+class ScrubJournal(NamedTuple):
+    """The sweeper mails itself one for each portion of the journal, so that no Stop waits for the whole."""
+
+    after: int
+    then: Callable[[], Holdings]
+
+
 class Sweeper(Actor):
     def __init__(self, world: World, address: Address, ports: SweeperPorts) -> None:
         super().__init__(world, address)
@@ -37,7 +44,7 @@ class Sweeper(Actor):
         self._sessions_to_erase: set[str] = set()
         self._checkpoints_to_erase: list[Erase] = []
         self._sweep_is_due = False
-        self._working = False  # a worker thread is erasing and listing
+        self._working = False  # the journal is being scrubbed, or a worker thread is erasing and listing
 
     def load(self) -> None:
         """The coordinator remembers what is still to be erased, and says it again at its next sweep."""
@@ -55,6 +62,8 @@ class Sweeper(Actor):
                 self._sweep_is_due = True
                 for erase in message.erase:
                     self._take(erase)
+            case ScrubJournal():
+                self._scrub_portion(message)
             case Holdings():
                 self._working = False
                 self._ports.send(message)
@@ -90,9 +99,14 @@ class Sweeper(Actor):
                 erased += self._ports.erase_checkpoints(checkpoints)
             return Holdings(leftovers.held(), erased)
 
-        journal.scrub()
         self._sessions_to_erase, self._sweep_is_due, self._working = set(), False, True
-        self.world.off_loop(self.address, erase_and_list)
+        self._scrub_portion(ScrubJournal(0, erase_and_list))
+
+    def _scrub_portion(self, scrub: ScrubJournal) -> None:
+        if (after := self._ports.journal.scrub(scrub.after)) is None:
+            self.world.off_loop(self.address, scrub.then)
+        else:
+            self.world.tell(self.address, ScrubJournal(after, scrub.then))
 
     def _discard(self, discard: Discard) -> None:
         """This is not left to a thread, which could remove a file that a later turn has just found there."""

@@ -1,10 +1,13 @@
 """A real runner's sweep, against a coordinator that is only its end of the link."""
 
+from contextlib import closing
+
 import pytest
 
 from protocol import frames
 from protocol.home import Home
 from runner.engines.transcripts import Transcripts
+from runner.journal import SCRUBBED_AT_ONCE, Journal
 from tests.support.hub import Rig, until
 from tests.support.traces import traces
 
@@ -67,3 +70,16 @@ def test_a_transcript_is_found_after_a_restart_where_a_projects_secrets_had_move
         (folder / f"{name}.jsonl").touch()
     Transcripts(home, user).erase("ours", None)
     assert [path.stem for path in folder.iterdir()] == ["the-users-own"]
+
+
+def test_a_long_journal_is_scrubbed_in_portions_before_the_sweep_is_answered(runner):
+    runs = [f"run{number}" for number in range(2 * SCRUBBED_AT_ONCE + 1)]
+    with closing(Journal(runner.home.runner_state / "journal.db")) as journal:
+        for run in runs:
+            journal.end(frames.Ended("main", "api", run, "done", True, "zqoldword"))
+            journal.acknowledge(run)
+    assert traces("zqoldword", runner.home.root)
+
+    runner.hub.send(frames.Sweep())
+    runner.hub.expect(frames.Holdings)
+    assert not traces("zqoldword", runner.home.root)
