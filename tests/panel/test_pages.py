@@ -108,7 +108,7 @@ def test_on_a_phone_in_persian(shared, room, visit):
     button(page, "افزودن عضو").tap()
     labelled(page, "شناسه").fill("two words")
     button(page, "افزودن").tap()
-    expect(dialog(page).get_by_role("alert")).to_contain_text("پذیرفته نیست. حداکثر ۳۲ حرف")
+    expect(dialog(page).get_by_role("alert")).to_contain_text("فاصله دارد")
 
 
 def test_staff_are_invited_and_sign_in_and_out(shared, visit):
@@ -188,7 +188,7 @@ def test_a_secret_reaches_a_direct_chat_whose_cost_and_quota_are_shown(stack, vi
     expect(message(page, "12 long")).to_contain_text("Authorised")
     go(page, "usage")
     expect(page.locator("tbody td")).to_have_text(
-        ["@api Direct chat", "1", "2.2k", "$1.50"], ignore_case=True
+        ["@api Direct chat", "1", "2,200", "$1.50"], ignore_case=True
     )
     button(page, "Cost").click()
     expect(page.locator(".bars li").last).to_contain_text("$1.50")
