@@ -75,6 +75,9 @@ class Follower:
                 self._note(turn, f"{turn['state']}: {turn['reason']}")
             elif turn["rule"] == "question":
                 self._note(turn, f"{turn['reason']}: use `otagh answer`, or `otagh go` and `otagh no`")
+            elif turn["state"] == "done" and turn["changes"] and turn["changes"]["files"]:
+                counts = "files changed: {files}, +{added} -{removed}".format_map(turn["changes"])
+                self._note(turn, f"{counts}; read them with `otagh diff {turn['id']}`")
             elif turn["state"] == "done" and not turn["reply"]:
                 self._note(turn, "passed")
 

@@ -97,13 +97,17 @@ class Launcher:
     def _in_worktree(self, setup: Setup, start: Start) -> Setup:
         """What is secret in the checkout is secret in the worktree too, and the checkout is read-only."""
         checkout = Path(setup.folder)
-        folder = worktree_at(self._home, self.config, Place(start.project, start.room, start.worktree)).folder
+        worktree = worktree_at(self._home, self.config, Place(start.project, start.room, start.worktree))
+        folder = worktree.folder
         boundary = self._boundary_of(start.project)
         copies = [str(folder / path.relative_to(checkout)) for path in boundary.hidden]
         fencing = setup.fencing
         if fencing:
             read_only = [*fencing.fence.other_projects, setup.folder]
-            fencing = fencing._replace(fence=fencing.fence._replace(other_projects=read_only))
+            # The project may be only one folder of the worktree, and git needs the rest.
+            writable = [*fencing.fence.writable, str(worktree.root)]
+            fence = fencing.fence._replace(other_projects=read_only, writable=writable)
+            fencing = fencing._replace(fence=fence)
         return setup._replace(
             folder=str(folder),
             hidden=[*setup.hidden, *copies],

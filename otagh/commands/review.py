@@ -7,7 +7,7 @@ import click
 
 from actors.lines import wording_of, words
 from otagh.client import Client, path
-from otagh.output import Row, json_option, report, show, show_json, table, warn
+from otagh.output import Row, harmless, json_option, report, show, show_json, table, warn
 from protocol.changes import Trouble
 from protocol.errors import Refusal
 
@@ -31,7 +31,8 @@ def _show_diff(diff: Row) -> None:
             )
             show(f"# {name} ({file['status']}): {_OMISSIONS[file['omitted']]}", bold=True)
         elif not sys.stdout.isatty():
-            click.echo(file["patch"].encode(), nl=False)
+            # A patch needs its carriage returns. Other control characters could still reach a terminal.
+            click.echo("\r\n".join(map(harmless, file["patch"].split("\r\n"))).encode(), nl=False)
         else:
             for line in file["patch"].replace("\r\n", "\n").split("\n")[:-1]:
                 colour = {"+": "green", "-": "red", "@": "cyan"}.get(line[:1])

@@ -10,6 +10,7 @@ from runner.workspaces.tool_times import ToolTimes
 
 MAX_NAMES = 30
 MAX_UNTOLD = 10
+_MODE_LINE = "\n[Your turn: "
 
 
 @dataclass
@@ -33,15 +34,18 @@ class SessionNotes:
         return [path for path, id in uncommitted.items() if self.own_files.get(path) != id]
 
     def added_to(self, prompt: str, foreign_files: list[bytes]) -> str:
-        """The notes go before the prompt's last line, which gives the turn's mode."""
-        notes, self.in_last_prompt = [*self.untold], len(self.untold)
+        """The notes go before the line that gives the turn's mode. An engine's own command has none."""
+        messages, found, rest = f"\n{prompt}".rpartition(_MODE_LINE)
+        self.in_last_prompt = len(self.untold) if found else 0
+        if not found:
+            return prompt
+        notes = [*self.untold]
         if foreign_files:
             notes.append(
                 "Uncommitted changes from before this turn, which are not your own unless you remember "
                 f"making them (leave them out of your commits): {names(foreign_files)}."
             )
-        messages, found, last_line = prompt.rpartition("[Your turn: ")
-        return "".join([messages, *(f"[{note}]\n" for note in notes), found, last_line]) if found else prompt
+        return "".join([messages, *(f"\n[{note}]" for note in notes), found, rest])[1:]
 
     def prompt_arrived(self) -> None:
         del self.untold[: self.in_last_prompt]

@@ -335,6 +335,43 @@ def test_set_up_is_shown_failing_or_stopped_and_a_task_need_not_wait_for_the_che
         assert not list(stack.home.glob("state/worktrees/api/tasks.api/*"))
 
 
+@rule("worktree", "merge", "fence", "secret-files")
+def test_a_project_that_is_one_folder_of_its_repository_has_a_worktree_too(tmp_path):
+    stack = Stack(tmp_path)
+    top = repository(tmp_path / "code", {"api/app.py": "1\r\n", "web/page.html": "1\n"})
+    write(top, {"api/settings.txt": f"KEY={SECRET}\n"})
+    stack.config["projects"]["api"] |= {
+        "secrets_file": str(top / "api/settings.txt"),
+        "worktree_files": ["*.txt"],
+    }
+    with stack:
+        stack.cli("member", "set", "main", "api", "--worktree")
+        stack.script({"steps": [bash(r"printf '2\033[2J\r\n' > app.py; git commit -qam Two")]})
+        assert "read them with `otagh diff" in stack.run("say", "main", "@api go", "--wait").stderr
+        diff = [*OTAGH, "worktree", "diff", "main", "api"]
+        assert subprocess.check_output(diff, env=stack.env).endswith(b"-1\r\n+2\\x1b[2J\r\n")
+
+        read = {"tool": "mcp__room__read", "input": {"path": "settings.txt"}}
+        stack.script(
+            {"handle": "web", "steps": [{"say": "@api look"}]}, {"steps": [read, {"recall": "result"}]}
+        )
+        stack.ask("@web ask")
+        assert "it may hold secrets" in stack.messages(kind="terminal")[-1]["text"]
+        assert stack.cli("merge", "main", "api")["files"] == ["api/app.py"]
+    assert git(top, "log", "-1", "--format=%s") == "Two"
+
+
+@rule("turn-diff", "own-chain")
+def test_a_turn_that_the_engine_begins_by_itself_has_its_diff(stack):
+    wake = {"tool": "ScheduleWakeup", "input": {"delaySeconds": 0.2, "prompt": "awake"}}
+    steps = [{"wait": str(stack.gate("model"))}, bash("echo 1 > later"), {"say": "Done."}]
+    stack.script({"when": "awake", "steps": steps}, {"steps": [wake, {"say": "Later."}]})
+    stack.say("@api do it later")
+    until(lambda: len(stack.turns()) == 2 and list(stack.home.glob("state/runner/checkpoints/*/open-*")))
+    stack.gate("model").touch()
+    assert stack.cli("undo", stack.settle()[-1]["id"])["files"] == ["later"]
+
+
 @rule("worktree", "consultative", "git-history")
 def test_claude_code_works_in_a_worktree_in_both_modes(claude_stack):
     stack = claude_stack

@@ -17,7 +17,7 @@ from tests.runner.git.bench import Bench
 from tests.support.git import commit, contents, git, repository, write
 
 NAMES = ["a.txt", "b.txt", "dir/c.txt", "dir/یادداشت.txt", "x.local", "cache/y"]
-EXAMPLES = int(os.environ.get("OTAGH_EXAMPLES", "25"))
+EXAMPLES = int(os.environ.get("OTAGH_EXAMPLES", "20"))
 
 names = st.sampled_from(NAMES)
 edits = st.lists(

@@ -1,6 +1,9 @@
+import sys
+
 import pytest
 
 from protocol.changes import Hindered
+from runner.git import merging
 from runner.git.merging import ClashWithEdits, merge
 from runner.git.trees import Clash
 from runner.git.worktrees import Worktree
@@ -77,6 +80,29 @@ def test_a_clash_writes_nothing_at_all(project, committed):
         merged(worktree)
     assert (raised.value.paths, isinstance(raised.value, ClashWithEdits)) == ([b"b"], not committed)
     assert (contents(project, with_git=True), contents(worktree.root)) == before
+
+
+def test_a_merge_that_was_cut_short_is_finished_by_the_next(project, monkeypatch):
+    worktree = made(project)
+    write(worktree.root, {"a": numbered(20, line1="member"), "new": "1\n", "b": None})
+    write(project, {"a": numbered(20, line20="user")})
+    with monkeypatch.context() as patch:
+        patch.setattr(merging, "set_entries", lambda *_: sys.exit("killed once the files are written"))
+        with pytest.raises(SystemExit):
+            merged(worktree)
+    merged(worktree)
+    assert (project / "a").read_text() == numbered(20, line1="member", line20="user")
+    assert git(project, "status", "--short") == " M a"
+
+
+def test_a_shallow_clone_with_a_split_index_is_merged_too(project, tmp_path):
+    commit(project, "Second", {"c": "1\n"})
+    git(tmp_path, "clone", "-q", "--depth=1", f"file://{project}", "clone")
+    git(tmp_path / "clone", "update-index", "--split-index")
+    worktree = made(tmp_path / "clone")
+    write(worktree.root, {"c": "2\n"})
+    assert merged(worktree) == [b"c"]
+    assert git(tmp_path / "clone", "status", "--short") == ""
 
 
 def test_an_ignored_file_of_the_users_is_not_overwritten(project):
