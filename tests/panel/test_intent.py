@@ -47,7 +47,7 @@ def test_a_double_click_decides_one_card_though_the_next_slides_under_the_pointe
     shared.ask("@api plan it", room)
     shared.script()
     page = visit(shared, "needs")
-    cards = page.locator(".card")
+    cards = page.locator(".card.pending")  # not the card that says that the work of a Go is done
     with double_click(button(page, "Assign to the terminal").first):
         expect(cards).to_have_count(4)
     button(page, "Reject").click()
