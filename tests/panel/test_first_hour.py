@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from actors.lines import LINES
 from coordinator.panel.assets import persian
-from tests.panel.browser import NARROW, button, dialog, go, labelled
+from tests.panel.browser import NARROW, button, dialog, finish, go, labelled
 from tests.support.engines import clean_env
 from tests.support.stack import until
 from tests.support.user import User
@@ -107,7 +107,11 @@ def test_the_commands_for_a_second_machine_work_as_shown(tmp_path, visit):
                         in [(p["name"], p["online"]) for p in owner.json("project", "list")]
                     )
                 )
-                owner.json("runner", "revoke", "build")
+                page = visit.stranger(up)
+                page.goto(f"{owner.json('signin')['link']}#/runners")
+                button(page, "Revoke").click()
+                finish(page, "Revoke")
+                expect(page.locator(".row .badge").first).to_have_text("Revoked")
                 assert runner.wait(30) == 1
             finally:
                 runner.terminate()

@@ -194,9 +194,6 @@ def test_a_secret_reaches_a_direct_chat_whose_cost_and_quota_are_shown(stack, vi
     expect(page.locator(".bars li").last).to_contain_text("$1.50")
     go(page, "runners")
     expect(page.locator(".gauge").first).to_contain_text("90% of the five-hour quota")
-    button(page, "Revoke").click()
-    finish(page, "Revoke")
-    expect(page.locator(".row .badge")).to_have_text("Revoked")
 
 
 def test_each_project_says_what_its_engine_can_and_cannot_do(tmp_path, visit):

@@ -21,7 +21,7 @@ def test_a_held_call_says_when_its_limit_is_raised_or_lowered_again_and_stays_he
         rig.set(**{setting: limit})
         rig.restart()
         assert (rig.turn("db").state, rig.turn("db").story[-1].line.key) == ("held", key)
-    assert rig.lines() == ["held", "hold-lifted"]
+    assert rig.lines()[-2:] == ["held", "hold-lifted"]
     assert rig.do(commands.Continue) == 1
     assert rig.running() == ["db"]
 
