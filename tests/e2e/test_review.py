@@ -134,6 +134,8 @@ def test_what_a_person_edits_while_claude_code_thinks_survives_the_undo(claude_s
     write(folder, {"shared": numbered(9)})
     stack.script({"steps": [bash("sed -i 1s/.*/turn/ shared"), {"wait": str(gate)}, {"say": "Done."}]})
     stack.say("@api edit it")
+    activity = f"turns/{stack.turns()[0]['id']}/activity"
+    until(lambda: '"state":"ok"' in stack.api.get(f"/api/{activity}").text)
     until(lambda: any(b"written_at" in path.read_bytes() for path in stack.home.glob("state/**/open-*")))
     write(folder, {"shared": numbered(9, line1="turn", line9="mine"), "draft": "mine\n"})
     gate.touch()
