@@ -24,6 +24,7 @@ ABILITIES = {
     "cost": "Reports a turn's cost",
     "live-usage": "Counts tokens and cost while a turn runs",
     "quota": "Reports the five-hour and weekly quotas",
+    "exit-codes": "Shows every command that exits with an error as failed",
     "subagents": "Shows the tool calls of its subagents",
     "retries": "Shows retries while they last",
     "background": "Reports background work, and wakes when it ends",
@@ -40,7 +41,9 @@ class Kind(NamedTuple):
 
 ENGINES = {
     "claude": Kind("Claude Code", tuple(ABILITIES)),
-    "opencode": Kind("opencode", ("consult", "resume", "model", "effort", "cost", "permissions"), "opencode"),
+    "opencode": Kind(
+        "opencode", ("consult", "resume", "model", "effort", "cost", "exit-codes", "permissions"), "opencode"
+    ),
     "gemini": Kind("Gemini CLI", ("consult", "resume", "model", "tokens", "retries"), "gemini"),
     "acp": Kind("Any other ACP agent", ()),
 }

@@ -61,11 +61,11 @@ def test_usage_is_each_turns_own(either):
     usage = {"usage": {"input": 1000, "output": 200, "cache_read": 30}}
     either.script(usage, shell("true"), usage, {"say": "ok"})
     engine = either.start()
-    ends = [engine.turn("one"), engine.turn("two")]
+    spent = [engine.usage(engine.turn(prompt)) for prompt in ("one", "two")]
     engine.close()
-    ends.append(either.start(resume=True).turn("three"))
+    engine = either.start(resume=True)
+    spent.append(engine.usage(engine.turn("three")))
     can = abilities(either.engine)
-    spent = [engine.usage(end) for end in ends]
     assert [usage.tokens for usage in spent] == [2460 if "tokens" in can else 1230] * 3
     assert (spent[0].cost > 0) == ("cost" in can)
     assert [usage.cost for usage in spent] == pytest.approx([spent[0].cost] * 3)

@@ -62,7 +62,7 @@ TURN = [
     delta("سلام "),
     delta("world"),
     {"type": "assistant", "message": {"content": [{"type": "text", "text": "سلام world"}, TOOL]}},
-    {"type": "control_request", "request_id": "q", "request": {"subtype": "can_use_tool"}},
+    {"type": "control_request", "request_id": "q", "request": {"subtype": "elicitation"}},
     system("background_tasks_changed", tasks=[{"description": "a build"}]),
     quota(),
     result(),

@@ -34,7 +34,7 @@ def test_a_call_is_completed_previewed_streamed_and_answered(shared, room, visit
     page.keyboard.press("Enter")
 
     expect(page.locator(".live .prose strong")).to_have_text("Looking")
-    expect(page.locator(".live summary")).to_contain_text("Bash ls")
+    expect(page.locator(".live .call")).to_contain_text("Bash ls")
     expect(page.locator(".side .member").first).to_contain_text("Working")
     gate.touch()
     reply = message(page, "Looking")

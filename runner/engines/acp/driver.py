@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from actors.engine import Event, Launch, Ready, Spent, Troubled
+from actors.engine import Event, Launch, Ready, Spent, Troubled, Warned
 from protocol.errors import Refusal
 from protocol.frames import Usage
 from protocol.questions import Response
@@ -158,6 +158,7 @@ class Agent(LineDriver):
         self._expect_answer()
         if notice := (yield from self._tuning.apply(self._wanted)):
             self.tell(Troubled(run.id, notice))
+            self.tell(Warned(run.id, notice))
         self.clear_deadline("answer")
         try:
             result = {"stopReason": "cancelled"}

@@ -24,13 +24,13 @@ class Hindrances:
     def hear_beginning(self, init: Json) -> None:
         mode = init.get("permissionMode")
         if self._driver.launch.mode == "authorised" and mode not in (None, "bypassPermissions", "plan"):
-            self._warn(
+            self.warn(
                 f"Claude Code runs in its `{mode}` permission mode, so its tools may need permission: "
                 "see `permissions.disableBypassPermissionsMode` in its settings"
             )
         for server in init.get("mcp_servers", ()):
             if server["name"] != "room" and server["status"] in ("failed", "needs-auth"):
-                self._warn(f"the tools of MCP server {server['name']} are missing ({server['status']})")
+                self.warn(f"the tools of MCP server {server['name']} are missing ({server['status']})")
 
     def hear_hook(self, response: Json) -> None:
         hook = response.get("hook_event")
@@ -41,7 +41,7 @@ class Hindrances:
                     self._halted_by_hook = f"a {hook} hook stopped the turn: {why}"
         if response.get("outcome") == "error" and response.get("exit_code") != BLOCKING_EXIT_CODE:
             said = " ".join(str(response.get("stderr") or "it said nothing").split())
-            self._warn(f"a {hook} hook failed, and the turn went on without it: {said}", topic=f"hook {hook}")
+            self.warn(f"a {hook} hook failed, and the turn went on without it: {said}", topic=f"hook {hook}")
 
     def hear_information(self, line: Json) -> None:
         outcome = line.get("prompt_submit_outcome") or {}
@@ -50,11 +50,11 @@ class Hindrances:
             why = outcome.get("reason", "")
             self._halted_by_hook = f"a UserPromptSubmit hook of the project blocked the prompt: {why}"
         elif line.get("level") == "warning" and line.get("content"):
-            self._warn(str(line["content"]))
+            self.warn(str(line["content"]))
 
     def hear_fallback(self, line: Json) -> None:
         first, second = line.get("original_model"), line.get("fallback_model")
-        self._warn(f"Claude Code changed from {first} to its fallback model, {second}")
+        self.warn(f"Claude Code changed from {first} to its fallback model, {second}")
 
     def what_halted(self, result: Json) -> str:
         """Why a turn that the engine calls a success did not reach its end, or "" if it did."""
@@ -75,7 +75,7 @@ class Hindrances:
         while run and self._waiting_for_run:
             self._driver.tell(Warned(run, self._waiting_for_run.pop(0)))
 
-    def _warn(self, warning: str, topic: str = "") -> None:
+    def warn(self, warning: str, topic: str = "") -> None:
         if (topic or warning) not in self._given and len(self._given) < MAX_WARNINGS:
             self._given.add(topic or warning)
             self._waiting_for_run.append(warning)

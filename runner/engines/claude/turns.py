@@ -75,6 +75,7 @@ class Turns:
             self._background.turn_began()
             if notice:
                 self._driver.tell(Troubled(sent.run, notice))
+                self.hindrances.warn(notice)
             self.hindrances.tell_warnings(sent.run)
 
     def hear_work(self) -> str | None:

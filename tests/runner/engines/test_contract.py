@@ -7,6 +7,7 @@ import pytest
 
 from actors.engine import Background, Exited, Finished, QuotaRead, Ready, ToolEnded, Troubled, Woke, Wrote
 from protocol.rules import Rule
+from runner.engines import abilities
 from tests.support.engines import wait_for
 
 
@@ -47,12 +48,8 @@ def test_a_command_that_exits_with_an_error_has_failed(either):
     engine = either.start()
     assert engine.ask("go") == "All pass."
     red, green = engine.all(ToolEnded)
-    assert (red.failed, "red" in red.output, green.failed, "green" in green.output) == (
-        True,
-        True,
-        False,
-        True,
-    )
+    assert ("red" in red.output, "green" in green.output) == (True, True)
+    assert (red.failed, green.failed) == ("exit-codes" in abilities(either.engine), False)
 
 
 @pytest.mark.rule("consultative", "secret-files")

@@ -26,6 +26,7 @@ const abilityNames = () => ({
 	cost: t("Reports a turn's cost"),
 	"live-usage": t("Counts tokens and cost while a turn runs"),
 	quota: t("Reports the five-hour and weekly quotas"),
+	"exit-codes": t("Shows every command that exits with an error as failed"),
 	subagents: t("Shows the tool calls of its subagents"),
 	retries: t("Shows retries while they last"),
 	background: t("Reports background work, and wakes when it ends"),
