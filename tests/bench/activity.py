@@ -1,9 +1,8 @@
 """Tool calls in the panel: how soon one shows, and what a turn of thousands costs."""
 
-import time
 
 from tests.bench.harness import PING_PONG, Product, show, show_times
-from tests.bench.panel import PAINTED
+from tests.bench.panel import PAINTED, time_to_screen
 from tests.panel.browser import DESK, chromium, send
 from tests.support.stack import until
 
@@ -29,13 +28,7 @@ def time_to_show(product, page):
     product.script({"steps": steps})
     send(page, "@a work")
     page.locator(".live .prose p").wait_for()
-    samples = []
-    for number in range(CALLS_TIMED):
-        page.evaluate("text => { window.next = painted('.call', text) }", f"file-{number}.py")
-        time.sleep(0.05)
-        began = time.time()
-        product.gate(number).touch()
-        samples.append(page.evaluate("next.then((at) => performance.timeOrigin + at)") / 1000 - began)
+    samples = [time_to_screen(product, page, n, ".call", f"file-{n}.py") for n in range(CALLS_TIMED)]
     product.settle("busy")
     show_times("a tool call to the screen", samples)
 

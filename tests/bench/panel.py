@@ -59,6 +59,15 @@ def opening(product, page):
             show_times(f"{label}, {size:,} messages", samples[room], samples["small"])
 
 
+def time_to_screen(product, page, gate, selector, text):
+    """The seconds from opening the gate at which an engine waits, until this text has been painted."""
+    page.evaluate("([selector, text]) => { window.next = painted(selector, text) }", [selector, text])
+    time.sleep(0.05)
+    began = time.time()
+    product.gate(gate).touch()
+    return page.evaluate("next.then((at) => performance.timeOrigin + at)") / 1000 - began
+
+
 def streaming(product, page):
     """From letting the engine go on, so the 10 ms at which it looks at its gate are counted too."""
     steps = [{"say": "Begun."}]
@@ -68,13 +77,7 @@ def streaming(product, page):
     go(page, "rooms/large")
     send(page, "@a write")
     page.locator(".live .prose p").wait_for()
-    samples = []
-    for number in range(PORTIONS):
-        page.evaluate("text => { window.next = painted('.live', text) }", f"Portion {number} ")
-        time.sleep(0.05)
-        began = time.time()
-        product.gate(number).touch()
-        samples.append(page.evaluate("next.then((at) => performance.timeOrigin + at)") / 1000 - began)
+    samples = [time_to_screen(product, page, n, ".live", f"Portion {n} ") for n in range(PORTIONS)]
     show_times("engine text to the screen", samples)
 
 
