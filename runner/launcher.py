@@ -154,6 +154,7 @@ class Launcher:
             secret_patterns=setup.patterns,
             tools=None,
             tools_env={},
+            proofs=self._home.runner_state / "proofs",
         )
 
     def start(self, launch: Launch, setup: Setup, emit: Callable[[Event], None]) -> Engine:

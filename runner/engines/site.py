@@ -40,6 +40,7 @@ class Site(Struct, frozen=True):
     secret_patterns: list[str]  # the runner's additions to the built-in list
     tools: list[str] | None  # the command of the room's MCP server; None for a task
     tools_env: dict[str, str]
+    proofs: Path | None = None  # where the runner keeps what it has proven of agents' versions
 
     @property
     def user_home(self) -> Path:

@@ -1,6 +1,8 @@
 """The `Engine` port, spoken to an agent over the Agent Client Protocol, version 1."""
 
+import asyncio
 from collections.abc import Callable
+from functools import partial
 
 from actors.engine import Event, Launch, Ready, Spent, Troubled, Warned
 from protocol.errors import Refusal
@@ -16,7 +18,7 @@ from runner.engines.acp.rpc import LOGIN_NEEDED, AgentError, Json, Peer, Respond
 from runner.engines.acp.run import Run
 from runner.engines.acp.tuning import Tuning
 from runner.engines.driver import WRONG_SHAPE, LineDriver
-from runner.engines.process import CannotStart, Command
+from runner.engines.process import CannotStart, Command, ProcessEnd
 from runner.engines.site import Site
 
 PROFILES: dict[str, type[Profile]] = {"opencode": Opencode, "gemini": Gemini, "acp": Profile}
@@ -32,7 +34,9 @@ class Agent(LineDriver):
     _plan: Plan
     _tuning: Tuning  # set when the session has opened
 
-    def __init__(self, name: str, launch: Launch, site: Site, emit: Callable[[Event], None]) -> None:
+    def __init__(
+        self, name: str, launch: Launch, site: Site, emit: Callable[[Event], None], is_trial: bool = False
+    ) -> None:
         super().__init__(launch, site, emit)
         self._profile = PROFILES[name](launch, site)
         self._peer = Peer(self.write, self._hear)
@@ -42,6 +46,9 @@ class Agent(LineDriver):
         self._brief = "" if self._profile.takes_brief else f"{launch.brief}\n\n"
         self._session = ""  # set once it is ready
         self._run: Run | None = None
+        self._is_trial = is_trial  # it is the process on which a new version is being proven
+        self._start_trial = partial(Agent, name, is_trial=True)
+        self._proving: asyncio.Task[None] | None = None
 
     # The port
 
@@ -80,7 +87,15 @@ class Agent(LineDriver):
 
     def on_start(self) -> None:
         self._expect_answer()
-        self._peer.begin(self._start(self._plan))
+        self._peer.begin(self._start(self._greet()))
+
+    def on_end(self, end: ProcessEnd) -> None:
+        """The process of a trial belongs to this one, so `Exited` waits until it is gone too."""
+        if self._proving and not self._proving.done():
+            self._proving.cancel()
+            self._proving.add_done_callback(lambda _: self.on_end(end))
+        else:
+            super().on_end(end)
 
     def read(self, line: Json) -> None:
         if not self._session:  # the replay of a long history is no flood, and the start has a deadline
@@ -97,31 +112,57 @@ class Agent(LineDriver):
 
     # What we ask
 
-    def _start(self, plan: Plan) -> Task[None]:
-        profile = self._profile
+    def _start(self, step: Task[None]) -> Task[None]:
+        """Take one step of starting, and end the agent with the reason if that fails."""
         try:
-            hello = yield "initialize", HELLO
-            if (version := hello["protocolVersion"]) != 1:
-                raise Refusal(f"it speaks version {version} of the Agent Client Protocol, and Otagh only 1")
-            if profile.confined:
-                profile.verify((hello.get("agentInfo") or {}).get("version", ""))
-            session, opened = yield from self._open(plan, hello.get("agentCapabilities") or {})
-            if session != self._memory.session:
-                if self.launch.resume:
-                    self.condemn("the engine no longer has this session", Rule.MEMORY_LOST)
-                    return
-                self._memory = Memory()
-            self._tuning = Tuning(session, opened, self._memory.usual)
-            if plan.mode:
-                yield from self._enter(plan.mode)
+            yield from step
         except Unproven as doubt:
             self.condemn(str(doubt), Rule.FAILS_CLOSED)
         except (AgentError, Refusal, OSError) as error:
-            self.condemn(f"{profile.title} could not start: {self._explain(error)}")
-        else:
-            self._session = session
+            self.condemn(f"{self._profile.title} could not start: {self._explain(error)}")
+
+    def _greet(self) -> Task[None]:
+        profile = self._profile
+        hello = yield "initialize", HELLO
+        if (protocol := hello["protocolVersion"]) != 1:
+            raise Refusal(f"it speaks version {protocol} of the Agent Client Protocol, and Otagh only 1")
+        version = str((hello.get("agentInfo") or {}).get("version") or "")
+        can = dict(hello.get("agentCapabilities") or {})
+        if profile.confined and not version:
+            raise Unproven(f"{profile.title} gave no version, so its boundary cannot be proven")
+        if profile.confined:
+            profile.verify()
+        if profile.confined and version != profile.tested and not self._is_trial:
             self.clear_deadline("answer")
-            self.tell(Ready())
+            self._proving = asyncio.create_task(self._prove_and_go_on(version, can))
+        else:
+            yield from self._make_ready(can)
+
+    async def _prove_and_go_on(self, version: str, can: Json) -> None:
+        from runner.engines.acp.proof import prove  # only a runner with a new version needs its HTTP server
+
+        try:
+            await prove(self._profile, version, self._start_trial)
+            self._expect_answer()
+            self._peer.begin(self._start(self._make_ready(can)))
+        except Unproven as doubt:
+            self.condemn(str(doubt), Rule.FAILS_CLOSED)
+        except WRONG_SHAPE:
+            self.condemn(self.invalid_line)
+
+    def _make_ready(self, can: Json) -> Task[None]:
+        session, opened = yield from self._open(self._plan, can)
+        if session != self._memory.session:
+            if self.launch.resume:
+                self.condemn("the engine no longer has this session", Rule.MEMORY_LOST)
+                return
+            self._memory = Memory()
+        self._tuning = Tuning(session, opened, self._memory.usual)
+        if self._plan.mode:
+            yield from self._enter(self._plan.mode)
+        self._session = session
+        self.clear_deadline("answer")
+        self.tell(Ready())
 
     def _open(self, plan: Plan, can: Json) -> Task[tuple[str, Json]]:
         site, servers = self.site, []

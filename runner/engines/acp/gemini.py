@@ -38,6 +38,7 @@ class Gemini(Profile):
     login = "run `gemini` as the runner's user and log in, or set GEMINI_API_KEY"
     tested = "0.72.0"
     package = "@google/gemini-cli"
+    room_tool_prefix = "mcp_room_"
     instructions = ("GEMINI.md", "AGENTS.md")
     takes_brief = True
 
@@ -50,7 +51,7 @@ class Gemini(Profile):
         return Plan(arguments, self._env(self._settings()), self.site.folder)
 
     def consultative(self) -> Plan:
-        user, theirs, ours = self._settings(), self.site.user_folder("gemini"), self._home / ".gemini"
+        user, theirs, ours = self._settings(), self.site.user_folder("gemini"), self.own_folder / ".gemini"
         settings = {key: user[key] for key in KEPT_SETTINGS if key in user} | {
             "security": {"auth": _auth(user)},
             "context": {"includeDirectoryTree": False},
@@ -62,7 +63,7 @@ class Gemini(Profile):
         self.site.keep("gemini/.gemini/settings.json", json.dumps(settings))
         policy = self.site.keep("gemini/.gemini/policies/consultative.toml", POLICY)
         # It looks upward for instructions until a `.git`, and for variables until an `.env`.
-        (self._home / ".git").mkdir(exist_ok=True)
+        (self.own_folder / ".git").mkdir(exist_ok=True)
         variables = gemini_variables_file(self.site.folder, self.site.env)
         if variables not in (theirs / ".env", theirs.parent / ".env") or variables is None:
             variables = Path("/dev/null")  # of a project's file, the provider's variables are in `site.env`
@@ -72,18 +73,36 @@ class Gemini(Profile):
                 (ours / name).symlink_to(target)
         (ours / "projects.json").unlink(missing_ok=True)  # `verify` looks for this process's own
         env = {name: value for name, value in self._env(user).items() if not name.startswith(WITHHELD)}
-        env["GEMINI_CLI_HOME"] = str(self._home)
+        env["GEMINI_CLI_HOME"] = str(self.own_folder)
         env["GEMINI_SYSTEM_MD"] = self.site.keep("brief.md", self.consultative_brief())
         arguments = ["--acp", "--policy", policy, "--allowed-mcp-server-names", "room"]
-        return Plan(arguments, env, self._home)
+        return Plan(arguments, env, self.own_folder)
 
-    def verify(self, version: str) -> None:
-        super().verify(version)
-        if not _chats(self._home / ".gemini", self._home):
+    def verify(self) -> None:
+        if not _chats(self.own_folder / ".gemini", self.own_folder):
             raise Unproven("Gemini CLI did not start in the home that it was given: check its command")
 
+    def trial_env(self, folder: Path, url: str) -> dict[str, str]:
+        settings = {
+            "model": {"name": "trial"},
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+        }
+        (folder / ".gemini").mkdir()
+        (folder / ".gemini/settings.json").write_text(json.dumps(settings))
+        env = {
+            name: value
+            for name, value in self.site.env.items()
+            if not name.startswith(("GEMINI_", "GOOGLE_"))
+        }
+        return env | {
+            "GEMINI_CLI_HOME": str(folder),
+            "GEMINI_API_KEY": "trial",
+            "GOOGLE_GEMINI_BASE_URL": url,
+        }
+
     def fetch(self, session: str) -> bool:
-        ours = _chats(self._home / ".gemini", self._home)
+        ours = _chats(self.own_folder / ".gemini", self.own_folder)
         theirs = _chats(self.site.user_folder("gemini"), self.site.folder)
         if ours and theirs:
             source, target = (theirs, ours) if self.confined else (ours, theirs)
@@ -96,7 +115,7 @@ class Gemini(Profile):
         return re.split("[ (]", title)[0] in ALLOWED
 
     @property
-    def _home(self) -> Path:
+    def own_folder(self) -> Path:
         return self.site.scratch.resolve() / "gemini"
 
     def _settings(self) -> Json:

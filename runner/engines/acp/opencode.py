@@ -33,6 +33,7 @@ class Opencode(Profile):
     login = "run `opencode auth login` as the runner's user"
     tested = "1.19.5"
     package = "opencode-ai"
+    room_tool_prefix = "room_"
     instructions = ("AGENTS.md", "CLAUDE.md")
     takes_brief = True
     asks_only_by_rule = True
@@ -64,6 +65,17 @@ class Opencode(Profile):
                 env.setdefault("OPENCODE_CONFIG", str(file))
         return Plan(ARGUMENTS, env | {"OPENCODE_CONFIG_DIR": str(self._folder)}, self._folder, agent)
 
+    def trial_env(self, folder: Path, url: str) -> dict[str, str]:
+        options = {"baseURL": url, "apiKey": "trial"}
+        config = self._inherited() | {
+            "provider": {"trial": {"npm": "@ai-sdk/anthropic", "options": options, "models": {"trial": {}}}},
+            "enabled_providers": ["trial"],
+            "model": "trial/trial",
+            "small_model": "trial/trial",
+            "share": "disabled",
+        }
+        return self.site.env | {CONTENT: json.dumps(config), "OPENCODE_DB": str(folder / "opencode.db")}
+
     def fetch(self, session: str) -> bool:
         """It ignores the folder that a session is resumed with, and uses the one in its database."""
         if not self._database.exists():
@@ -79,8 +91,12 @@ class Opencode(Profile):
         return title.lower() in (f"room_{name}" for name in ALLOWED)
 
     @property
+    def own_folder(self) -> Path:
+        return (self.site.scratch / "opencode").resolve()
+
+    @property
     def _folder(self) -> Path:
-        return (self.site.scratch / "opencode" if self.confined else self.site.folder).resolve()
+        return self.own_folder if self.confined else self.site.folder.resolve()
 
     @property
     def _database(self) -> Path:

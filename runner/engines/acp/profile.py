@@ -29,7 +29,8 @@ class Unproven(Exception):
 class Profile:
     title = "the agent"
     login = "log it in as the runner's user"
-    tested = ""  # the version on which the boundary is proven
+    tested = ""  # the version on which the tests prove the boundary; the runner proves any other
+    room_tool_prefix = ""  # what the agent puts before the names of the room's tools, for its model
     package = ""
     instructions: ClassVar[tuple[str, ...]] = ()  # a project's, in the order in which they are looked for
     takes_brief = False  # without a way to give it, the brief opens each process's first prompt
@@ -49,10 +50,17 @@ class Profile:
     def consultative(self) -> Plan:
         raise Unproven("this engine has no proven boundary")
 
-    def verify(self, version: str) -> None:
+    def verify(self) -> None:
         """Raise `Unproven` unless the process that has just answered can be given a consultative turn."""
-        if untested := self.untested(version):
-            raise Unproven(untested)
+
+    @property
+    def own_folder(self) -> Path:
+        """The folder in which a consultative process works."""
+        raise NotImplementedError
+
+    def trial_env(self, folder: Path, url: str) -> dict[str, str]:
+        """With these variables the agent uses only the model at `url`, and keeps its session in `folder`."""
+        raise NotImplementedError
 
     def fetch(self, session: str) -> bool:
         """Bring a session from the other mode's folder to this one's. False if it is known to be gone."""
@@ -70,15 +78,6 @@ class Profile:
             if text := reading.instructions(boundary, name):
                 return "\n\n".join([*parts, f"The project's instructions, from {name}:\n{text}"])
         return "\n\n".join(parts)
-
-    @classmethod
-    def untested(cls, version: str) -> str | None:
-        if version == cls.tested:
-            return None
-        return (
-            f"{cls.title} {version[:40] or 'of an unknown version'} takes no consultative turn, since its "
-            f"boundary is proven on {cls.tested} only: run `npm install -g {cls.package}@{cls.tested}`"
-        )
 
     @classmethod
     def examine(cls, command: list[str], env: dict[str, str]) -> list[Problem]:
@@ -103,5 +102,4 @@ class Profile:
         if asked.returncode:
             said = " ".join(asked.stderr.split())[-300:]
             return [Problem(f"{command[0]} --version failed: {said}", fatal=True)]
-        untested = cls.untested(asked.stdout.strip().rpartition("\n")[2])
-        return [Problem(untested, fatal=False)] if untested else []
+        return []

@@ -142,6 +142,8 @@ class ClaudeCode(LineDriver):
 
     def _read_beginning_of_turn(self, init: Json) -> None:
         if self._startup.is_done:
+            while self.site.tools and self._startup.managed_obstacles:
+                self._turns.hindrances.warn(self._startup.managed_obstacles.pop())
             self._turns.hear_beginning(init, self._notice_of_missing_tools(init) or self._tuning.notice)
         if self._boundary and (reason := confine.breach(self._boundary, init)):
             self.condemn(reason, Rule.FAILS_CLOSED)

@@ -4,7 +4,7 @@ import uuid
 
 from actors.engine import Ready
 from protocol.rules import Rule
-from runner.engines.claude import confine, trouble
+from runner.engines.claude import confine, managed, trouble
 from runner.engines.claude.control import Control
 from runner.engines.claude.run import failure
 from runner.engines.claude.tuning import Tuning
@@ -18,6 +18,7 @@ class Startup:
 
     def __init__(self, driver: LineDriver, control: Control, tuning: Tuning) -> None:
         self.is_done = False
+        self.managed_obstacles: list[str] = []
         self._driver, self._control, self._tuning = driver, control, tuning
         self._is_consultative = driver.launch.mode == "consultative"
         self._probe_uuid = str(uuid.uuid4())
@@ -48,6 +49,7 @@ class Startup:
 
     def _hear_settings(self, answer: Json) -> None:
         self._tuning.learn(answer.get("response", {}).get("effective", {}))
+        self.managed_obstacles = list(managed.what_is_undone(answer.get("response", {})))
         if not self._is_consultative:
             self._finish()
             return

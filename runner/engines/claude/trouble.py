@@ -1,11 +1,14 @@
 """What keeps Claude Code from working, in words that say what to do."""
 
-import os
+import json
 import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
 
 from runner.engines import Problem
+from runner.engines.claude import managed
 
 OLDEST = (2, 1, 358)  # older ones silently ignore fields that the boundary rests on
 PROBE_SECONDS = 20
@@ -24,6 +27,23 @@ LOGGED_OUT = (
 )
 
 
+# With no prompt it exits before any request, and --bare keeps the user's hooks from running.
+_TRIAL_FLAGS = (
+    *("-p", "--bare", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
+    *(
+        "--permission-mode",
+        "bypassPermissions",
+        "--mcp-config",
+        '{"mcpServers": {"room": {"command": "true"}}}',
+    ),
+)
+_ASK_FOR_SETTINGS = {
+    "type": "control_request",
+    "request_id": "settings",
+    "request": {"subtype": "get_settings"},
+}
+
+
 def too_old(version: str) -> str | None:
     found = re.search(r"(\d+)\.(\d+)\.(\d+)", version)
     if found and tuple(map(int, found.groups())) >= OLDEST:
@@ -38,18 +58,18 @@ def diagnose(code: int | None, stderr: str) -> str | None:
         return MISSING
     if "root/sudo" in stderr:
         return ROOT
-    return too_old("") if "unknown option" in stderr else None
+    return too_old("") if "unknown option" in stderr else managed.why_flags_were_refused(stderr)
 
 
 def examine(command: list[str], env: dict[str, str]) -> list[Problem]:
     """The command itself is asked, since a wrapper may change the PATH, the user or the login."""
 
-    def ask(*arguments: str) -> subprocess.CompletedProcess[str]:
+    def ask(*arguments: str, lines: str = "") -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             [*command, *arguments],
             env=env,
             cwd="/",
-            input="",
+            input=lines,
             capture_output=True,
             errors="replace",
             timeout=PROBE_SECONDS,
@@ -65,10 +85,12 @@ def examine(command: list[str], env: dict[str, str]) -> list[Problem]:
         problems = []
         with ThreadPoolExecutor() as pool:
             login = pool.submit(ask, "auth", "status")
-            # With no prompt it exits before any request, and --bare keeps the user's hooks from running.
-            unattended = ("-p", "--bare", "--permission-mode", "bypassPermissions")
-            if os.geteuid() == 0 and diagnose(None, ask(*unattended).stderr) == ROOT:
-                problems.append(Problem(ROOT, fatal=True))
+            started = ask(*_TRIAL_FLAGS, lines=json.dumps(_ASK_FOR_SETTINGS) + "\n")
+            if started.returncode and (cause := diagnose(None, started.stderr)):
+                problems.append(Problem(cause, fatal=True))
+            problems += [
+                Problem(each, fatal=False) for each in managed.what_is_undone(_settings_in(started.stdout))
+            ]
             if login.result().returncode:
                 problems.append(Problem(LOGGED_OUT, fatal=False))
         return problems
@@ -77,3 +99,12 @@ def examine(command: list[str], env: dict[str, str]) -> list[Problem]:
     except OSError as error:
         cannot = f"cannot run {command[0]} ({error.strerror}): correct room_command in runner.toml"
         return [Problem(MISSING if command[0] == "claude" else cannot, fatal=True)]
+
+
+def _settings_in(output: str) -> dict[str, Any]:
+    for line in output.splitlines():
+        with suppress(ValueError):  # a wrapper may print other text as it likes
+            match json.loads(line):
+                case {"type": "control_response", "response": {"response": dict(settings)}}:
+                    return settings
+    return {}

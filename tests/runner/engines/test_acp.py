@@ -192,8 +192,8 @@ def test_an_agent_that_cannot_start_is_ended_with_the_reason(agent, monkeypatch,
     ("name", "version", "reason"),
     [
         ("acp", "1.0.0", "no proven boundary"),
-        ("opencode", "99.0.0", "proven on"),
-        ("gemini", "", "proven on"),
+        ("opencode", "99.0.0", "could not be proven"),
+        ("gemini", "", "gave no version"),
         ("opencode", driver.Opencode.tested, "did not take"),
         ("gemini", driver.Gemini.tested, "did not start in"),
     ],
@@ -205,7 +205,7 @@ def test_a_boundary_that_is_in_doubt_gets_no_consultative_turn(agent, name, vers
     end = engine.next(Exited)
     assert (end.rule, engine.all(Ready)) == (Rule.FAILS_CLOSED, [])
     assert reason in end.reason
-    if reason == "proven on":
+    if reason == "gave no version":
         assert not agent.heard("session/new")
         assert agent.bench.start().ask("with authority, any version will do") == ""
 
@@ -242,14 +242,13 @@ def test_an_unproven_agent_keeps_its_process_and_a_person_is_offered_go(tmp_path
     assert (len(fake.heard("initialize")), len(fake.prompts())) == (1, 2)
 
 
-def test_preflight_names_a_missing_agent_and_an_untested_version():
+def test_preflight_names_a_missing_agent_and_accepts_a_new_version():
     def problems(name, *command):
         return [(problem.fatal, problem.text) for problem in preflight(name, [*command], {"PATH": "/bin"})]
 
     [(fatal, text)] = problems("gemini", "no-such-agent")
     assert (fatal, "npm install" in text) == (True, True)
-    [(fatal, text)] = problems("opencode", "sh", "-c", "echo 0.1.0")
-    assert (fatal, "takes no consultative turn" in text) == (False, True)
+    assert problems("opencode", "sh", "-c", "echo 99.0.0") == []
     assert (
         problems("opencode", "sh", "-c", f"echo {driver.Opencode.tested}") == problems("acp", "false") == []
     )
