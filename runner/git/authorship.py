@@ -52,7 +52,7 @@ def find_authors(git: Git, first_tree: str, stages: Sequence[Stage], periods: Se
         theirs = {
             path
             for path, moment in stage.written_at.items()
-            if not any(start - CLOCK_TICK <= moment <= end for start, end in periods)
+            if not any(start <= moment <= end for start, end in periods)
         }
         edited |= theirs
         changes = differences(git, stage.old_tree, stage.new_tree) if theirs else []

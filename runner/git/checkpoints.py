@@ -137,11 +137,11 @@ class Shadow:
     # the folder count too. The paths in the index therefore begin with the folder's prefix.
 
     @property
-    def _prefix(self) -> bytes:
+    def prefix(self) -> bytes:
         return self.repository.prefix if self.repository else b""
 
     def _take(self) -> Checkpoint:
-        repository, prefix = self.repository, self._prefix
+        repository, prefix = self.repository, self.prefix
         git = self._open_index()
         changed, ignored = self._scan(git)
         if self._follow_ignore_rules(git, changed, ignored):
@@ -171,7 +171,7 @@ class Shadow:
             make_git_dir(git_dir, repository.object_format if repository else "sha1", _CONFIG, _ATTRIBUTES)
             self.latest, self._tree_at_head = None, ""
         (git_dir / "index.lock").unlink(missing_ok=True)  # left by a runner that was killed
-        if _replace_if_different(git_dir / "prefix", self._prefix):
+        if _replace_if_different(git_dir / "prefix", self.prefix):
             (git_dir / "index").unlink(missing_ok=True)
             self.latest = None
         _replace_if_different(git_dir / "info" / "exclude", repository.excludes() if repository else b"")
@@ -182,7 +182,7 @@ class Shadow:
         own_home = os.fsencode(os.path.relpath(self._otagh_home, git.folder)) + b"/"
         entered: set[bytes] = set()
         while True:
-            output = b"\0" + git(*_STATUS, "--", self._prefix or b".")
+            output = b"\0" + git(*_STATUS, "--", self.prefix or b".")
             if output.count(b"\0?? ") > MAX_NEW_FILES:
                 raise self._too_many_files()
             changed, ignored = set[bytes](), set[bytes]()
@@ -220,7 +220,7 @@ class Shadow:
         if repository:
             with repository.borrowed() as borrowed:
                 tracked = set(borrowed.with_their_index.paths(*listing))
-        self._tracked_though_ignored = tracked = {path for path in tracked if path.startswith(self._prefix)}
+        self._tracked_though_ignored = tracked = {path for path in tracked if path.startswith(self.prefix)}
         held = set(git.paths(*listing))
         unwanted = [path for path in held - tracked if not path.endswith(_SEED)]
         record_files(git, [], unwanted)
@@ -243,7 +243,7 @@ class Shadow:
                 skipped[path] = signature(root + path)
             else:
                 present.append(path)
-                modes[path.removeprefix(self._prefix)] = facts.st_mode
+                modes[path.removeprefix(self.prefix)] = facts.st_mode
                 total += facts.st_size
         if total > MAX_NEW_BYTES:
             raise self._too_many_files()

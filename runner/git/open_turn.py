@@ -22,6 +22,7 @@ class OpenTurn(Struct):
     began: int  # nanoseconds
     before: Checkpoint
     stages: list[Stage] = []
+    was_saved: bool = False  # a very short turn leaves nothing on disk
 
     def protect(self, workspace: Workspace) -> None:
         """Keep its checkpoints from being pruned."""
@@ -29,15 +30,21 @@ class OpenTurn(Struct):
 
     def save(self, workspace: Workspace) -> None:
         """If the runner dies, the next one finds this file and makes the turn's diff."""
+        self.was_saved = True
         with suppress(OSError):
             self.file(workspace).write_bytes(msgspec.msgpack.encode(self))
 
     def close(self, workspace: Workspace) -> None:
         workspace.open_trees.pop(self.turn, None)
-        self.file(workspace).unlink(missing_ok=True)
+        if self.was_saved:
+            self.file(workspace).unlink(missing_ok=True)
+            self._first_index(workspace).unlink(missing_ok=True)
 
     def file(self, workspace: Workspace) -> Path:
         return workspace.store / f"open-{self.turn}"
+
+    def _first_index(self, workspace: Workspace) -> Path:
+        return workspace.store / f"index-before-{self.turn}"
 
     @classmethod
     def left_in(cls, workspace: Workspace) -> Iterator["OpenTurn"]:
@@ -51,10 +58,17 @@ class OpenTurn(Struct):
         """Take a checkpoint, and note when each file that has changed since the last one was written."""
         last = self.stages[-1] if self.stages else None
         old_tree, began = (last.new_tree, last.ended) if last else (self.before.tree, self.began)
+        first_index = self._first_index(workspace)
+        if not last:
+            # Git replaces its index and never rewrites it, so a link keeps the one of the first checkpoint.
+            with suppress(OSError):
+                first_index.hardlink_to(workspace.store / "index")
         now, checkpoint = time.time_ns(), workspace.shadow.checkpoint()
         if checkpoint.tree != old_tree:
             self.stages.append(stage_of(workspace.shadow, old_tree, began, checkpoint.tree, now))
             self.protect(workspace)
+        elif not last:
+            first_index.unlink(missing_ok=True)
         return checkpoint
 
     def finish(self, workspace: Workspace, secrecy: Secrecy, periods: Sequence[Period]) -> TurnDiff | None:
@@ -63,7 +77,15 @@ class OpenTurn(Struct):
         if after == self.before or workspace.has_record(self.turn):
             return None
         authorship = find_authors(workspace.shadow.git, self.before.tree, self.stages, periods)
-        diff = compare(workspace.shadow, self.before, after, self.began, authorship, secrecy)
+        diff = compare(
+            workspace.shadow,
+            self.before,
+            after,
+            self.began,
+            self._first_index(workspace),
+            authorship,
+            secrecy,
+        )
         if not (diff.files or diff.commits):
             return None
         without_turn = authorship.tree_without_turn

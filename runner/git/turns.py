@@ -1,14 +1,15 @@
 """What a turn changed between its two checkpoints, and which of those changes Undo may take back."""
 
 import os
-import subprocess
+from pathlib import Path
 from typing import NamedTuple
 
 from protocol.changes import ChangedFile, Commit, Status
 from runner.git.authorship import Authorship
 from runner.git.checkpoints import Checkpoint, Shadow
 from runner.git.diffs import Secrecy, describe, list_commits
-from runner.git.fingerprint import CLOCK_TICK, signature
+from runner.git.fingerprint import signature
+from runner.git.moved_in import find_moved_in
 from runner.git.trees import Difference, differences, with_entries, with_moved_contents
 
 MAX_CHECKED_EDITS = 500  # uncommitted files whose contents are compared with the last commit
@@ -27,16 +28,17 @@ def compare(
     before: Checkpoint,
     after: Checkpoint,
     began: int,
+    first_index: Path,
     authorship: Authorship,
     secrecy: Secrecy,
 ) -> TurnDiff:
-    """`began` is when the turn began, in nanoseconds."""
+    """`began` is when the turn began, in nanoseconds, and `first_index` is git's index of that time."""
     git, root = shadow.git, os.fsencode(shadow.folder) + b"/"
     changed = differences(git, before.tree, after.tree)
     unrecorded = _unrecorded(root, before, after, changed)
-    lost_unrecorded = any(not signature(root + path) for path in (*before.ignored, *before.skipped))
-    moved_in = _moved_in(root, changed, began, lost_unrecorded)
-    if lost_unrecorded:  # what was moved in may be what was ignored, such as a secrets file under a new name
+    moved_in = find_moved_in(shadow, changed, began, first_index)
+    # If something that was ignored has vanished, one of these may be a secrets file under a new name.
+    if moved_in and any(not signature(root + path) for path in (*before.ignored, *before.skipped)):
         for path, old, _ in moved_in:
             unrecorded.setdefault(path, "modified" if old.is_file else "added")
     left_by_turn = with_entries(git, after.tree, authorship.entangled)
@@ -90,37 +92,6 @@ def uncommitted(shadow: Shadow, checkpoint: Checkpoint) -> dict[bytes, bytes]:
         )
     unedited = set(doubtful) - set(edited)
     return {path: new.id for path, _, new in found if prefix + path not in unedited}
-
-
-def _moved_in(root: bytes, changed: list[Difference], began: int, lost_unrecorded: bool) -> list[Difference]:
-    """The files that are older than the turn, but whose contents its first checkpoint does not hold.
-
-    The turn moved them here from an ignored place or from outside, so Undo would destroy the only copy.
-    """
-    began -= CLOCK_TICK
-    recorded = {each.old.id for each in changed}
-    suspects = []
-    for each in changed:
-        if each.new.is_file and each.new.id not in recorded and (found := signature(root + each.path)):
-            is_new, has_old_contents = not each.old.is_file, found[1] < began
-            if is_new + has_old_contents + lost_unrecorded >= 2:
-                suspects.append(each)
-    # An unpacked archive's files have old contents too. Only the time of a file's birth tells them apart.
-    births = _birth_times([root + each.path for each in suspects])
-    return [each for each in suspects if births.get(root + each.path, 0) < began]
-
-
-def _birth_times(paths: list[bytes]) -> dict[bytes, int]:
-    """In nanoseconds; 0 where the file system keeps none. Python cannot ask for them on Linux."""
-    births = {}
-    for start in range(0, len(paths), 200):
-        command = [b"stat", rb"--printf=%.9W %n\0", *paths[start : start + 200]]
-        for line in subprocess.run(command, capture_output=True, env={"LC_ALL": "C"}).stdout.split(b"\0")[
-            :-1
-        ]:
-            seconds, _, path = line.partition(b" ")
-            births[path] = int(seconds.replace(b".", b""))
-    return births
 
 
 def _commits_made(

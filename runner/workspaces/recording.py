@@ -58,8 +58,10 @@ class Recording:
         began = self._loop.time()
 
         def take_checkpoint() -> None:
-            self._opened.end_stage(self._workspace)
-            self._opened.save(self._workspace)
+            try:
+                self._opened.end_stage(self._workspace)
+            finally:
+                self._opened.save(self._workspace)
             self._workspace.shadow.prepare_next()
 
         def rest(_: object) -> None:

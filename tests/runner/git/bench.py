@@ -39,6 +39,7 @@ class Bench:
         turn = SimpleNamespace(id=f"turn{self.count}")
         let_the_clock_tick()
         self._open = OpenTurn(turn.id, Place("api", "main"), time.time_ns(), self.shadow.checkpoint())
+        self._open.save(self.workspace)
         self._periods = [(0, math.inf)]
         yield turn
         diff = self._open.finish(self.workspace, SECRECY, self._periods)
@@ -56,7 +57,7 @@ class Bench:
         yield
         let_the_clock_tick()
         self._open.end_stage(self.workspace)
-        self._periods.append((time.time_ns(), math.inf))
+        self._periods.append((time.time_ns() - CLOCK_TICK, math.inf))
 
     def undo(self, *turns, redo=False):
         """Returns the files that were left alone."""

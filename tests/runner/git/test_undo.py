@@ -108,6 +108,19 @@ def test_a_file_that_the_turn_only_moved_into_view_is_not_destroyed(bench, tmp_p
     assert set(contents(bench.folder)) == {".gitignore", "keys.txt", "download.pdf", "tracked"}
 
 
+def test_a_file_is_known_by_its_inode_even_if_it_is_edited_after_it_was_moved(bench):
+    write(bench.folder, {".gitignore": "data/\n", "data/a": "only copy\n", "data/b": "only copy 2\n"})
+    write(bench.folder, dict.fromkeys(["overwritten", "renamed", "edited"], "1\n"))
+    with bench.turn() as turn:
+        for old, new in (("data/a", "overwritten"), ("data/b", "new"), ("renamed", "other name")):
+            (bench.folder / old).rename(bench.folder / new)
+        for name in ("overwritten", "new", "other name", "edited"):
+            with (bench.folder / name).open("a") as file:
+                file.write(f"the turn added this to {name}\n")
+    assert bench.undo(turn) == [b"new", b"overwritten"]
+    assert set(contents(bench.folder)) == {".gitignore", "overwritten", "new", "renamed", "edited"}
+
+
 def test_nothing_is_written_through_a_link_or_over_an_ignored_file(bench, tmp_path):
     write(bench.folder, {".gitignore": "*.log\n", "src/a": "1", "report": "1"})
     with bench.turn() as first:
