@@ -99,6 +99,8 @@ class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
     starter: str | None  # the person who started the chain
     card: str | None = None  # set if this call is the Go for that card
     depth: int = 1
+    # A consultative webhook began the chain. Outsiders wrote its payload, so full authority does not apply.
+    is_kept_consultative: bool = False
 
     # Continue changes these three.
     depth_counted_from: int = 0

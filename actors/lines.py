@@ -19,7 +19,7 @@ LINES = {
     "own-chain": "begun by background work or a wake-up",
     "direct-chat": "a direct chat with {person}",
     "schedule": "called by a schedule of {person}",
-    "webhook": "called by a webhook",
+    "webhook": "follows from a webhook's delivery",
     "tasks-run": "a task in the name of {person}",
     # Why a turn waits, is held, or has ended.
     "wait-member": "waits for the member's earlier turn",

@@ -148,6 +148,8 @@ class Deciding:
             raise Forbidden("your own card is for a person to decide")
         if card.offered:
             raise Forbidden("that card is for a person to decide")
+        if any(each.lead.is_kept_consultative for each in (turn, self.turns.stored(card.turn)) if each):
+            raise Forbidden("a consultative webhook began this work, so the card is for a person to decide")
         return card
 
     # Task proposals

@@ -76,6 +76,7 @@ class Firing:
             origin=FromSchedule(command.by) if command.via == "schedule" else FromWebhook(command.by),
             chain=chain_id(self.work.room, seq),
             starter=command.by if command.authorised else None,
+            is_kept_consultative=not command.authorised,
         )
 
     def _add_payload(self, command: Fire, call: Call) -> None:

@@ -55,6 +55,7 @@ class Queue:
             starter=lead.starter,
             card=card,
             depth=lead.depth + 1,
+            is_kept_consultative=lead.is_kept_consultative,
             depth_counted_from=lead.depth_counted_from,
             allowance_number=lead.allowance_number,
         )
@@ -69,8 +70,9 @@ class Queue:
         """Returns the turn that will answer these calls."""
         project = self.members[handle].project
         verdict = judge(calls, self.settings.standing(handle, project))
-        brake = self.brake_on(verdict.lead, project)
-        turn = self._turn_held_alike(handle, verdict.lead, brake) if brake else self._open_turn(handle)
+        lead = verdict.lead
+        brake = self.brake_on(lead, project)
+        turn = self._turn_held_alike(handle, lead, brake) if brake else self._open_turn(handle, lead)
         if turn:
             self.replace_calls(turn, [*turn.calls, *calls])
             return turn
@@ -94,10 +96,14 @@ class Queue:
 
     # Merging and splitting
 
-    def _open_turn(self, handle: str, other_than: Turn | None = None) -> Turn | None:
-        """The queued turn into which this member's next call merges."""
+    def _open_turn(self, handle: str, call: Call, other_than: Turn | None = None) -> Turn | None:
+        """The queued turn into which this call to this member merges.
+
+        A call in a consultative webhook's chain stays apart, or it would gain the others' authority.
+        """
         for turn in self.turns.queued.values():
-            if turn.member == handle and turn is not other_than and self._takes_more_calls(turn):
+            is_alike = turn.member == handle and turn.lead.is_kept_consultative == call.is_kept_consultative
+            if is_alike and turn is not other_than and self._takes_more_calls(turn):
                 return turn
         return None
 
@@ -113,7 +119,9 @@ class Queue:
 
     def absorb_other_turn(self, turn: Turn) -> None:
         """This turn is back in the queue, where its member may have got another in the meantime."""
-        if self._takes_more_calls(turn) and (other := self._open_turn(turn.member, other_than=turn)):
+        if self._takes_more_calls(turn) and (
+            other := self._open_turn(turn.member, turn.lead, other_than=turn)
+        ):
             self.replace_calls(turn, [*turn.calls, *other.calls])
             if other.retry_of and not turn.retry_of:
                 self.turns.mark_as_retry(turn, other.retry_of)
@@ -125,7 +133,7 @@ class Queue:
         if not leaving:
             return
         self.replace_calls(turn, [call for call in turn.calls if not need_not_wait(call)])
-        if other := self._open_turn(turn.member, other_than=turn):
+        if other := self._open_turn(turn.member, turn.lead, other_than=turn):
             self.replace_calls(other, [*other.calls, *leaving])
         else:
             verdict = judge(leaving, self.settings.standing(turn.member, turn.project))

@@ -28,12 +28,14 @@ class Standing(NamedTuple):
 def authority(call: Call, now: Standing) -> Verdict | None:
     """What one call confers by itself, if anything."""
     origin = call.origin
+    if call.is_kept_consultative:
+        return None
     if isinstance(origin, FromPerson) and now.commands(origin.caller):
         rule = Rule.RUN_REQUEST if call.card else now.room.behaviour.rule_of_persons_call
         return Verdict(call, rule, origin.caller)
-    if isinstance(origin, FromSchedule | FromWebhook) and call.starter and now.commands(origin.caller):
+    if isinstance(origin, FromSchedule | FromWebhook) and now.commands(origin.caller):
         return Verdict(
-            call, Rule.SCHEDULE if isinstance(origin, FromSchedule) else Rule.WEBHOOK, call.starter
+            call, Rule.SCHEDULE if isinstance(origin, FromSchedule) else Rule.WEBHOOK, origin.caller
         )
     if isinstance(origin, FromTerminal) and origin.is_moderator:
         if call.starter and now.commands(call.starter):
@@ -73,18 +75,20 @@ def _best_verdict(best_first: Sequence[Call], now: Standing) -> Verdict:
     for call in best_first:
         if verdict := authority(call, now):
             return verdict
-    if now.full_authority_applies and now.member == now.room.moderator:
-        return Verdict(best_first[0], Rule.FULL_TURNS, now.owner, spends_step=True)
     lead = best_first[0]
+    if lead.is_kept_consultative:  # so are the others, since such a call merges only with its like
+        return Verdict(lead, Rule.WEBHOOK)
+    if now.full_authority_applies and now.member == now.room.moderator:
+        return Verdict(lead, Rule.FULL_TURNS, now.owner, spends_step=True)
     if any(map(_once_had_authority, best_first)):
         return Verdict(lead, Rule.RECHECK_AT_START)
-    return Verdict(lead, Rule.WEBHOOK if isinstance(lead.origin, FromWebhook) else Rule.CONSULTATIVE)
+    return Verdict(lead, Rule.CONSULTATIVE)
 
 
 def _once_had_authority(call: Call) -> bool:
     if isinstance(call.origin, FromTerminal):
         return call.origin.is_moderator and call.starter is not None
-    return call.origin.commander is not None and call.starter is not None
+    return call.origin.commander is not None
 
 
 def background_authority(authorities: Sequence[str | None], now: Standing, step_is_paid: bool) -> str | None:

@@ -7,6 +7,7 @@ from typing import Any
 @dataclass(eq=False)
 class Chain:
     starter: str | None
+    consultative: bool = False  # a webhook that has no authority began it
     counted: list = field(default_factory=list)  # terminals' turns since its start, or its last Continue
 
 

@@ -64,6 +64,9 @@ class Oracle(Reader):
 
     def _authority(self, room, start, calls):
         """The call that leads, in whose name the turn may run, and whether that costs a step."""
+        if any(call.chain.consultative for call in calls):
+            require(all(call.chain.consultative for call in calls), "webhook", f"{start.run} mixes its calls")
+            return calls[-1], None, False
         full = room.full and room.shown_before > 0
         people = [call for call in calls if call.person and call.card]
         people += [call for call in calls if call.person and not call.card]

@@ -33,8 +33,8 @@ FAULTS = {
     "post a repeated delivery again": ("actors.room.firing:Firing.fire", "key=key", "key=None"),
     "give every webhook its maker's authority": (
         "actors.room.firing:Firing._call",
-        " if command.authorised else None",
-        "",
+        "not command.authorised",
+        "False",
     ),
     "act twice on a repeated tool call": (
         "actors.room.tools:RoomTools._answer",

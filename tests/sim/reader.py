@@ -318,7 +318,7 @@ class Reader:
 
     def _trigger_calls(self, room, message, fire, members):
         require(room.shown_steps <= room.shown_before, fire.via, f"#{message.seq} refills the steps")
-        chain = Chain(fire.by if fire.authorised else None)
+        chain = Chain(fire.by if fire.authorised else None, consultative=not fire.authorised)
         room.said[message.seq].authority = chain.starter
         for member in members:
             room.calls[message.seq, member] = Call(
@@ -447,6 +447,7 @@ class Reader:
         require(
             run.member == room.moderator != card.member, "moderator-go", f"@{run.member} decides {card.id}"
         )
+        require(not run.chain.consultative, "webhook", f"{run.id} decides {card.id} for a webhook")
         if key == "go":
             self._terminal_calls(room, message, run, card.member, card.id)
         elif key != "no":

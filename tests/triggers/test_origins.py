@@ -2,7 +2,7 @@
 
 import pytest
 
-from actors.room.commands import Continue, Fire, SetFull, Stop
+from actors.room.commands import Continue, DecideRun, Fire, SetFull, Stop
 from protocol.frames import Usage
 
 pytestmark = pytest.mark.rule("schedule", "webhook")
@@ -52,3 +52,60 @@ def test_a_consultative_webhook_gives_no_authority_to_the_moderator_or_to_a_late
     assert [turn.mode for turn in rig.turns()] == ["consultative", "consultative"]
     rig.say("@web hello")
     assert f"[#{seq} owner, by webhook: data]" in rig.start("web").prompt
+
+
+@pytest.fixture
+def chaired(rig):
+    rig.set(moderator="lead")
+    rig.do(SetFull, True)
+    return rig
+
+
+@pytest.mark.rule("full-turns", "full-delegates")
+def test_full_authority_stays_out_of_a_consultative_webhooks_whole_chain(chaired):
+    rig, steps = chaired, chaired.steps()
+    fire(rig, "webhook", "find out why", authorised=False)
+    rig.reply("lead", "@api fix it")
+    rig.reply("api", "@lead you do it")
+    assert [(turn.member, turn.mode, turn.rule) for turn in rig.turns()] == [
+        (member, "consultative", "webhook") for member in ("lead", "api", "lead")
+    ]
+    assert rig.steps() == steps
+
+
+@pytest.mark.rule("moderator-go", "full-tasks")
+def test_only_a_person_decides_the_cards_of_that_chain(chaired):
+    rig = chaired
+    fire(rig, "webhook", "@api find out why", authorised=False)
+    run, task = rig.request("api"), rig.propose("api")
+    rig.reply("api", "asked")
+
+    def try_to_decide():
+        assert "for a person" in rig.use("lead", "decide_run", card=run, go=True).text
+        assert "for a person" in rig.use("lead", "decide_task", card=task, choice="assign").text
+
+    try_to_decide()
+    rig.reply("lead", "")
+    rig.say("@lead anything else?")
+    assert rig.turn("lead").mode == "authorised"
+    try_to_decide()
+    rig.do(DecideRun, run, True)
+    assert (rig.turn("api").mode, [card.state for card in rig.cards()]) == (
+        "authorised",
+        ["approved", "pending"],
+    )
+
+
+@pytest.mark.rule("calls-merge")
+def test_its_call_gains_no_authority_by_waiting_beside_a_persons(rig):
+    rig.say("@api first")
+    for _ in range(2):
+        fire(rig, "webhook", "@api find out why", authorised=False)
+        rig.say("@api and this")
+    assert [(turn.mode, len(turn.calls)) for turn in rig.turns()[1:]] == [
+        ("consultative", 2),
+        ("authorised", 2),
+    ]
+    rig.reply("api", "done")
+    rig.reply("api", "found")
+    assert "authorised, in the name of owner. Called by owner in #3, owner in #5." in rig.start("api").prompt
