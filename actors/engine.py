@@ -4,6 +4,7 @@ No method blocks. The engine answers with events, in order, on the event loop. E
 began gets one `Finished`, unless `Exited` comes first. `Exited` always comes, once, and last.
 """
 
+from collections.abc import Callable
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -43,11 +44,22 @@ class Engine(Protocol):
     def answer(self, id: str, response: Response) -> None:
         """Answers an `AskedPerson`. One that is no longer open is ignored."""
 
+    def steer(self, run: str, messages: dict[int, str]) -> None:
+        """These wait for the run's next tool boundary, in place of any that were waiting."""
+
     def interrupt(self) -> None:
         """As Esc does. An engine may ignore it; `close` it cannot."""
 
     def close(self) -> None:
         """Ask, then TERM, then KILL: the process and all that it started are gone within seconds."""
+
+    def close_but_spare_jobs(self) -> None:
+        """Like `close`, except that jobs which the agent has detached live on. `Exited` hands them over."""
+
+
+class SparedJobs(Protocol):
+    def end(self, then: Callable[[list[str]], None]) -> None:
+        """`then` is called on the loop once they are gone, with the names of those that were still alive."""
 
 
 class Ready(Struct, frozen=True):
@@ -132,6 +144,13 @@ class DroppedRequest(Struct, frozen=True):
     id: str
 
 
+class Steered(Struct, frozen=True):
+    """The run has been given these messages."""
+
+    run: str
+    messages: list[int]
+
+
 class Finished(Struct, frozen=True):
     """Any `Background` that this run caused comes before it."""
 
@@ -162,6 +181,8 @@ class Exited(Struct, frozen=True):
 
     reason: str = ""
     rule: Rule | None = None
+    ended_jobs: list[str] = []  # those that the agent had detached
+    spared_jobs: SparedJobs | None = None
 
 
 Worked = SetAside | ToolBegan | ToolEnded | Spent | Noted | Warned
@@ -171,6 +192,7 @@ Event = (
     | Wrote
     | Worked
     | Troubled
+    | Steered
     | AskedPerson
     | DroppedRequest
     | Finished

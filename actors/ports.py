@@ -17,6 +17,7 @@ from actors.records import (
     StopOrder,
     Tally,
     Task,
+    Upload,
     WithdrawnCall,
     Worktree,
 )
@@ -54,6 +55,8 @@ class Store(Protocol):
     def search(self, room: str, query: str, before: int | None, limit: int) -> list[Message]: ...
 
     def files(self, room: str, after: int, upto: int) -> list[File]: ...
+
+    def upload(self, id: str) -> Upload | None: ...
 
     def withdrawn_calls(self, room: str, after: int) -> list[WithdrawnCall]: ...
 

@@ -64,6 +64,8 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     tool_answers: dict[str, str] = {}  # by the id of the tool call, so that a repeated call acts once
     cards: dict[str, str] = {}  # by the id of the engine's request, so that a repeated request makes one
     asks: dict[str, Ask] = {}  # by the id of the tool call
+    was_steered: bool = False
+    shared_uploads: list[str] = []
     usage: Usage = Usage()
     totals: Totals = Totals()  # of its activity
     activity_is_deleted: bool = False

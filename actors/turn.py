@@ -36,6 +36,9 @@ class Phase(StrEnum):
     WAITING_FOR_BACKGROUND_OR_WORKSPACE = "waiting-for-background-or-workspace"
     HELD = "held"
 
+    # Its one message was sent now, and waits for a tool boundary of its member's running turn.
+    STEERING = "steering"
+
     # A runner has it.
     RUNNING = "running"
     WAITING_FOR_PERSON = "waiting-for-person"  # to decide its card; it keeps its place and its workspace
@@ -63,6 +66,7 @@ _GIVEN_UP = "a person gave it up, its project moved, its runner lost its journal
 TRANSITIONS: dict[Phase, dict[Phase, str]] = {
     Phase.QUEUED: {
         Phase.REQUESTING: "nothing is in its way",
+        Phase.STEERING: "a commander sent its message now",
         Phase.FAILED: "a backup was restored, so it may have run since",
         **_WHILE_WAITING,
     },
@@ -93,6 +97,11 @@ TRANSITIONS: dict[Phase, dict[Phase, str]] = {
     Phase.WAITING_FOR_BACKGROUND_OR_WORKSPACE: {
         Phase.QUEUED: "the background work ended, or the workspace is free so it can run in that work's mode",
         **_WHILE_WAITING,
+    },
+    Phase.STEERING: {
+        Phase.QUEUED: "the running turn ended before it reached a tool boundary",
+        Phase.CANCELLED: "the running turn took its message, or its call was stopped, withdrawn or revoked",
+        Phase.FAILED: "a backup was restored, so it may have run since",
     },
     Phase.HELD: {
         Phase.QUEUED: "a person pressed Continue",
@@ -168,7 +177,7 @@ _CUT_OFF = frozenset({Phase.CUT_OFF, Phase.CUT_OFF_WHILE_STOPPING})
 TurnState = Literal["queued", "held", "running", "done", "interrupted", "failed", "cancelled"]
 LIVE = ("queued", "held", "running")
 _PHASES_OF_STATE: dict[TurnState, set[Phase]] = {
-    "queued": {Phase.QUEUED, Phase.REQUESTING, *TURNED_AWAY},
+    "queued": {Phase.QUEUED, Phase.REQUESTING, Phase.STEERING, *TURNED_AWAY},
     "held": {Phase.HELD},
     "running": {Phase.RUNNING, Phase.WAITING_FOR_PERSON, Phase.ASKING, *_STOPPING, *_CUT_OFF},
     "done": {Phase.DONE},
@@ -222,6 +231,7 @@ class Turn(Record, kw_only=True, omit_defaults=True):
     request: GrantRequest | None = None
     turned_away_because: Reason | None = None
     in_line_for: str | None = None  # the workspace in whose line it stands
+    steers: str | None = None  # the running turn to which its message was sent now
     continue_line: int | None = None  # the system line whose Continue releases it
     limit_spent_until: float = 0.0  # set if its engine's account refused it
 
@@ -230,6 +240,7 @@ class Turn(Record, kw_only=True, omit_defaults=True):
     ended: float | None = None
     reply: int | None = None
     retried: bool = False
+    was_given_go: bool = False  # a person asked that its calls be answered with authority after all
     changes: Changes | None = None  # what changed in its workspace while it ran
 
     def enter(self, phase: Phase) -> None:
@@ -243,6 +254,7 @@ class Turn(Record, kw_only=True, omit_defaults=True):
         expectations: dict[str, tuple[object, bool]] = {
             "a request": (self.request, self.phase == Phase.REQUESTING),
             "a reason for being turned away": (self.turned_away_because, self.phase in TURNED_AWAY),
+            "a turn to steer": (self.steers, self.phase == Phase.STEERING),
             "a place in a line": (self.in_line_for, bool(self.in_line_for) and state == "queued"),
             "a time of ending": (self.ended, state not in LIVE),
         }
@@ -278,6 +290,15 @@ class Turn(Record, kw_only=True, omit_defaults=True):
     @property
     def is_cut_off(self) -> bool:
         return self.phase in _CUT_OFF
+
+    @property
+    def is_blocked_by_background(self) -> bool:
+        return self.state == "queued" and self.rule == Rule.BACKGROUND_BLOCKS_SWITCH
+
+    @property
+    def can_take_go(self) -> bool:
+        met_busy_project = self.run is not None and self.verdict.rule == Rule.PROJECT_BUSY
+        return not self.was_given_go and (met_busy_project or self.is_blocked_by_background)
 
     @property
     def holds_place(self) -> bool:

@@ -18,6 +18,7 @@ from coordinator.directory import Directory
 from coordinator.files import Files
 from coordinator.keys import Keys
 from coordinator.pacing import Pacing
+from coordinator.shared_files import SharedFiles
 from coordinator.store.store import Store
 from protocol import frames
 from protocol.changes import Job, JobResult
@@ -62,6 +63,7 @@ class Hub:
         self._online: set[str] = set()
         self._last_heard: dict[str, float] = {}
         self._pacing = Pacing()
+        self._shared_files = SharedFiles(store, files, self.send)
         self._clock = AwakeClock()
         self._started = self._clock.now()
         self._probe_again = False
@@ -250,6 +252,8 @@ class Hub:
                     self._tell_all(Recheck())
             case frames.Holdings():
                 self.send(runner, sweeping.judge(self._store, self._directory, runner, frame))
+            case frames.SharedChunk():
+                self._shared_files.take(runner, frame)
             case frames.Fetch():
                 self._fetch(runner, frame)
             case frames.Report():

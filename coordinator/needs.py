@@ -22,7 +22,7 @@ MAX_UNREAD_TURNS = 100  # among which a person's chains are looked for
 SILENT_TURNS = 12  # an allowance for turns that left no message, as after a call to every member
 EXCERPT = 300  # characters
 
-NeedKind = Literal["card", "held", "cut-off", "long", "failed", "paused", "mention", "at-rest"]
+NeedKind = Literal["card", "held", "cut-off", "long", "failed", "paused", "blocked", "mention", "at-rest"]
 
 
 class Excerpt(Struct):
@@ -75,6 +75,7 @@ def _stuck_turns(store: Store, room: Room) -> Iterator[Need]:
     held = {turn.lead.chain: turn for turn in reversed(live) if turn.state == "held"}
     yield from (_about(turn, "held") for turn in held.values())
     yield from (_about(turn, "cut-off") for turn in live if turn.is_cut_off)
+    yield from (_about(turn, "blocked") for turn in live if turn.is_blocked_by_background)
 
 
 def dismissal_key(turn: Turn) -> str:

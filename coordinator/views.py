@@ -116,6 +116,7 @@ class TurnView(Struct):
     line: int | None
     cut_off: bool
     retried: bool
+    can_take_go: bool  # it met a busy project, or background work blocks it
     retry_of: str | None
     created: float
     started: float | None

@@ -231,6 +231,22 @@ class CardAnswer(SessionFrame, frozen=True):
     response: Response
 
 
+class SteeringMessage(Value, frozen=True):
+    seq: int
+    text: str  # as the engine is to get it
+    files: list[File] = []
+
+
+class Steer(SessionFrame, frozen=True):
+    """All the messages that wait for a run's next tool boundary, in place of any earlier list.
+
+    It is sent once the run has begun, and again after every `Welcome`. A run takes each message only once.
+    """
+
+    run: str
+    messages: list[SteeringMessage]
+
+
 class Ack(Frame, frozen=True):
     """This run's `Ended` is on the coordinator's disk."""
 
@@ -248,6 +264,15 @@ class ToolResult(Frame, frozen=True):
     id: str
     text: str
     error: bool = False
+    files: list[File] = []  # they land before the engine gets the text
+
+
+class ChunkTaken(Frame, frozen=True):
+    """The answer to a `SharedChunk`. With neither an upload nor an error, it asks for the next one."""
+
+    id: str
+    upload: str | None = None
+    error: str | None = None
 
 
 class Chunk(Frame, frozen=True):
@@ -399,6 +424,7 @@ class Ended(SessionFrame, frozen=True):
     reason: str = ""
     usage: Usage = Usage()
     background: bool = False  # the session still has background work or a wake-up
+    steered: list[int] | None = None  # the messages that it took; None if it knows of no `Steer`
     own: Own | None = None
     is_narration: bool = False  # the agent went on working after `text`, and wrote nothing more
     warnings: list[str] = []  # what weakened the run
@@ -408,6 +434,19 @@ class Stopped(SessionFrame, frozen=True):
     """Nothing of an epoch before this one is alive."""
 
     epoch: int
+
+
+class Steered(SessionFrame, frozen=True):
+    """All the messages that this run has taken so far. It may be lost, since `Ended` lists them too."""
+
+    run: str
+    messages: list[int]
+
+
+class JobsEnded(SessionFrame, frozen=True):
+    """Jobs that the agent had detached were ended with its session. This is sent only once."""
+
+    jobs: list[str]
 
 
 class Vacancy(SessionFrame, frozen=True):
@@ -460,6 +499,18 @@ class Fetch(Frame, frozen=True):
     room: str
     file: str
     offset: int
+
+
+class SharedChunk(Frame, frozen=True):
+    """A part of a file that a terminal shares. The next is sent when `ChunkTaken` has come."""
+
+    room: str
+    session: str
+    id: str
+    name: str
+    offset: int
+    data: bytes
+    is_last: bool
 
 
 class Holdings(Frame, frozen=True):
@@ -537,11 +588,13 @@ ToRunner = (
     | Stop
     | Check
     | Tune
+    | Steer
     | CardAnswer
     | Ack
     | Stored
     | ToolResult
     | Chunk
+    | ChunkTaken
     | Sweep
     | Discard
     | DoJob
@@ -560,6 +613,8 @@ ToRoom = (
     | Progress
     | Activity
     | Ended
+    | Steered
+    | JobsEnded
     | Stopped
     | Vacancy
     | Status
@@ -568,7 +623,18 @@ ToRoom = (
     | NoLongerNeedsPerson
 )
 ToCoordinator = (
-    ToRoom | AnyReport | JobDone | Hello | Offer | Beat | Quota | Fetch | Holdings | Inspection | Enrol
+    ToRoom
+    | AnyReport
+    | JobDone
+    | Hello
+    | Offer
+    | Beat
+    | Quota
+    | Fetch
+    | SharedChunk
+    | Holdings
+    | Inspection
+    | Enrol
 )
 
 

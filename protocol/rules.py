@@ -43,6 +43,7 @@ class Rule(StrEnum):
     RUNNER_LOST = "runner-lost"
     RUNNER_OFFLINE = "runner-offline"
     SESSION_CAP = "session-cap"
+    STEER = "steer"
     STOP = "stop"
     TASKS_RUN = "tasks-run"
     TURN_CAP = "turn-cap"

@@ -31,6 +31,18 @@ class Ask(Struct):
     question: Text
 
 
+class ShareFile(Struct):
+    """Attach a file to your reply, so that people and the other members get it."""
+
+    path: Annotated[str, Meta(min_length=1, max_length=4096)]
+
+
+class AttachUpload(Struct):
+    """What the runner asks of the room, in the place of `share_file`, once it has uploaded the file."""
+
+    upload: Line
+
+
 class RequestRun(Struct):
     """Ask for Go to use a tool for an action. With Go you get a new, authorised turn."""
 
@@ -86,6 +98,7 @@ TOOLS: dict[str, type[Struct]] = {
     "history": History,
     "members": Members,
     "ask": Ask,
+    "share_file": ShareFile,
     "request_run": RequestRun,
     "propose_task": ProposeTask,
     "decide_run": DecideRun,

@@ -4,7 +4,11 @@
 
 FD is a socket to the runner. The keeper writes `pid N` or `errno N` to it, and later `exit N`. When the
 socket closes, on purpose or because the runner died, the engine is ended. As a subreaper the keeper inherits
-every orphan, however it detached.
+every orphan, however it detached. Those that it has inherited by then are the agent's jobs: it names each
+in a line `job HEX`, and says `listed N`.
+
+If the runner writes a byte instead of closing the socket, only the engine is ended. The keeper then says
+`spared N` after `exit N`, and keeps the jobs until the socket closes.
 
 If OTAGH_FENCE names a plan, the engine runs behind that fence. Where the fence cannot be built, the keeper
 says why on stderr and starts nothing. The calls that only Linux has are in this file and in fence/kernel.py.
@@ -25,6 +29,7 @@ from runner.fence import plan
 ASK_SECONDS = 0.5  # for the engine to notice that its stdin has closed
 TERM_SECONDS = 1.5
 KILL_SECONDS = 3.0  # a process of another user, or one stuck in the kernel, must not hold a Stop for ever
+MAX_NAMED_JOBS = 10
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -53,6 +58,11 @@ class Keeper:
         self.report(f"pid {self.engine}")
         while self.code is None and not self.wait([self.runner], None):
             pass
+        jobs = [child for child in children() if child != self.child] if self.code is None else []
+        spared = jobs if self.is_asked_to_spare() else []
+        if not spared:
+            self.name(jobs)
+        self.report(f"listed {len(jobs)}")
         self.allow(ASK_SECONDS)
         if self.code is None:
             try:  # noqa: SIM105 (importing contextlib would slow every launch)
@@ -60,8 +70,33 @@ class Keeper:
             except ProcessLookupError:  # under `bwrap`, the engine may be gone before its end is heard of
                 pass
             self.allow(TERM_SECONDS)
-        self.kill_all()
+        self.kill_all(but=spared)
         self.report(f"exit {-signal.SIGKILL if self.code is None else self.code}")
+        if spared:
+            self.report(f"spared {len(spared)}")
+            while self.reap() and not self.wait([self.runner], None):
+                pass
+            self.name(children())
+            self.kill_all(but=[])
+
+    def is_asked_to_spare(self) -> bool:
+        os.set_blocking(self.runner, False)
+        try:
+            return bool(os.read(self.runner, 1))
+        except OSError:
+            return False
+        finally:
+            os.set_blocking(self.runner, True)
+
+    def name(self, jobs: list[int]) -> None:
+        for job in jobs[:MAX_NAMED_JOBS]:
+            try:
+                with open(f"/proc/{job}/cmdline", "rb") as file:
+                    command_line = file.read(4096)
+            except OSError:
+                continue
+            if command_line:  # a process that has just ended has none
+                self.report(f"job {command_line.hex()}")
 
     def start_through(self, bwrap: list[str], command: list[str]) -> None:
         reader, writer = os.pipe()
@@ -97,11 +132,14 @@ class Keeper:
             return False
         return True
 
-    def kill_all(self) -> None:
+    def kill_all(self, but: list[int]) -> None:
         """One generation at a time: a child's id cannot pass to another process until it is reaped."""
         deadline = time.monotonic() + KILL_SECONDS
         while self.reap() and time.monotonic() < deadline:
-            for child in children():
+            doomed = [child for child in children() if child not in but]
+            if but and not doomed:
+                return
+            for child in doomed:
                 try:
                     os.kill(child, signal.SIGKILL)
                 except PermissionError:

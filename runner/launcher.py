@@ -16,7 +16,7 @@ from actors.kinds import GROUP_ROOM, KINDS
 from actors.session.ports import Prepared, Unconfined, address_of
 from protocol.changes import Place
 from protocol.errors import Refusal
-from protocol.frames import Quota, Start
+from protocol.frames import Quota, SharedChunk, Start
 from protocol.home import Home
 from runner.boundary import Boundary
 from runner.config import RunnerConfig
@@ -30,6 +30,7 @@ from runner.fence.ways import Fences, Fencing
 from runner.git import history
 from runner.git.diffs import Secrecy
 from runner.secrets import Vault
+from runner.sharing import Sharing
 from runner.tools import ToolServer
 from runner.troubles import Troubles
 from runner.workspaces.places import worktree_at
@@ -51,10 +52,13 @@ class Setup(NamedTuple):
 
 
 class Launcher:
-    def __init__(self, home: Home, config: RunnerConfig, tools: ToolServer, send: Callable[[Quota], None]):
+    def __init__(
+        self, home: Home, config: RunnerConfig, tools: ToolServer, send: Callable[[Quota | SharedChunk], None]
+    ):
         self._home = home
         self._tools = tools
         self._send = send
+        self.sharing = Sharing(send)
         self.transcripts = Transcripts(home, inherited_environment())
         self._inherited = dict(os.environ)
         self._provider_secrets = ProviderSecrets(self._inherited)
@@ -166,6 +170,7 @@ class Launcher:
                 address_of(launch.room, launch.session),
                 site.boundary() if reads else None,
                 partial(self._history_job, launch.project, site),
+                partial(self._upload, launch, site),
             )
             site = replace(site, tools=BRIDGE, tools_env=granted)
         if setup.fencing:
@@ -190,6 +195,9 @@ class Launcher:
             emit(event)
 
         return start_engine(setup.engine, launch, site, hear)
+
+    async def _upload(self, launch: Launch, site: Site, path: str) -> str:
+        return await self.sharing.upload(launch, site, self.vault.current_mask(launch.project), path)
 
     def _history_job(
         self, project: str, site: Site, name: str, arguments: dict[str, Any]

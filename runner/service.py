@@ -209,6 +209,8 @@ class Runner:
                 self._send_activity_again(1)
             case frames.ToolResult() if caller_of(frame) in self._actors.running("session"):
                 self._actors.tell(caller_of(frame), frame)
+            case frames.ChunkTaken():
+                self._launcher.sharing.hear(frame)
             case frames.Chunk():
                 self._actors.tell(FILES, frame)
             case frames.Sweep() | frames.Discard():

@@ -5,7 +5,7 @@ import base64
 import contextlib
 import io
 import os
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,6 +13,7 @@ from pathlib import Path
 
 from actors.actor import Address, World
 from actors.session.ports import UseTool
+from protocol.errors import Refusal
 from protocol.sockets import private_socket
 from protocol.tools import HISTORY_TOOLS, TOOLS
 from runner import bridge, mcp
@@ -25,6 +26,8 @@ ENDED = ("This session has ended.", True)
 
 # Given a call of a history tool, it returns the job that answers it.
 ReadHistory = Callable[[str, mcp.Json], Callable[[], mcp.Answer]]
+# Given a path, it uploads that file and returns the id of the upload. It may raise `Refusal`.
+Upload = Callable[[str], Awaitable[str]]
 
 
 @dataclass
@@ -32,6 +35,7 @@ class Grant:
     session: Address
     boundary: Boundary | None  # with one, the credential can also read within it
     read_history: ReadHistory
+    upload: Upload
     is_revoked: bool = False
     unanswered: set[asyncio.Future[mcp.Answer]] = field(default_factory=set)
 
@@ -54,11 +58,13 @@ class ToolServer:
         self._readers.shutdown(wait=False, cancel_futures=True)
         self._path.unlink(missing_ok=True)
 
-    def grant(self, session: Address, boundary: Boundary | None, read_history: ReadHistory) -> dict[str, str]:
+    def grant(
+        self, session: Address, boundary: Boundary | None, read_history: ReadHistory, upload: Upload
+    ) -> dict[str, str]:
         """Returns the bridge's environment, with a new credential."""
         # It has the shape of Otagh's other tokens, which is masked in all that leaves the runner.
         credential = "otagh_" + base64.urlsafe_b64encode(os.urandom(32)).decode().rstrip("=")
-        self._grants[credential] = Grant(session, boundary, read_history)
+        self._grants[credential] = Grant(session, boundary, read_history, upload)
         return {bridge.SOCKET: str(self._path), bridge.CREDENTIAL: credential}
 
     def revoke(self, env: dict[str, str]) -> None:
@@ -106,6 +112,13 @@ class ToolServer:
             from runner import reading
 
             return await loop.run_in_executor(self._readers, reading.use, grant.boundary, name, arguments)
+        if name == "share_file":
+            try:
+                arguments = {"upload": await grant.upload(arguments["path"])}
+            except Refusal as refusal:
+                return f"{arguments['path']} cannot be shared: {refusal}", True
+            if grant.is_revoked:
+                return ENDED
         answer: asyncio.Future[mcp.Answer] = loop.create_future()
         grant.unanswered.add(answer)
         answer.add_done_callback(grant.unanswered.discard)

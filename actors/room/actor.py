@@ -37,6 +37,9 @@ class RoomActor(Actor):
             commands.Post: parts.talking.post,
             commands.WithdrawMessage: parts.talking.withdraw_message,
             commands.Fire: parts.firing.fire,
+            commands.SendNow: parts.steering.send_waiting_calls_now,
+            commands.GoForTurn: parts.unblocking.give_go,
+            commands.EndBlockingWork: parts.unblocking.end_blocking_work,
             commands.Stop: parts.stopping.stop,
             commands.Withdraw: parts.stopping.withdraw,
             commands.Abandon: parts.stopping.abandon,
@@ -78,6 +81,8 @@ class RoomActor(Actor):
             frames.Began: parts.running.hear_began,
             frames.Activity: parts.activity.hear,
             frames.Ended: parts.running.hear_ended,
+            frames.Steered: parts.steering.hear_steered,
+            frames.JobsEnded: parts.unblocking.hear_jobs_ended,
             frames.Vacancy: parts.running.hear_vacancy,
             frames.Stopped: parts.stop_orders.confirm,
             frames.ToolCall: parts.tools.hear_call,
@@ -89,7 +94,7 @@ class RoomActor(Actor):
             GrantResult: parts.starting.hear_result,
             WorkspaceFree: parts.starting.hear_workspace_free,
             Recount: parts.watching.hear_recount,
-            commands.RunnerBack: parts.watching.hear_runner_back,
+            commands.RunnerBack: self._hear_runner_back,
             commands.Recheck: lambda _: parts.watching.recheck(),
             commands.Look: lambda _: commands.Live(parts.drafts.by_turn(), dict(parts.members.statuses)),
             Alarm: lambda _: None,
@@ -152,6 +157,10 @@ class RoomActor(Actor):
         self._settle()
         return result
 
+    def _hear_runner_back(self, back: commands.RunnerBack) -> None:
+        self.parts.watching.hear_runner_back(back)
+        self.parts.steering.offer_again()
+
     def _obey(self, command: commands.Command) -> object:
         parts = self.parts
         if delete := self._deletions_by_writers.get(type(command)):
@@ -191,6 +200,7 @@ class RoomActor(Actor):
         """Start what can start now, commit, and see when the room must next wake by itself."""
         parts = self.parts
         parts.watching.act_on_deadlines()
+        parts.steering.review()
         parts.asking.review()  # first, so that an asker gets the place that its answerer has just left
         if parts.questions.awaited:
             parts.questions.settle()

@@ -171,7 +171,7 @@ class Asking:
     def _result(self, tool_call: str, ask: Ask) -> frames.ToolResult:
         """The answer's text is not kept with the turn, where a deletion would miss it."""
         if ask.answer and (answer := self._transcript.message(ask.answer)):
-            return frames.ToolResult(tool_call, as_data(answer, MAX_CALLING_TEXT))
+            return frames.ToolResult(tool_call, as_data(answer, MAX_CALLING_TEXT), files=answer.files)
         return frames.ToolResult(tool_call, ask.why_unanswered)
 
     def _set_phase(self, asker: Turn) -> None:

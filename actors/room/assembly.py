@@ -20,8 +20,10 @@ from actors.room.resuming import Resuming
 from actors.room.reviewing import Reviewing
 from actors.room.running import Running
 from actors.room.settings import Settings
+from actors.room.sharing import Sharing
 from actors.room.slow_work import SlowWork
 from actors.room.starting import Starting
+from actors.room.steering import Steering
 from actors.room.steps import Steps
 from actors.room.stop_orders import StopOrders
 from actors.room.stopping import Stopping
@@ -31,6 +33,7 @@ from actors.room.tasks import Tasks
 from actors.room.tools import RoomTools
 from actors.room.transcript import Transcript
 from actors.room.turns import Turns
+from actors.room.unblocking import Unblocking
 from actors.room.watching import Watching
 from actors.room.work import UnitOfWork
 
@@ -55,15 +58,20 @@ class RoomParts:
         self.slow_work = slow_work = SlowWork(work, members)
         self.prompts = prompts = Prompts(settings, transcript, members)
         self.reviewing = reviewing = Reviewing(work, settings, transcript, turns)
-        self.talking = Talking(work, settings, transcript, members, steps, turns, queue, slow_work)
+        self.steering = steering = Steering(work, settings, transcript, members, turns, queue, prompts)
+        self.sharing = sharing = Sharing(work, turns)
+        self.talking = Talking(work, settings, transcript, members, steps, turns, queue, slow_work, steering)
         self.firing = Firing(work, settings, transcript, members, turns, queue)
         self.resuming = Resuming(work, settings, transcript, members, steps, turns, queue)
         self.deciding = deciding = Deciding(work, settings, transcript, steps, turns, queue, cards)
         self.questions = Questions(work, settings, transcript, steps, turns, queue, cards, deciding)
         self.asking = asking = Asking(work, settings, transcript, members, turns, queue)
-        self.tools = RoomTools(work, settings, transcript, members, turns, deciding, asking, slow_work)
+        self.tools = RoomTools(
+            work, settings, transcript, members, turns, deciding, asking, sharing, slow_work
+        )
         self.stopping = stopping = Stopping(settings, transcript, members, steps, stop_orders, turns, queue)
         self.takeovers = Takeovers(work, settings, transcript, members, turns, stopping)
+        self.unblocking = Unblocking(transcript, members, turns, deciding, stopping)
         self.tasks = tasks = Tasks(work, settings, transcript, members, turns, queue, stopping)
         self.managing = managing = Managing(
             work, settings, transcript, members, steps, turns, cards, deciding, stopping
@@ -87,6 +95,8 @@ class RoomParts:
             queue,
             deciding,
             asking,
+            steering,
+            sharing,
             stopping,
             background,
             slow_work,

@@ -67,6 +67,7 @@ class Post(Command, frozen=True):
     reply_to: int | None = None
     files: list[File] = []
     key: str | None = None
+    now: bool = False  # it goes to each called member's running turn, where that can take it
 
 
 class Posted(Struct, frozen=True):
@@ -112,6 +113,18 @@ class Abandon(Command, frozen=True):
 
 
 class Withdraw(Command, frozen=True):
+    turn: str
+
+
+class SendNow(Command, frozen=True):
+    turn: str
+
+
+class GoForTurn(Command, frozen=True):
+    turn: str
+
+
+class EndBlockingWork(Command, frozen=True):
     turn: str
 
 

@@ -84,6 +84,12 @@ class Deciding:
         self.cards.close(card, "approved", command.by)
         self._give_go(card, self.queue.call_by_person(command.by, self.transcript.next_seq, card.id))
 
+    def give_go_unasked(self, turn: Turn, by: str) -> None:
+        """For the calls of a turn that has filed no request. Its card is made and approved in one step."""
+        messages = ", ".join(f"#{call.seq}" for call in turn.calls)
+        card = self.cards.file(turn, "run", offered=True, tool="all tools", action=f"carry out {messages}")
+        self.person_decides_run(DecideRun(by, card.id, go=True))
+
     def moderator_decides_run(self, turn: Turn, asked: tools.DecideRun) -> str:
         card = self._card_for_moderator(turn, asked.card, "run")
         call = self.queue.call_from_turn(turn, self.transcript.next_seq, card.id)

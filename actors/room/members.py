@@ -47,6 +47,9 @@ class Members:
         """The member whose handle a person has written, in any spelling."""
         return self._by_handle[pick(as_written.removeprefix("@"), self._by_handle, "member")]
 
+    def with_handle(self, handle: str) -> Member | None:
+        return self._by_handle.get(handle)
+
     def who_ran(self, turn: Turn) -> Member | None:
         """The member of a turn that was sent to a runner, unless it has left or has a new session by now."""
         member = self._by_handle.get(turn.member)

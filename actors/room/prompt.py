@@ -122,6 +122,10 @@ class Prompts:
         parts.append(self._closing(turn))
         return "\n".join(parts), files[-MAX_FILES:]
 
+    def for_steering(self, turn: Turn, message: Message) -> str:
+        entry = self._labelled(message, self.members[turn.member], MAX_CALLING_TEXT)
+        return f"{entry}\n[#{message.seq} was sent to you now, in mid-turn. Heed it before your next step.]"
+
     def _calling_messages(self, member: Member, turn: Turn, cursor: int) -> list[Message]:
         """One that was given before comes again only if this session never had it, or after Retry."""
         give_all = turn.retry_of or not self.settings.kind.keeps_session

@@ -109,7 +109,7 @@ class Queue:
 
     def _takes_more_calls(self, turn: Turn) -> bool:
         """A call that merged into a Go that waits for its workspace would have to wait with it."""
-        return self.settings.kind.merges_calls and not turn.has_met(Rule.GO_WAITS)
+        return self.settings.kind.merges_calls and not (turn.steers or turn.has_met(Rule.GO_WAITS))
 
     def _turn_held_alike(self, handle: str, call: Call, brake: Rule) -> Turn | None:
         for turn in self.turns.held.values():
@@ -138,6 +138,15 @@ class Queue:
         else:
             verdict = judge(leaving, self.settings.standing(turn.member, turn.project))
             self._new_turn(turn.member, leaving, verdict)
+
+    def set_apart(self, turn: Turn, call: Call) -> Turn:
+        """Returns a turn that has only this call."""
+        if turn.calls == [call]:
+            return turn
+        self.replace_calls(turn, [other for other in turn.calls if other != call])
+        return self._new_turn(
+            turn.member, [call], judge([call], self.settings.standing(turn.member, turn.project))
+        )
 
     def replace_calls(self, turn: Turn, calls: Iterable[Call]) -> None:
         self.turns.set_calls(turn, sorted(calls, key=lambda call: call.seq))

@@ -15,7 +15,9 @@ from actors.room.drafts import Drafts
 from actors.room.members import Members
 from actors.room.queue import Queue
 from actors.room.settings import Settings
+from actors.room.sharing import Sharing
 from actors.room.slow_work import SlowWork
+from actors.room.steering import Steering
 from actors.room.steps import Steps
 from actors.room.stopping import Stopping
 from actors.room.transcript import Transcript
@@ -53,6 +55,8 @@ class Running:
     queue: Queue
     deciding: Deciding
     asking: Asking
+    steering: Steering
+    sharing: Sharing
     stopping: Stopping
     background: BackgroundTurns
     slow_work: SlowWork
@@ -77,6 +81,7 @@ class Running:
         self.work.send(runner, frames.Ack(frame.run))
         if turn := self.turns.with_open_run(runner, frame.run) or self.background.take_up(runner, frame):
             self.turns.reconnect(turn)
+            self.steering.hear_ended(turn, frame)
             self._end(turn, frame)
             return
         turn = self.turns.stored(turn_of_run(frame.run))
@@ -168,7 +173,7 @@ class Running:
             said = line("turn-weakened", member=turn.member, reason=warning)
             self.transcript.announce(said, turn=turn.id, chain=turn.lead.chain)
         text = frame.text.strip("\n") if frame.text.strip() else ""
-        if (text or frame.activity) and not self._is_deleted_task(turn):
+        if (text or frame.activity or turn.current_run.shared_uploads) and not self._is_deleted_task(turn):
             reach = self._whom_reply_calls(turn, text) if may_call else Reach([], [], [])
             if frame.is_narration and reach and reach.recipients:
                 self.transcript.announce(line("narration-calls-nobody", member=turn.member), turn=turn.id)
@@ -213,6 +218,7 @@ class Running:
             reply_to=questions[-1] if questions else None,
             recipients=recipients,
             activity=activity[: frames.MAX_OUTLINE],
+            files=self.sharing.files_of(turn, self.transcript.next_seq),
         )
         self.turns.note_reply(turn, reply.seq)
         if not reach:

@@ -93,6 +93,8 @@ class Starting:
         """
         if turn.phase is Phase.REQUESTING:
             return self._waits_for_busy_workspace(turn)
+        if turn.steers:
+            return False
         if obstacle := self._obstacle(turn):
             self.turns.explain(turn, obstacle)
             # Behind its own member's authorised turn, it is really waiting for the workspace.

@@ -14,6 +14,7 @@ from actors.room.members import Members
 from actors.room.queue import Queue
 from actors.room.settings import Settings
 from actors.room.slow_work import SlowWork
+from actors.room.steering import Steering
 from actors.room.steps import Steps
 from actors.room.transcript import Transcript
 from actors.room.turns import Turns
@@ -44,6 +45,7 @@ class Talking:
     turns: Turns
     queue: Queue
     slow_work: SlowWork
+    steering: Steering
     _times_of_latest_messages: dict[str, deque[float]] = field(default_factory=dict)  # by person
 
     def post(self, command: Post) -> Posted:
@@ -74,7 +76,9 @@ class Talking:
         self.transcript.note_mentions_of_people(message, reach.people)
         self.steps.refill()
         for handle in reach.recipients:
-            self.queue.enqueue(handle, [call])
+            turn = self.queue.enqueue(handle, [call])
+            if command.now:
+                self.steering.send_new_call_now(turn, call)
         return _receipt(message, reach.unknown, self.work.tally.rev)
 
     def _check(self, command: Post) -> None:

@@ -14,6 +14,7 @@ from actors.room.deciding import Deciding
 from actors.room.members import Members
 from actors.room.prompt import MAX_CALLING_TEXT, as_data, introduce, introduce_people
 from actors.room.settings import Settings
+from actors.room.sharing import Sharing
 from actors.room.slow_work import SlowWork
 from actors.room.transcript import Transcript
 from actors.room.turns import Turns
@@ -36,12 +37,14 @@ class RoomTools:
     turns: Turns
     deciding: Deciding
     asking: Asking
+    sharing: Sharing
     slow_work: SlowWork
 
     def __post_init__(self) -> None:
         self._tools_that_read: dict[type, Tool] = {tools.History: self._history, tools.Members: self._members}
         self._tools_that_act: dict[type, Tool] = {
             tools.RequestRun: self.deciding.request_run,
+            tools.AttachUpload: self.sharing.attach,
             tools.ProposeTask: self.deciding.propose_task,
             tools.DecideRun: self.deciding.moderator_decides_run,
             tools.DecideTask: self.deciding.moderator_decides_task,
@@ -62,7 +65,8 @@ class RoomTools:
             raise Forbidden("the room's tools work only while your turn in the room runs")
         if frame.name not in tools.TOOLS or frame.name in tools.HISTORY_TOOLS:
             raise NotFound(f"there is no tool {frame.name}")
-        arguments = msgspec.convert(frame.arguments, tools.TOOLS[frame.name])
+        shape = tools.AttachUpload if frame.name == "share_file" else tools.TOOLS[frame.name]
+        arguments = msgspec.convert(frame.arguments, shape)
         if isinstance(arguments, tools.Ask):
             return self.asking.ask(turn, frame.id, arguments)
         if read := self._tools_that_read.get(type(arguments)):

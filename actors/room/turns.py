@@ -35,7 +35,7 @@ class Turns:
         self._by_state = {"queued": self.queued, "held": self.held, "running": self.running}
         self._chains_asked: set[ChainId] = set()  # until each is told that it is quiet
         for turn in work.store.live_turns(work.room):
-            if turn.state == "queued":
+            if turn.state == "queued" and turn.phase is not Phase.STEERING:
                 # What it was waiting to hear may have been lost with the last actor, so it starts over.
                 turn.phase = Phase.QUEUED
                 turn.request = turn.turned_away_because = turn.in_line_for = None
@@ -75,6 +75,7 @@ class Turns:
         state_before = turn.state
         if phase is not turn.phase:
             turn.enter(phase)
+            turn.steers = None
             turn.turned_away_because = reason if phase in TURNED_AWAY else None
             if turn.request:
                 self.give_back(turn.request)
@@ -133,6 +134,17 @@ class Turns:
     def mark_as_retry(self, turn: Turn, of: str) -> None:
         turn.retry_of = of
         self._work.save(turn)
+
+    def mark_given_go(self, turn: Turn) -> None:
+        turn.was_given_go = True
+        self._work.save(turn)
+
+    def begin_steering(self, turn: Turn, running: Turn, reason: Reason) -> None:
+        self.move(turn, Phase.QUEUED)
+        self.move(turn, Phase.STEERING, reason)
+        turn.steers, running.current_run.was_steered = running.id, True
+        self._work.save(turn)
+        self._work.save(running)
 
     def send_request(self, turn: Turn, request: GrantRequest) -> None:
         self.move(turn, Phase.REQUESTING)
@@ -204,6 +216,10 @@ class Turns:
 
     def note_ask(self, turn: Turn, tool_call: str, ask: Ask) -> None:
         turn.current_run.asks[tool_call] = ask
+        self._work.save(turn)
+
+    def note_shared_upload(self, turn: Turn, upload: str) -> None:
+        turn.current_run.shared_uploads.append(upload)
         self._work.save(turn)
 
     def begin_asking(self, turn: Turn, reason: Reason) -> None:

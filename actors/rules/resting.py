@@ -13,8 +13,9 @@ _ENDED_ONLY_FROM_OUTSIDE = (
     Rule.QUESTION,
     Rule.TAKEOVER,
     Rule.LIMIT_WAITS,
+    Rule.BACKGROUND_BLOCKS_SWITCH,
 )
-_WAITS_FOR_ANOTHER_TURN = (Rule.ASK, Rule.GATHER, Rule.CALLS_MERGE)
+_WAITS_FOR_ANOTHER_TURN = (Rule.ASK, Rule.GATHER, Rule.CALLS_MERGE, Rule.STEER)
 
 
 def working_chains(queued_and_running: Iterable[Turn]) -> list[ChainId]:

@@ -3,6 +3,7 @@
 A message only records a fact. `_advance` then does whatever the facts allow.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 from actors.actor import Actor, Address, World
@@ -10,7 +11,9 @@ from actors.engine import Exited
 from actors.ids import SessionKey
 from actors.kinds import KINDS
 from actors.session import endings
+from actors.session.detached import DetachedJobs, JobsGone
 from actors.session.endings import Ending, failure
+from actors.session.landings import Landings
 from actors.session.places import Place
 from actors.session.ports import Landed, Ports, Reconnected, Shutdown, Unconfined, UseTool
 from actors.session.process import EngineProcess, EngineSpoke, Unrecorded
@@ -18,7 +21,7 @@ from actors.session.reports import Reports
 from actors.session.runs import OUTSIDE_TURN, Runs
 from actors.session.waiting import WaitingRun
 from protocol.errors import Refusal
-from protocol.frames import CardAnswer, Check, Phase, Start, Stop, ToolResult, Tune
+from protocol.frames import CardAnswer, Check, Phase, Start, Steer, Stop, ToolResult, Tune
 from protocol.rules import Rule
 
 
@@ -44,6 +47,8 @@ class Session(Actor):
             None, Runs(world, ports, room, session), Reports(ports.link, room, session), []
         )
         self._process, self._runs, self._reports, self._runs_without_outcome = remains
+        self._landings = Landings(world, address, room, ports.files)
+        self._jobs = DetachedJobs(world, address, ports.link, self._runs)
 
     def load(self) -> None:
         if self._ports.remains.pop(self.address, None) and not self._process:
@@ -67,13 +72,15 @@ class Session(Actor):
                 self._reports.unconfirmed_stops.add(frame.epoch)
         if self._process:
             self._process.abandon()
+        self._jobs.end()
         if unanswered or not self.finished:
             process = self._process if self._process and not self._process.exit else None
             self._ports.remains[self.address] = Remains(process, self._runs, self._reports, unanswered)
 
     @property
     def finished(self) -> bool:
-        return not (self._process or self._waiting or self._place.kept_until) and self._reports.owes_nothing
+        is_in_use = self._process or self._waiting or self._place.kept_until or self._jobs.ending
+        return not is_in_use and self._reports.owes_nothing
 
     def describe(self) -> tuple[str, dict[str, Any]]:
         process, waiting = self._process, self._waiting
@@ -126,12 +133,18 @@ class Session(Actor):
                     self._decline_waiting(failure(message.error))
                 else:
                     self._waiting.attach(message)
+            case Landed():
+                self._landings.hear(message)
+            case Steer() if self._process:
+                self._process.steer(message, self._landings)
+            case JobsGone():
+                self._jobs.hear_gone(message)
             case UseTool() if self._phase == "busy":
                 self._runs.call_tool(message)
             case UseTool():
                 message.answer(OUTSIDE_TURN, True)
             case ToolResult():
-                self._runs.answer_tool(message)
+                self._landings.land(message.files, partial(self._runs.answer_tool, message))
             case CardAnswer() if self._process:
                 self._process.pass_on_answer(message)
             case Unrecorded() if self._process:
@@ -178,6 +191,7 @@ class Session(Actor):
                 self._process.interrupt(endings.STOPPED)
             else:
                 self._place.leave()
+            self._jobs.end()
             self._epoch = epoch
             self._ports.journal.set_epoch(*self._key, epoch)
             self._decline_waiting(endings.STOPPED)
@@ -210,6 +224,9 @@ class Session(Actor):
             reason = exit.reason or "the engine exited"
             memory_is_lost = exit.rule == Rule.MEMORY_LOST
             self._decline_waiting(Ending("refused" if memory_is_lost else "failed", exit.rule, reason))
+        self._jobs.hear_exit(exit)
+        if process.epoch < self._epoch:  # a Stop came while it was making way
+            self._jobs.end()
         self._process = None
         if not self._waiting:
             self._place.leave()
@@ -227,9 +244,11 @@ class Session(Actor):
         if process and process.phase == "idle" and not self._waiting and self._is_spent(process, now):
             process.retire()
             self._report_use_of_place()
+        if not (process or self._waiting):
+            self._jobs.end()
         times = self._runs.stream(now)
         self._reports.send_status(process)
-        if self._reports.unconfirmed_stops:
+        if self._reports.unconfirmed_stops and not self._jobs.ending:
             self._reports.confirm_stops(process)
         if self._reports.refused_by and not self._still_refuses(self._reports.refused_by):
             self._reports.send_vacancy()
@@ -253,7 +272,7 @@ class Session(Actor):
         elif process.background:
             self._refuse(Rule.BACKGROUND_BLOCKS_SWITCH, "; ".join(process.background))
         elif not process.has_work_between_runs:
-            process.close()
+            process.make_way()
 
     def _launch(self, waiting: WaitingRun) -> None:
         start = waiting.start

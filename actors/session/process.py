@@ -7,12 +7,13 @@ from actors import engine
 from actors.actor import Address, Alarm, World
 from actors.kinds import KINDS, TASK_QUEUE
 from actors.session.endings import SESSION_CLOSING, Ending, failure
+from actors.session.landings import Landings
 from actors.session.lifecycle import LIFECYCLE, Change
 from actors.session.ports import Engines
 from actors.session.reply import brief_line
 from actors.session.runs import Run, Runs
 from actors.session.waiting import WaitingRun
-from protocol.frames import CardAnswer, Own, Phase, Start
+from protocol.frames import CardAnswer, File, Own, Phase, Start, Steer
 from protocol.questions import Response
 from protocol.rules import Rule
 
@@ -102,6 +103,24 @@ class EngineProcess:
         if self.phase == "busy" and run and run.requests.pop(answer.id, None):
             self.engine.answer(answer.id, answer.response)
 
+    def steer(self, frame: Steer, landings: Landings) -> None:
+        if not (run := self._at_work.get(frame.run)):
+            return
+        run.latest_steer, run.steered = frame, run.steered or []
+        self._runs.report_steered(run)  # the room may have missed it
+        self.engine.steer(run.id, {})  # a message that was withdrawn must not wait for the others' files
+
+        def offer(file_lines: dict[File, str]) -> None:
+            if run.latest_steer is frame and run.id in self._at_work and self.phase == "busy":
+                texts = {
+                    message.seq: "\n".join([message.text, *(file_lines[file] for file in message.files)])
+                    for message in frame.messages
+                    if message.seq not in (run.steered or ())
+                }
+                self.engine.steer(run.id, texts)
+
+        landings.land([file for message in frame.messages for file in message.files], offer)
+
     def interrupt(self, ending: Ending) -> None:
         """End the open runs in this way, and then the process."""
         self._ending = ending
@@ -127,6 +146,12 @@ class EngineProcess:
         if self._change("close"):
             self._ending = self._ending or SESSION_CLOSING
             self.engine.close()
+
+    def make_way(self) -> None:
+        """Close, because the next turn needs another mode, brief or setup."""
+        if self._change("close"):
+            self._ending = self._ending or SESSION_CLOSING
+            self.engine.close_but_spare_jobs()
 
     def abandon(self) -> None:
         """The session has failed. Its successor only waits for this process to exit."""
@@ -197,6 +222,9 @@ class EngineProcess:
                 self._hear_finished(run, event)
             case engine.Troubled() if run := self._at_work.get(event.run):
                 run.reply.trouble(self._runs.mask, event.notice)
+            case engine.Steered() if run := self._at_work.get(event.run):
+                run.steered = [*(run.steered or ()), *event.messages]
+                self._runs.report_steered(run)
             case engine.Ready():
                 self.last_worked_at = self._world.now()
                 self._change("ready")

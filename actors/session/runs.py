@@ -14,10 +14,13 @@ from protocol.frames import (
     MAX_WARNINGS,
     Began,
     Ended,
+    File,
     NeedsPerson,
     NoLongerNeedsPerson,
     Own,
     Progress,
+    Steer,
+    Steered,
     ToolCall,
     ToolResult,
 )
@@ -48,6 +51,8 @@ class Run:
             str, NeedsPerson | NoLongerNeedsPerson
         ] = {}  # to a person, without those answered
         self.next_portion_at = 0.0
+        self.latest_steer: Steer | None = None
+        self.steered: list[int] | None = None  # the messages that it has taken, once any were offered
         self.announce_at: float | None = None  # when `Began` is due, until it has been sent
 
     @property
@@ -101,6 +106,10 @@ class Runs:
         run.announce_at = None
         self._link.send(run.began)
 
+    def report_steered(self, run: Run) -> None:
+        if run.steered:
+            self._link.send(Steered(*self._key, run.id, [*run.steered]))
+
     def end(self, run: Run, ending: Ending, background: bool = False) -> None:
         if background and ending.outcome == "done" and run.activity.has_running_calls:
             self.with_subagents[run.id] = run
@@ -122,6 +131,7 @@ class Runs:
             own=run.began.own,
             is_narration=is_narration,
             warnings=run.warnings,
+            steered=run.steered,
         )
         self._journal.end(ended)
         self._link.send(ended)
@@ -240,8 +250,8 @@ class Runs:
         run.tool_calls[id] = (call, use)
         self._link.send(call)
 
-    def answer_tool(self, result: ToolResult) -> None:
+    def answer_tool(self, result: ToolResult, file_lines: dict[File, str]) -> None:
         for run in self.open.values():
             if result.id in run.tool_calls:
                 _, use = run.tool_calls.pop(result.id)
-                use.answer(result.text, result.error)
+                use.answer("\n".join([result.text, *file_lines.values()]), result.error)

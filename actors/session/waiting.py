@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from actors.session.ports import Landed
-from protocol.frames import Start
+from protocol.frames import File, Start
 
 
 class WaitingRun:
@@ -18,13 +18,18 @@ class WaitingRun:
     def attach(self, landed: Landed) -> None:
         lines = []
         for file, path in zip(self.start.files, landed.paths, strict=True):
-            named = f"File of #{file.seq}, named {_quoted(file.name)}"
-            if why := landed.lost.get(file.id):
-                self.notes_on_lost_files.append(f"{named}, is unavailable: {why}")
-            lines.append(f"[{self.notes_on_lost_files[-1]}]" if why else f"[{named}: {path}]")
+            said = line_for_file(file, path, landed.lost.get(file.id))
+            if file.id in landed.lost:
+                self.notes_on_lost_files.append(said)
+            lines.append(f"[{said}]")
         # The brief says that the last line gives the mode, so the files go before it.
         *messages, closing = self.start.prompt.rsplit("\n", 1)
         self.prompt = "\n".join([*messages, *lines, closing])
+
+
+def line_for_file(file: File, path: str, problem: str | None) -> str:
+    named = f"File of #{file.seq}, named {_quoted(file.name)}"
+    return f"{named}, is unavailable: {problem}" if problem else f"{named}: {path}"
 
 
 def _quoted(name: str) -> str:

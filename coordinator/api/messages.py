@@ -37,6 +37,7 @@ class Draft(Struct, forbid_unknown_fields=True):
     reply_to: Seq | None = None
     files: Annotated[list[str], Meta(max_length=MAX_ATTACHMENTS)] = []
     key: Key | None = None
+    now: bool = False
 
 
 class Keyed(Struct, forbid_unknown_fields=True):
@@ -76,7 +77,9 @@ async def post_message(visit: Visit, body: Draft) -> commands.Posted:
         visit.core.files.find(visit.room.name, visit.person.name, id) for id in dict.fromkeys(body.files)
     ]
     key = body.key or visit.request.headers.get("idempotency-key")
-    posted: commands.Posted = await visit.command(commands.Post, body.text, body.reply_to, files, key)
+    posted: commands.Posted = await visit.command(
+        commands.Post, body.text, body.reply_to, files, key, body.now
+    )
     return posted
 
 

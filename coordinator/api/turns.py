@@ -102,6 +102,27 @@ async def withdraw(visit: Visit) -> views.TurnView:
     return _turn(visit, visit["turn"])
 
 
+@route("POST", "/api/turns/{turn}/now", Access.COMMANDER)
+async def send_now(visit: Visit) -> views.TurnView:
+    """Give the messages of a waiting turn to its member's running turn, at the next tool boundary."""
+    await visit.command(commands.SendNow, visit["turn"])
+    return _turn(visit, visit["turn"])
+
+
+@route("POST", "/api/turns/{turn}/go", Access.COMMANDER)
+async def go_for_turn(visit: Visit) -> views.TurnView:
+    """Give Go to the calls of a turn that met a busy project, or that background work blocks."""
+    await visit.command(commands.GoForTurn, visit["turn"])
+    return _turn(visit, visit["turn"])
+
+
+@route("POST", "/api/turns/{turn}/unblock", Access.COMMANDER)
+async def unblock(visit: Visit) -> views.TurnView:
+    """End the background work that blocks this turn, and let the turn run."""
+    await visit.command(commands.EndBlockingWork, visit["turn"])
+    return _turn(visit, visit["turn"])
+
+
 @route("POST", "/api/turns/{turn}/abandon", Access.COMMANDER)
 async def abandon(visit: Visit) -> views.TurnView:
     """Give up a turn that is cut off from its runner."""

@@ -68,6 +68,8 @@ class Phrasebook:
                 return self.say("@{member} has been working for a long time", member=member)
             case "failed":
                 return self.say("@{member} failed", member=member)
+            case "blocked":
+                return self.say("Background work keeps @{member} from answering", member=member)
             case "mention":
                 return self.say("@{member} mentioned you", member=member)
             case "at-rest":

@@ -29,6 +29,7 @@ attach_option = click.option(
 @click.option("--reply-to", type=int, metavar="N", help="Reply to message N, which calls its terminal.")
 @attach_option
 @click.option("--wait", is_flag=True, help="Stream the answers until the chain comes to rest.")
+@click.option("--now", is_flag=True, help="Give it to a member's running turn, at its next tool boundary.")
 @click.option("--dry-run", is_flag=True, help="Only say whom it would call.")
 @click.option("--key", help="Sending again with the same key makes no second message.")
 @json_option
@@ -38,12 +39,13 @@ def say(
     reply_to: int | None,
     attach: tuple[Path, ...],
     wait: bool,
+    now: bool,
     dry_run: bool,
     key: str | None,
     as_json: bool,
 ) -> None:
     """Send a message to a room. A TEXT of - is read from standard input."""
-    draft = {"text": _text(text), "reply_to": reply_to, "key": key}
+    draft = {"text": _text(text), "reply_to": reply_to, "key": key, "now": now}
     if not dry_run:
         _send(room, draft, attach, wait, as_json)
         return

@@ -65,6 +65,33 @@ def withdraw(turn: str, as_json: bool) -> None:
     report(cancelled, as_json, f"Withdrawn. @{cancelled['member']} will not act on it.")
 
 
+@click.command("send-now")
+@click.argument("turn")
+@json_option
+def send_now(turn: str, as_json: bool) -> None:
+    """Give the messages of a waiting turn to its member's running turn."""
+    found = Client().post(path("turns", turn, "now"))
+    report(found, as_json, f"@{found['member']} gets them at its next tool boundary.")
+
+
+@click.command("run-when-free")
+@click.argument("turn")
+@json_option
+def run_when_free(turn: str, as_json: bool) -> None:
+    """Give Go to a turn that met a busy project, or that background work blocks."""
+    found = Client().post(path("turns", turn, "go"))
+    report(found, as_json, f"@{found['member']} gets an authorised turn as soon as its project is free.")
+
+
+@click.command()
+@click.argument("turn")
+@json_option
+def unblock(turn: str, as_json: bool) -> None:
+    """End the background work that blocks a turn, and let the turn run."""
+    found = Client().post(path("turns", turn, "unblock"))
+    report(found, as_json, f"The background work of @{found['member']} is being ended.")
+
+
 @click.command()
 @click.argument("turn")
 @json_option

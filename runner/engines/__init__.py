@@ -28,6 +28,7 @@ ABILITIES = {
     "subagents": "Shows the tool calls of its subagents",
     "retries": "Shows retries while they last",
     "background": "Reports background work, and wakes when it ends",
+    "steer": "Takes a message in the middle of a turn",
     "questions": "Asks questions and presents plans on cards",
     "permissions": "Asks on a card before a call that your rules guard",
 }

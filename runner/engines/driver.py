@@ -82,6 +82,9 @@ class LineDriver(ABC):
     def on_tick(self) -> None:
         """Called within `TICK_SECONDS` of `tick_soon`, and that often while there is a deadline."""
 
+    def steer(self, run: str, messages: dict[int, str]) -> None:  # noqa: B027
+        """An engine that cannot take a message in mid-turn does nothing, and each gets its own turn."""
+
     def explain_exit(self, end: ProcessEnd) -> Exited:
         """Why the engine ended when nobody had asked it to."""
         return Exited(_whole_characters(end.describe()), end.rule)
@@ -101,6 +104,11 @@ class LineDriver(ABC):
         self.interrupt()  # an engine goes on with its turn if only its input is closed
         self.process.close()
 
+    def close_but_spare_jobs(self) -> None:
+        self.closed = True
+        self.interrupt()
+        self.process.close_but_spare_jobs()
+
     def condemn(self, reason: str, rule: Rule | None = None) -> None:
         """End an engine that cannot be used any further. None of its later lines is read."""
         self.condemned = self.condemned or Exited(_whole_characters(reason), rule)
@@ -109,7 +117,8 @@ class LineDriver(ABC):
 
     def on_end(self, end: ProcessEnd) -> None:
         self.release_events()
-        self.tell(self.condemned or (Exited() if self.closed else self.explain_exit(end)))
+        exited = self.condemned or (Exited() if self.closed else self.explain_exit(end))
+        self.tell(msgspec.structs.replace(exited, ended_jobs=[*end.ended_jobs], spared_jobs=end.spared_jobs))
 
     def off_loop(self, job: Callable[[], Result], then: Callable[[Result], None]) -> None:
         """Run a job that may block in a worker thread, and go on with its result on the loop."""

@@ -13,7 +13,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple, Protocol
 
@@ -56,6 +56,8 @@ class ProcessEnd(NamedTuple):
     stderr: str
     fault: str  # what the process did wrong, or why it could not start; "" if neither
     rule: Rule | None = None
+    ended_jobs: Sequence[str] = ()
+    spared_jobs: "KeptJobs | None" = None
 
     def describe(self) -> str:
         if self.fault:
@@ -87,6 +89,28 @@ class Keeper(NamedTuple):
     program: str
 
 
+class KeptJobs:
+    """A keeper whose engine has ended, and that keeps the jobs which the agent had detached."""
+
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper = keeper._replace(socket=keeper.socket.dup())
+
+    def end(self, then: Callable[[list[str]], None]) -> None:
+        ending = asyncio.get_running_loop().run_in_executor(None, self._end)
+        ending.add_done_callback(lambda done: then(done.result()))
+
+    def _end(self) -> list[str]:
+        reports = b""
+        with self._keeper.socket as link, contextlib.suppress(OSError):
+            link.setblocking(True)
+            link.shutdown(socket.SHUT_WR)
+            while data := link.recv(READ_SIZE):
+                reports += data
+        if self._keeper.process.wait():  # the keeper itself was killed
+            end_marked(self._keeper.mark)
+        return _jobs_named_in(reports)
+
+
 class Process:
     def __init__(self, listener: Listener) -> None:
         self.pid: int | None = None
@@ -103,13 +127,14 @@ class Process:
         self._long_line: LongLine | None = None  # in place of the unfinished line, once that is long
         self._stderr = b""
         self._reports = b""
+        self._spares_jobs = False
         self.reset_flood_count()
 
     def start(self) -> None:
         self._task = self._loop.create_task(self._run())
 
     def write(self, data: bytes) -> None:
-        if self._stdin is None:
+        if self._stdin is None or self.closed:
             return
         if not self._unsent and (data := data[self._write_some(data) :]):
             self._loop.add_writer(self._stdin, self._write_unsent)
@@ -126,7 +151,11 @@ class Process:
         """The keeper waits a moment, sends TERM, and then KILL. After a fault nothing more is read."""
         if not self.closed:
             self.closed, self._fault = True, fault
-            self._hang_up()
+            self._tell_keeper_to_end()
+
+    def close_but_spare_jobs(self) -> None:
+        self._spares_jobs = not self.closed
+        self.close()
 
     # The life of the process
 
@@ -145,7 +174,7 @@ class Process:
         with contextlib.ExitStack() as stack:
             self._connect(keeper, stack)
             if self.closed:
-                self._hang_up()
+                self._tell_keeper_to_end()
             else:
                 self._listener.on_start()
             await self._keeper_has_ended.wait()
@@ -155,14 +184,16 @@ class Process:
             for _ in range(LAST_READS):
                 for descriptor in list(self._readers):
                     self._read(descriptor)
-        keepers_code = await asyncio.to_thread(keeper.process.wait)
+            spared_jobs = KeptJobs(keeper) if b"spared" in reports else None
+        keepers_code = None if spared_jobs else await asyncio.to_thread(keeper.process.wait)
         if number := reports.get(b"errno"):
             advice = "install it" if number == errno.ENOENT else "make it executable"
             raise CannotStart(
                 f"cannot run {keeper.program} ({os.strerror(number)}): {advice}, or correct runner.toml"
             )
         code = reports.get(b"exit", keepers_code)
-        return ProcessEnd(code, self._stderr.decode(errors="replace"), self._fault)
+        stderr = self._stderr.decode(errors="replace")
+        return ProcessEnd(code, stderr, self._fault, None, _jobs_named_in(self._reports), spared_jobs)
 
     def _connect(self, keeper: Keeper, stack: contextlib.ExitStack) -> None:
         stdin, stdout, stderr = keeper.process.stdin, keeper.process.stdout, keeper.process.stderr
@@ -183,9 +214,22 @@ class Process:
             os.set_blocking(descriptor, False)
             self._readers[descriptor] = reader
             self._loop.add_reader(descriptor, self._read, descriptor)
-        stack.callback(self._hang_up)
+        stack.callback(self._close_stdin)
 
-    def _hang_up(self) -> None:
+    def _tell_keeper_to_end(self) -> None:
+        """The engine's input stays open until the keeper has listed the jobs.
+
+        Otherwise the engine could exit first, and its own children would be taken for jobs.
+        """
+        if self._stdin is not None:
+            assert self._keeper
+            with contextlib.suppress(OSError):  # the keeper has gone, which is about to be heard
+                if self._spares_jobs:
+                    self._keeper.socket.send(b"s")
+                else:
+                    self._keeper.socket.shutdown(socket.SHUT_WR)
+
+    def _close_stdin(self) -> None:
         if self._stdin is not None:
             assert self._keeper
             assert self._keeper.process.stdin
@@ -193,7 +237,6 @@ class Process:
             self._stdin = None
             self._unsent.clear()
             self._keeper.process.stdin.close()
-            self._keeper.socket.shutdown(socket.SHUT_WR)
 
     # Writing
 
@@ -270,10 +313,15 @@ class Process:
 
     def _take_reports(self, data: bytes) -> None:
         self._reports += data
-        self.pid = self._reported().get(b"pid")
+        reports = self._reported()
+        self.pid = reports.get(b"pid")
+        if b"listed" in reports:
+            self._close_stdin()
+        if b"spared" in reports:
+            self._keeper_has_ended.set()
 
     def _reported(self) -> dict[bytes, int]:
-        return {word: int(number) for word, number in map(bytes.split, self._reports.splitlines())}
+        return {word: int(number) for word, number in _lines_of(self._reports) if word != b"job"}
 
     def _count_towards_flood(self, lines: int, size: int) -> None:
         if time.monotonic() > self._flood_count_ends:
@@ -282,6 +330,16 @@ class Process:
         self._bytes_counted += size
         if self._lines_counted > FLOOD_LINES or self._bytes_counted > FLOOD_BYTES:
             self.close("the engine flooded the runner with output")
+
+
+def _lines_of(reports: bytes) -> list[list[bytes]]:
+    """Each whole line from a keeper, as its two words."""
+    return [line.split() for line in reports.split(b"\n")[:-1]]
+
+
+def _jobs_named_in(reports: bytes) -> list[str]:
+    command_lines = (bytes.fromhex(text.decode()) for word, text in _lines_of(reports) if word == b"job")
+    return [" ".join(each.replace(b"\0", b" ").decode(errors="replace").split()) for each in command_lines]
 
 
 def _start_keeper(prepare: Callable[[], Command]) -> Keeper:

@@ -103,5 +103,7 @@ class AgentBench(Bench):
         """With the runner's own tools for reading, as the launcher gives them."""
         if self.site.tools in (None, BRIDGE):
             boundary = self.site.boundary() if mode == "consultative" else None
-            self.change(tools=BRIDGE, tools_env=self._tools.grant("session", boundary, read_history=None))
+            self.change(
+                tools=BRIDGE, tools_env=self._tools.grant("session", boundary, read_history=None, upload=None)
+            )
         return super().launch(mode, **options)

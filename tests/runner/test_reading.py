@@ -86,7 +86,10 @@ def test_only_a_credential_with_a_boundary_has_them(project, boundary):
     asked = {"id": 1, "method": "tools/call", "params": {"name": "read", "arguments": {"path": "a"}}}
     without, within = (
         subprocess.check_output(
-            BRIDGE, env=server.grant("session", each, read_history=None), input=json.dumps(asked), text=True
+            BRIDGE,
+            env=server.grant("session", each, read_history=None, upload=None),
+            input=json.dumps(asked),
+            text=True,
         )
         for each in (None, boundary)
     )

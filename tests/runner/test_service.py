@@ -187,7 +187,7 @@ def test_a_file_lands_once_across_a_lost_link_before_either_turn(rig):
     rig.hub.restart(lambda: setattr(rig.hub, "serves", lambda fetch: True))
     assert [rig.ended(start).text for start in starts] == [str(len(data))] * 2
     assert path.read_bytes() == data
-    assert rig.witnessed[0]["prompt"].endswith(f'\n[File of #12, named "../../x.pdf": {path}]')
+    assert rig.witnessed[0]["prompt"].startswith(f'[File of #12, named "../../x.pdf": {path}]\n')
     read = {"tool": "Read", "input": {"file_path": str(path)}}
     assert rig.turn(read, member="c", mode="consultative", files=[file]).outcome == "done"
     assert [fetch.offset // CHUNK for fetch in rig.hub.heard(Fetch)] == list(range(2, 9))

@@ -19,6 +19,7 @@ class Engine:
         self.runs = deque()  # the first is in hand
         self.jobs = {}  # by name, the run that began it
         self.script = None
+        self.steering = (None, {})
         self.ready = self.closed = self.gone = False
         self.asked = {}  # by id, what to do with a person's answer
         self.oracle.launched(self)
@@ -73,7 +74,14 @@ class Engine:
             self.oracle.person_answered(self, id, response)
             go_on()
 
+    def steer(self, run, messages):
+        self.steering = (run, messages)
+
+    def close_but_spare_jobs(self):
+        self.close()
+
     def interrupt(self):
+        self.steering = (None, {})
         if self.runs and not self._unlucky(0.3):
             self._later(self.kernel.delay(0.001, 0.3), partial(self._finish, self.runs[0], "interrupted"))
 
@@ -136,6 +144,7 @@ class Engine:
         while self.launch.kind == "room" and kernel.chance(sim.tools):
             yield sim.people.agent_uses(self.launch)
             yield kernel.delay(0.002, 0.5)
+            self._pass_tool_boundary(run)
         while self.launch.mode == "authorised" and sim.stormy and kernel.chance(sim.tools / 2):
             yield events.AskedPerson(run.id, kernel.new_id(), self._request())
         if self._unlucky(0.02):
@@ -155,6 +164,13 @@ class Engine:
         else:
             self._finish(run, "done")
 
+    def _pass_tool_boundary(self, run):
+        steered, messages = self.steering
+        if steered == run.id and messages and not self.closed:
+            self.steering = (None, {})
+            self.oracle.steered(run, messages)
+            self.emit(events.Steered(run.id, list(messages)))
+
     def _use_own_tool(self, run):
         """Its narration mentions everybody, and must call nobody."""
         call = self.kernel.new_id()
@@ -165,6 +181,7 @@ class Engine:
         yield self.kernel.delay(0.002, 0.5)
         run.tools.append((call, self.kernel.chance(0.3)))
         self.emit(events.ToolEnded(run.id, *run.tools[-1], "output"))
+        self._pass_tool_boundary(run)
 
     def _finish(self, run, outcome, rule=None):
         if self.runs and self.runs[0] is run:

@@ -246,6 +246,15 @@ class Oracle(Reader):
         require(member.unsure or not missing, "catch-up", f"{run.id} has never seen its call in {missing}")
         member.seen, member.unsure = run.upto, run.forgotten
 
+    def steered(self, run, messages):
+        self.kernel.note(run.engine.name, f"takes {list(messages)} in {run.id}")
+        require(run.authorised, "steer", f"{run.id} is consultative, and is steered")
+        for seq in messages:
+            call = run.room.calls[seq, run.member]
+            require(call.person and not call.card, "steer", f"#{seq} is no person's message")
+            call.owed -= 1
+            require(call.owed >= 0, "steer", f"#{seq} is delivered a second time, in {run.id}")
+
     def answered(self, run, asked, result):
         """What an engine gets from `ask`."""
         self.kernel.note(run.engine.name, f"gets for its question {result!r}")

@@ -23,6 +23,7 @@ WEIGHTS = {
     "retry": 3,
     "abandon": 3,
     "withdraw": 2,
+    "hurry": 4,
     "stop": 2,
     "rights": 4,
     "settings": 3,
@@ -96,7 +97,7 @@ class People:
             self.oracle.room(room).last or None if self.sim.stormy and self.kernel.chance(0.1) else None
         )
         self.oracle.written[text] = mentions
-        post = c.Post(by, text, reply_to, files, key)
+        post = c.Post(by, text, reply_to, files, key, now=self.kernel.chance(0.25))
         self.do(room, post)
         if self.kernel.chance(0.03):  # as the panel does when its writer discards it
             self.kernel.after(self.kernel.delay(0.001, 1), lambda: self.do(room, c.WithdrawMessage(by, key)))
@@ -162,6 +163,13 @@ class People:
         waiting = [turn for turn in self.coordinator.store.live_turns() if turn.state != "running"]
         if turn := self.pick(waiting):
             self.do(turn.room, c.Withdraw(by, turn.id))
+
+    def hurry(self, _, by):
+        live = self.coordinator.store.live_turns()
+        if turn := self.pick([turn for turn in live if turn.can_take_go]):
+            self.do(turn.room, self.pick((c.GoForTurn, c.EndBlockingWork))(by, turn.id))
+        elif turn := self.pick([turn for turn in live if turn.state == "queued"]):
+            self.do(turn.room, c.SendNow(by, turn.id))
 
     def stop(self, room, by):
         if self.kernel.chance(0.1):

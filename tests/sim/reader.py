@@ -419,7 +419,12 @@ class Reader:
             if room.moderator not in (None, run.member):
                 self._terminal_calls(room, message, run, room.moderator)
         elif key in ("go", "no", "task-assign", "task-record", "task-reject"):
-            self._decided(room, message, run, room.cards[tool.arguments["card"] if run else cause.card])
+            self._decided(
+                room,
+                message,
+                run,
+                room.cards[tool.arguments["card"] if run else about.get("card") or cause.card],
+            )
         elif key in ("taken-over", "handed-back"):
             room.members[about["member"]].taken_over = key == "taken-over"
             if key == "taken-over":
@@ -430,6 +435,12 @@ class Reader:
             require(self.commands(cause.by, room, card.project), "question", f"{cause.by} decides {card.id}")
             if key == "plan-go" and not card.was_decided_in_time:
                 self._person_calls(room, message, cause.by, [card.member], card.id)
+        elif key == "steered":
+            room.members[about["member"]].given_during_turn.add(about["seq"])
+        elif key == "steer-in-doubt":
+            room.withdrawn.add((about["seq"], about["member"]))
+        elif key == "background-ended":
+            self._end_work(room, about["member"])
         elif key == "continued":
             self._continued(room, turns)
         elif key == "retried":

@@ -81,7 +81,7 @@ class Rig:
     def enrol(self, runner, *projects, rooms=True, journal="first"):
         self.directory.set_runner_key(runner, f"key of {runner}")
         offer = frames.Offer(
-            [frames.Offered(name, f"/srv/{name}", "claude") for name in projects], rooms, True
+            [frames.Offered(name, f"/srv/{name}", "claude", ["steer"]) for name in projects], rooms, True
         )
         self.directory.offered(runner, offer, journal)
 

@@ -46,6 +46,12 @@ class Puppet:
     def tune(self, model, effort):
         self.calls.append(("tune", model, effort))
 
+    def steer(self, run, messages):
+        self.steering = messages
+
+    def close_but_spare_jobs(self):
+        self.close()
+
     def interrupt(self):
         self.calls.append("interrupt")
 

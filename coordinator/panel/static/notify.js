@@ -27,6 +27,7 @@ export function needTitle({ kind, card, turn, message }) {
 	if (card?.kind === "permission") return t("@{member} needs permission to use {tool}", card);
 	if (card) return t("@{member} proposes a task", card);
 	if (kind === "long") return t("@{member} has been working for a long time", { member });
+	if (kind === "blocked") return t("Background work keeps @{member} from answering", { member });
 	if (kind === "held") return t("The call to @{member} is held", { member });
 	return kind === "failed" ? t("@{member} failed", { member }) : t("@{member} is cut off", { member });
 }

@@ -9,7 +9,7 @@ from actors.engine import Event, Exited, Launch
 from protocol.questions import Response
 from protocol.rules import Rule
 from runner.boundary import Boundary
-from runner.engines.claude import command, confine, trouble
+from runner.engines.claude import command, confine, steering, trouble
 from runner.engines.claude.background import BackgroundWork
 from runner.engines.claude.control import Control
 from runner.engines.claude.limits import read_quota
@@ -36,6 +36,7 @@ class ClaudeCode(LineDriver):
         self._background = BackgroundWork(self, self._control)
         self._meter = Meter(self, self._control)
         self._turns = Turns(self, self._background, self._meter)
+        self._steering = steering.Steering(self, self._control)
 
     # The port
 
@@ -53,8 +54,12 @@ class ClaudeCode(LineDriver):
     def answer(self, id: str, response: Response) -> None:
         self._questions.answer(id, response)
 
+    def steer(self, run: str, messages: dict[int, str]) -> None:
+        self._steering.offer(run, messages)
+
     def interrupt(self) -> None:
         self._meter.read_if_due()
+        self._steering.offer(None, {})
         if self._turns.is_under_way:
             self._control.ask(None, subtype="interrupt", cancel_queued=True)
 
@@ -106,6 +111,7 @@ class ClaudeCode(LineDriver):
             case "result":
                 self._startup.hear_result(line)
             case "command_lifecycle":
+                self._steering.hear_prompt_state(line["command_uuid"])
                 self._turns.hear_prompt_state(line["command_uuid"], line["state"])
             case "rate_limit_event" if reading := read_quota(line["rate_limit_info"]):
                 self._turns.hear_quota(reading)
@@ -155,7 +161,9 @@ class ClaudeCode(LineDriver):
         return ""
 
     def _answer_request(self, request_id: str, request: Json) -> None:
-        if self._boundary and request["subtype"] == "hook_callback":
+        if request.get("callback_id") == steering.CALLBACK:
+            self._steering.hear_tool_boundary(request_id, request["input"], self._turns.run)
+        elif self._boundary and request["subtype"] == "hook_callback":
             call = request["input"]
             judge = partial(confine.judge, self._boundary, call["tool_name"], call["tool_input"])
             self.off_loop(judge, partial(self._control.answer, request_id))

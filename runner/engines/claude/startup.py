@@ -4,7 +4,7 @@ import uuid
 
 from actors.engine import Ready
 from protocol.rules import Rule
-from runner.engines.claude import confine, managed, trouble
+from runner.engines.claude import confine, managed, steering, trouble
 from runner.engines.claude.control import Control
 from runner.engines.claude.run import failure
 from runner.engines.claude.tuning import Tuning
@@ -27,8 +27,8 @@ class Startup:
         by_hand = f"try {self._driver.site.command[0]} by hand"
         reason = f"the engine did not start in {START_SECONDS:g} s: {by_hand}"
         self._driver.set_deadline("start", START_SECONDS, reason)
-        hooks = {"hooks": confine.HOOKS} if self._is_consultative else {}
-        self._control.ask(self._hear_version, subtype="initialize", **hooks)
+        hooks = confine.HOOKS if self._is_consultative else steering.HOOKS
+        self._control.ask(self._hear_version, subtype="initialize", hooks=hooks)
 
     def hear_result(self, result: Json) -> None:
         """A result that comes before the engine is ready is a failure to start, or the end of the probe."""

@@ -52,7 +52,8 @@ class ScriptedEngine:
         self.memory = os.path.join(folder, f"{self.session}.jsonl")
         self.tools = flags.get("tools", TOOLS).split(",") + ["Bash"] * (self.fault == "extra-tool")
         self.model, self.effort = flags.get("model"), flags.get("effort")
-        self.hooked = self.interrupted = False
+        self.interrupted = False
+        self.hooks: Line = {}
         self.queue: list[tuple[str | None, str]] = []  # a message's uuid, if it was sent, and its text
         self.answers: list[Line] = []
         self.jobs: dict[Popen[bytes], str] = {}
@@ -96,7 +97,7 @@ class ScriptedEngine:
     def obey(self, request: Line) -> Line:
         match request["subtype"]:
             case "initialize":
-                self.hooked |= "hooks" in request
+                self.hooks |= request.get("hooks", {})
                 timers = [{"prompt": self.wakeup[1]}] if self.wakeup else []
                 version = "2.0.1" if self.fault == "old" else VERSION
                 return {"claude_code_version": version, "work_in_flight": {"session_cron_list": timers}}
@@ -184,6 +185,7 @@ class ScriptedEngine:
                     self.say("\n".join(map(json.loads, memory)))
             case {"tool": name}:
                 self.last_result = self.use(name, step.get("input", {}))
+                self.pass_tool_boundary()
             case {"wait": path}:
                 self.until(lambda: os.path.exists(path))
             case {"pause": seconds}:
@@ -229,7 +231,7 @@ class ScriptedEngine:
         of_room = name.startswith("mcp__room__") and "mcp-config" in self.flags
         if not of_room and not (name in self.tools and name in TOOLS.split(",")):
             raise ToolFailed(f"No such tool available: {name}")
-        if self.hooked and (refusal := self.ask_hook(name, arguments)):
+        if "PreToolUse" in self.hooks and (refusal := self.ask_hook(name, arguments)):
             raise ToolFailed(refusal)
         self.wire.flush()
         if of_room:
@@ -250,6 +252,18 @@ class ScriptedEngine:
                 raise ToolFailed(output)
             return output
         return tools.use_file(name, arguments)
+
+    def pass_tool_boundary(self) -> None:
+        """A message that comes while the hook is open joins the running turn."""
+        for hook in self.hooks.get("PostToolBatch", ()):
+            self.answers.clear()
+            queued = len(self.queue)
+            request = {"subtype": "hook_callback", "callback_id": hook["hookCallbackIds"][0], "input": {}}
+            self.wire.write(type="control_request", request_id="hook", request=request)
+            self.until(lambda: self.answers)
+            for message in [each for each in self.queue[queued:] if each[0]]:
+                self.queue.remove(message)
+                _append(self.memory, message[1])
 
     def ask_hook(self, name: str, arguments: dict[str, Any]) -> str | None:
         self.answers.clear()

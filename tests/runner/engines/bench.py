@@ -134,7 +134,10 @@ class Bench:
         """The runner's own tools, within the boundary, as the launcher gives them to a consultative turn."""
         server = self.loop.do(ToolServer, self.root / "readers.sock", None)
         self._stack.callback(self.loop.do, server.close)
-        self.change(tools=BRIDGE, tools_env=server.grant("session", self.site.boundary(), read_history=None))
+        self.change(
+            tools=BRIDGE,
+            tools_env=server.grant("session", self.site.boundary(), read_history=None, upload=None),
+        )
 
     def launch(self, mode="authorised", *, resume=False, model=None, effort=None, brief="Be brief."):
         brief = f"You are @api, a terminal. {brief}"

@@ -8,7 +8,7 @@ import { apart, moment, parted, t } from "../lib/words.js";
 import { plainPage } from "../menu.js";
 import { needTitle } from "../notify.js";
 import { cardView } from "../room/cards.js";
-import { remedy, spent, why } from "../room/turns.js";
+import { remedy, spent, waysPastBackground, why } from "../room/turns.js";
 import { app, roomLink, roomTitle } from "../state.js";
 import { notifications } from "./account.js";
 
@@ -50,6 +50,7 @@ function needView(need) {
 			kind === "held"
 				? button(t("Continue"), () => post(at`rooms/${room}/continue`, { line: turn.line }), "primary")
 				: remedy(turn),
+			kind === "blocked" && waysPastBackground(turn),
 			kind === "long" && button(t("Stop @{member}", turn), () => post(at`rooms/${room}/stop`, { member: turn.member })),
 			["failed", "long"].includes(kind) &&
 				button(t("Dismiss"), () => post(at`panel/turns/${turn.id}/dismiss`), "quiet"),

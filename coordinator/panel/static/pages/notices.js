@@ -20,6 +20,7 @@ const kindNames = () => ({
 	long: t("Turns that run long"),
 	failed: t("Failed turns"),
 	paused: t("Schedules that have paused"),
+	blocked: t("Turns that background work blocks"),
 	mention: t("Mentions of me"),
 	"at-rest": t("Work of mine that has ended"),
 });

@@ -30,6 +30,7 @@ const abilityNames = () => ({
 	subagents: t("Shows the tool calls of its subagents"),
 	retries: t("Shows retries while they last"),
 	background: t("Reports background work, and wakes when it ends"),
+	steer: t("Takes a message in the middle of a turn"),
 });
 
 function abilityList(abilities) {

@@ -3,13 +3,14 @@
 import { post } from "../lib/api.js";
 import { draw, h, redraw } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
-import { avatar, handle, text, tool } from "../lib/parts.js";
+import { avatar, button, handle, text, tool } from "../lib/parts.js";
 import { toast } from "../lib/toast.js";
 import { direction, fold, language, t } from "../lib/words.js";
 import { app } from "../state.js";
 import { draftOf } from "./draft.js";
 import { author } from "./message.js";
 import { enqueue, named, unknownHandles } from "./outbox.js";
+import { canBeSteered } from "./turns.js";
 
 const PREVIEW_MS = 120;
 const MAX_TEXT = 200_000;
@@ -85,13 +86,13 @@ export class Composer {
 		this.#changed();
 	}
 
-	#send() {
+	#send(now = false) {
 		if (this.draft.blank) return;
 		if (this.draft.text.length > MAX_TEXT)
 			return toast(t("This is too long for a message. Attach it as a file."), "bad");
 		if (this.draft.files.unfinished) return toast(t("Wait until the files are uploaded, or remove them."));
 		try {
-			enqueue(this.talk.name, this.draft.message);
+			enqueue(this.talk.name, { ...this.draft.message, now });
 		} catch {
 			return toast(t("This browser's storage is full, so the message was not sent."), "bad");
 		}
@@ -139,7 +140,7 @@ export class Composer {
 		} else if (options && (key === "Enter" || key === "Tab")) this.#complete(this.#options[this.#chosen]);
 		else if (options && key === "Escape") this.#options = [];
 		else if (key === "Escape") this.#unreply();
-		else if (key === "Enter" && (!touch.matches || event.ctrlKey || event.metaKey)) this.#send();
+		else if (key === "Enter" && (!touch.matches || event.ctrlKey || event.metaKey)) this.#send(event.altKey);
 		else {
 			if (/^(Arrow|Home|End)/.test(key)) this.#options = [];
 			return;
@@ -181,6 +182,8 @@ export class Composer {
 			recipients.length
 				? h("span.good", `${t("Will call")} ${named(recipients)}`)
 				: h("span", t("Calls nobody: it is only recorded.")),
+			recipients.some((member) => canBeSteered(this.talk, member)) &&
+				button([icon("bolt"), t("Send now")], () => this.#send(true), "quiet now"),
 			people.length > 0 && h("span", `${t("Will tell")} ${named(people)}`),
 			unknown.length > 0 && !this.#options.length && h("span.warn", unknownHandles(unknown)),
 		];

@@ -7,7 +7,7 @@ import { avatar, badge, button, dot, handle, prose } from "../lib/parts.js";
 import { t } from "../lib/words.js";
 import { activityView } from "./activity.js";
 import { turnFacts } from "./chain.js";
-import { stateOf, stopMember, why } from "./turns.js";
+import { canBeSteered, stateOf, stopMember, waysPastBackground, why } from "./turns.js";
 
 /** A long block is drawn again only now and then. What has come since is shown plain, in its code box or below. */
 function piecesOf({ blocks, open, plain, inCode }) {
@@ -16,6 +16,12 @@ function piecesOf({ blocks, open, plain, inCode }) {
 	const end = open.lastIndexOf("</code>");
 	return [...blocks, open.slice(0, end) + plain + open.slice(end)];
 }
+
+const canBeSentNow = (talk, turn) =>
+	talk.mayCommand &&
+	turn.rule !== "steer" &&
+	turn.calls.some((call) => call.person && !call.card) &&
+	canBeSteered(talk, turn.member);
 
 /** A running turn has the same elements as its reply will have, so that nothing is scrolled back when it ends. */
 export function liveTurn(talk, turn) {
@@ -28,7 +34,8 @@ export function liveTurn(talk, turn) {
 			h("strong", handle(member)),
 			badge(...stateOf(turn.state)),
 			h("span", why(turn)),
-			turn.rule === "background-blocks-switch" && stop,
+			talk.mayCommand && turn.rule === "background-blocks-switch" && waysPastBackground(turn),
+			canBeSentNow(talk, turn) && button(t("Send now"), () => post(at`turns/${id}/now`)),
 			talk.mayCommand && button(t("Withdraw"), () => post(at`turns/${id}/withdraw`)),
 		);
 		return h("article.message.system.waiting", { key: id, tabindex: -1 }, h("span.gutter", icon("clock")), line);

@@ -11,7 +11,7 @@ import { openChain, turnFacts } from "./chain.js";
 import { deleteTool, freshStartOffers, isDeleted } from "./deleting.js";
 import { keyOf } from "./order.js";
 import { discard, takeBack } from "./outbox.js";
-import { outcome, remedy } from "./turns.js";
+import { goForTurn, outcome, remedy } from "./turns.js";
 
 const LOOKS = {
 	deleted: "trash",
@@ -52,6 +52,7 @@ function systemLine({ talk }, message, { turn, holds, may }) {
 			may && [
 				holds && button(t("Continue"), carryOn, "primary"),
 				turn && message.line?.key !== "turn-weakened" && remedy(turn),
+				turn && message.line?.key === "made-consultative" && goForTurn(turn, t("Run when free")),
 			],
 			freshStartOffers(talk, message),
 			time(talk, message),

@@ -64,12 +64,12 @@ export function arrived(room, text) {
 
 /** Whether those behind it in its room may follow. */
 async function send(item) {
-	const { id, room, text, key, reply, files } = item;
+	const { id, room, text, key, reply, files, now } = item;
 	const takenBack = () => recall(id)?.withdrawing;
 	interruption = new AbortController();
 	try {
 		keep(id, { ...item, tried: true });
-		const draft = { text, key, reply_to: reply?.seq, files: files.map((file) => file.id) };
+		const draft = { text, key, now, reply_to: reply?.seq, files: files.map((file) => file.id) };
 		const { seq, unknown } = await call("POST", at`rooms/${room}/messages`, draft, interruption.signal);
 		if (takenBack()) return true;
 		discard(item);

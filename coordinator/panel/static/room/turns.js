@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { confirm } from "../lib/overlays.js";
 import { badge, button, handle } from "../lib/parts.js";
 import { compact, money, parted, said, t } from "../lib/words.js";
-import { app } from "../state.js";
+import { app, projectNamed } from "../state.js";
 import { freshStart } from "./deleting.js";
 
 export function stateOf(state) {
@@ -30,6 +30,27 @@ export const stopMember = (talk, member) => post(`${talk.path}/stop`, { member }
 
 export const spent = ({ tokens, cost }) =>
 	parted(tokens > 0 && t("{count} tokens", { count: compact(tokens) }), cost > 0 && money(cost));
+
+/** Whether this member is in a turn that can take a message now. */
+export const canBeSteered = (talk, member) =>
+	talk
+		.openTurns()
+		.some(
+			(turn) =>
+				turn.member === member &&
+				turn.state === "running" &&
+				turn.mode === "authorised" &&
+				projectNamed(turn.project)?.abilities.includes("steer"),
+		);
+
+export const goForTurn = (turn, label) =>
+	turn.can_take_go && button(label, () => post(at`turns/${turn.id}/go`), "primary");
+
+/** The two ways past background work in the other mode. */
+export const waysPastBackground = (turn) => [
+	goForTurn(turn, t("Go")),
+	button(t("End that work"), () => post(at`turns/${turn.id}/unblock`)),
+];
 
 /** What a commander can do about a turn that has gone wrong. */
 export function remedy(turn) {
