@@ -98,6 +98,7 @@ class Call(Struct, frozen=True, kw_only=True, omit_defaults=True):
     chain: ChainId
     starter: str | None  # the person who started the chain
     card: str | None = None  # set if this call is the Go for that card
+    runs_command: bool = False  # its message is a person's `/name arguments` for this member
     depth: int = 1
     # A consultative webhook began the chain. Outsiders wrote its payload, so full authority does not apply.
     is_kept_consultative: bool = False

@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from protocol.commands import Context, EngineCommand
 from protocol.frames import Kind, Mode, Outcome, Usage, Window
 from protocol.questions import Request, Response
 from protocol.rules import Rule
@@ -38,6 +39,9 @@ class Engine(Protocol):
 
     def send(self, run: str, prompt: str) -> None:
         """Only after `Ready`, and only when no run that was sent is open."""
+
+    def send_command(self, run: str, prompt: str, command: str) -> None:
+        """Like `send`, and the run is then that command. If the engine has no such command, only `send`."""
 
     def tune(self, model: str | None, effort: str | None) -> None: ...
 
@@ -176,6 +180,15 @@ class QuotaRead(Struct, frozen=True):
     spent_until: float = 0.0
 
 
+class ContextRead(Struct, frozen=True):
+    run: str
+    context: Context
+
+
+class CommandsListed(Struct, frozen=True):
+    commands: list[EngineCommand]
+
+
 class Exited(Struct, frozen=True):
     """The process and all that it started are gone. Unless it was closed, the reason says what to do."""
 
@@ -198,5 +211,7 @@ Event = (
     | Finished
     | Background
     | QuotaRead
+    | ContextRead
+    | CommandsListed
     | Exited
 )

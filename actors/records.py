@@ -11,6 +11,7 @@ from actors.ids import ChainId
 from actors.kinds import KINDS, ProjectRoom, RoomKind
 from protocol import frames
 from protocol.changes import Standing, Trouble
+from protocol.commands import Context, EngineCommand
 from protocol.frames import Entry, File, Kind, Usage, Window
 from protocol.questions import Question
 from protocol.rules import Rule
@@ -53,6 +54,7 @@ class Project(Record, kw_only=True):
     path: str = ""
     engine: str = ""
     abilities: list[str] = []  # the engine's, as its runner names them
+    commands: list[EngineCommand] = []  # the engine's, for the composer to complete
     tasks_in_worktrees: bool = False
     trouble: Trouble | None = None
     quota_used: float = 0.0
@@ -127,6 +129,7 @@ class Member(Record, kw_only=True, omit_defaults=True):
     # The first and the last message that this session has had from `history` or in a recap.
     looked_up: tuple[int, int] | None = None
     has_memory: bool = False  # a turn has reached this session's engine
+    context: Context | None = None  # at the end of its last turn
     copy_of: str | None = None  # the Claude Code session whose copy this one begins as
     takeover: Takeover | None = None
     needs_recap: bool = False  # its memory was lost, so the next turn opens with a recap

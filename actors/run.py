@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from actors.ids import ChainId, RunId
 from actors.records import Reason
+from protocol.commands import Context
 from protocol.frames import Mode, Totals, Usage
 
 
@@ -67,6 +68,7 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     was_steered: bool = False
     shared_uploads: list[str] = []
     usage: Usage = Usage()
+    context: Context | None = None  # of its session, when it ended
     totals: Totals = Totals()  # of its activity
     activity_is_deleted: bool = False
     long_since: float | None = None  # when it passed the time or the tool calls that people are told of

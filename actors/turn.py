@@ -310,6 +310,11 @@ class Turn(Record, kw_only=True, omit_defaults=True):
         return isinstance(self.verdict.lead.origin, FromEngine)
 
     @property
+    def runs_command(self) -> bool:
+        """Such a turn has only that one call."""
+        return self.verdict.lead.runs_command
+
+    @property
     def current_run(self) -> Run:
         """The run of a turn that is known to have been sent to a runner."""
         assert self.run, f"turn {self.id} is {self.phase}, and has no run"

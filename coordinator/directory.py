@@ -186,6 +186,11 @@ class Directory:
             self._find_workspaces()
         return self.projects[project.name]
 
+    def note_commands(self, runner: str, listed: frames.Commands) -> None:
+        project = self.projects.get(listed.project)
+        if project and project.runner == runner and project.commands != listed.commands:
+            self._put(replace(project, commands=listed.commands))
+
     def read_quota(self, runner: str, quota: frames.Quota) -> bool:
         """Returns whether a limit has been reached or lifted."""
         mine = [p for p in self.projects.values() if p.runner == runner and p.name in quota.projects]

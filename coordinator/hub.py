@@ -250,6 +250,8 @@ class Hub:
             case frames.Quota():
                 if self._directory.read_quota(runner, frame):
                     self._tell_all(Recheck())
+            case frames.Commands():
+                self._directory.note_commands(runner, frame)
             case frames.Holdings():
                 self.send(runner, sweeping.judge(self._store, self._directory, runner, frame))
             case frames.SharedChunk():

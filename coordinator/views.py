@@ -14,6 +14,7 @@ from actors.turn import Turn
 from coordinator.activity_views import Counts, counts_of
 from coordinator.store.store import Store
 from protocol.changes import Changes
+from protocol.commands import Context
 from protocol.frames import File, Kind, Mode, Usage
 from protocol.questions import Question
 
@@ -122,6 +123,7 @@ class TurnView(Struct):
     started: float | None
     ended: float | None
     reply: int | None
+    context: Context | None  # how full its member's context was when it ended
     usage: UsageView
     activity: Counts
     changes: Changes | None  # None unless something changed in its workspace, or no diff could be made
@@ -141,6 +143,7 @@ def turn_view(turn: Turn) -> TurnView:
         counted=allowance_drawn_on is not None,
         step=turn.verdict.spends_step,
         line=turn.continue_line,
+        context=turn.run.context if turn.run else None,
         cut_off=turn.is_cut_off,
         reason=story[-1].reason if story else "",
         calls=[call_view(call) for call in turn.calls],
@@ -183,6 +186,7 @@ class MemberView(Struct):
     role: str
     model: str | None
     effort: str | None
+    context: Context | None
     worktree: bool
     taken_over_by: str | None
 

@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import astuple
 
 from protocol.changes import Changes, Job, JobResult, Place, Standing, Trouble
+from protocol.commands import Context, EngineCommand
 from protocol.errors import TooLarge
 from protocol.questions import Request, Response
 from protocol.rules import Rule
@@ -195,6 +196,7 @@ class Start(SessionFrame, frozen=True):
     secrets: dict[str, str] = {}  # the panel's: masked in both modes, given only to authorised work
     secrets_for: str | None = None  # the folder that they belong to; a project in another does not get them
     chain: str | None = None  # only for the runner's log
+    command: str = ""  # a commander's `/name arguments`, run after the prompt if the engine has that name
     worktree: str | None = None  # the name of the worktree to work in, in place of the project's checkout
     copy_of: str | None = None  # unless it resumes, the session begins as a copy of this one
 
@@ -425,6 +427,7 @@ class Ended(SessionFrame, frozen=True):
     usage: Usage = Usage()
     background: bool = False  # the session still has background work or a wake-up
     steered: list[int] | None = None  # the messages that it took; None if it knows of no `Steer`
+    context: Context | None = None
     own: Own | None = None
     is_narration: bool = False  # the agent went on working after `text`, and wrote nothing more
     warnings: list[str] = []  # what weakened the run
@@ -493,6 +496,13 @@ class Quota(Frame, frozen=True):
     resets_at: Seconds
     week: Window = Window()
     spent_until: Seconds = 0.0  # the account refuses every request until then
+
+
+class Commands(Frame, frozen=True):
+    """The commands and skills of a project's engine. Sent when they change, and after every `Welcome`."""
+
+    project: str
+    commands: list[EngineCommand]
 
 
 class Fetch(Frame, frozen=True):
@@ -630,6 +640,7 @@ ToCoordinator = (
     | Offer
     | Beat
     | Quota
+    | Commands
     | Fetch
     | SharedChunk
     | Holdings

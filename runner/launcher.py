@@ -9,14 +9,15 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
-from actors.engine import Engine, Event, Exited, Launch, QuotaRead
+from actors.engine import CommandsListed, Engine, Event, Exited, Launch, QuotaRead
 from actors.kinds import GROUP_ROOM, KINDS
 from actors.session.ports import Prepared, Unconfined, address_of
 from protocol.changes import Place
+from protocol.commands import MAX_COMMANDS, MAX_DESCRIPTION, EngineCommand
 from protocol.errors import Refusal
-from protocol.frames import Quota, SharedChunk, Start
+from protocol.frames import Commands, Quota, SharedChunk, Start
 from protocol.home import Home
 from runner.boundary import Boundary
 from runner.config import RunnerConfig
@@ -53,7 +54,11 @@ class Setup(NamedTuple):
 
 class Launcher:
     def __init__(
-        self, home: Home, config: RunnerConfig, tools: ToolServer, send: Callable[[Quota | SharedChunk], None]
+        self,
+        home: Home,
+        config: RunnerConfig,
+        tools: ToolServer,
+        send: Callable[[Quota | Commands | SharedChunk], None],
     ):
         self._home = home
         self._tools = tools
@@ -65,6 +70,7 @@ class Launcher:
         self.vault = Vault(home, self._inherited)
         self._readings: dict[Account, QuotaRead] = {}
         self.watch_engines: Callable[[str, Event], None] = lambda session, event: None
+        self._commands: dict[str, Commands] = {}  # by project
         self.configure(config)
 
     def configure(self, config: RunnerConfig) -> None:
@@ -186,6 +192,9 @@ class Launcher:
                 self._readings[account] = event
                 self._report(account, event)
                 return
+            if isinstance(event, CommandsListed):
+                self._report_commands(launch.project, event.commands)
+                return
             if isinstance(event, Exited):
                 self._tools.revoke(site.tools_env)
                 if not KINDS[launch.kind].keeps_session:
@@ -205,8 +214,20 @@ class Launcher:
         mask = self.vault.current_mask(project)
         return lambda: history.use(site.boundary(), mask, name, arguments)
 
-    def repeat_quotas(self) -> None:
-        """An engine reports its quota only when it changes."""
+    def _report_commands(self, project: str, listed: list[EngineCommand]) -> None:
+        mask = self.vault.current_mask(project)
+        commands = [
+            EngineCommand(*(mask(text)[:MAX_DESCRIPTION] for text in astuple(each)))
+            for each in listed[:MAX_COMMANDS]
+        ]
+        if (frame := Commands(project, commands)) != self._commands.get(project):
+            self._commands[project] = frame
+            self._send(frame)
+
+    def repeat_reports(self) -> None:
+        """An engine reports its commands and its quota only when they change."""
+        for commands in self._commands.values():
+            self._send(commands)
         for account, reading in self._readings.copy().items():
             if max(reading.resets_at, reading.week.resets_at, reading.spent_until) > time.time():
                 self._report(account, reading)

@@ -290,7 +290,7 @@ class Runner:
             self._route(stop)
         self._tell_sessions(Reconnected())
         self._actors.tell(FILES, Reconnected())
-        self._launcher.repeat_quotas()
+        self._launcher.repeat_reports()
 
     def _tell_sessions(self, message: object) -> None:
         for address in self._actors.running("session"):

@@ -12,6 +12,7 @@ from actors.rules.names import pick
 from actors.rules.rights import people_in
 from actors.turn import Turn
 from protocol import frames
+from protocol.commands import Context
 
 RECAP = 20  # messages that a member is given again when its memory was lost
 
@@ -128,6 +129,10 @@ class Members:
         member.has_background_work = has_background_work
         self._work.save(member)
 
+    def note_context(self, member: Member, context: Context) -> None:
+        member.context = context
+        self._work.save(member)
+
     def mark_prompt_seen(self, turn: Turn, surely_kept: bool) -> None:
         """Move the cursor past a prompt that reached the engine, so that no message is given twice.
 
@@ -167,6 +172,7 @@ class Members:
     def renew_session(self, member: Member, with_recap: bool) -> None:
         self.erase_session(member.runner, member.session)
         member.session, member.runner = new_session(), None
+        member.context = None
         member.copy_of, member.takeover = None, None
         member.cursor_at_session_start, member.first_doubtful_message = member.cursor, 0
         member.has_memory, member.needs_recap = False, with_recap

@@ -11,6 +11,7 @@ from actors.records import Member, Message, Person, Room
 from actors.room.members import RECAP, Members
 from actors.room.settings import Settings
 from actors.room.transcript import Transcript
+from actors.rules.slash_commands import command_in
 from actors.turn import Turn
 from protocol.frames import File
 from protocol.rules import Rule
@@ -103,7 +104,7 @@ class Prompts:
         cursor = member.cursor if keeps_session else self.transcript.last_seq
         calling = self._calling_messages(member, turn, cursor)
         entries = self._calling_entries(member, calling)
-        left_out_up_to = self._add_catch_up(entries, member, cursor)
+        left_out_up_to = self._add_catch_up(entries, member, cursor, self.last_message_for(turn))
 
         parts = self._recap(cursor, entries) if member.needs_recap else []
         if keeps_session and 0 < member.first_doubtful_message <= cursor:
@@ -126,6 +127,18 @@ class Prompts:
         entry = self._labelled(message, self.members[turn.member], MAX_CALLING_TEXT)
         return f"{entry}\n[#{message.seq} was sent to you now, in mid-turn. Heed it before your next step.]"
 
+    def last_message_for(self, turn: Turn) -> int:
+        """A message that came after a command waits for its own turn, or `/compact` would swallow it."""
+        return turn.lead.seq if turn.runs_command else self.transcript.last_seq
+
+    def command_for(self, turn: Turn) -> str:
+        """Empty unless the turn runs in the name of the person who wrote the command."""
+        message = self.transcript.message(turn.lead.seq)
+        if not message or not turn.on_behalf_of or message.authority != turn.on_behalf_of:
+            return ""
+        command = command_in(message.text)
+        return command.text if command else ""
+
     def _calling_messages(self, member: Member, turn: Turn, cursor: int) -> list[Message]:
         """One that was given before comes again only if this session never had it, or after Retry."""
         give_all = turn.retry_of or not self.settings.kind.keeps_session
@@ -146,11 +159,11 @@ class Prompts:
             space -= _size(entry)
         return entries
 
-    def _add_catch_up(self, entries: dict[int, str], member: Member, cursor: int) -> int | None:
+    def _add_catch_up(self, entries: dict[int, str], member: Member, cursor: int, last: int) -> int | None:
         """Add the other unseen messages that fit, newest first. Returns the one at which text gives way."""
         space = CATCH_UP - sum(map(_size, entries.values()))
         withdrawn = self.transcript.withdrawn_calls_after(cursor)
-        for message in self.transcript.newest_first(self.transcript.next_seq, cursor):
+        for message in self.transcript.newest_first(last + 1, cursor):
             if message.seq in member.given_during_turn:
                 continue
             if message.seq in entries or (_is_own(message, member) and not member.needs_recap):

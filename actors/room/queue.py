@@ -73,7 +73,7 @@ class Queue:
         lead = verdict.lead
         brake = self.brake_on(lead, project)
         turn = self._turn_held_alike(handle, lead, brake) if brake else self._open_turn(handle, lead)
-        if turn:
+        if turn and not lead.runs_command:
             self.replace_calls(turn, [*turn.calls, *calls])
             return turn
         turn = self._new_turn(handle, calls, verdict)
@@ -108,8 +108,12 @@ class Queue:
         return None
 
     def _takes_more_calls(self, turn: Turn) -> bool:
-        """A call that merged into a Go that waits for its workspace would have to wait with it."""
-        return self.settings.kind.merges_calls and not (turn.steers or turn.has_met(Rule.GO_WAITS))
+        """A call that merged into a Go that waits for its workspace would have to wait with it.
+
+        A command may ask the model nothing, so a call that merged into it could go unanswered.
+        """
+        stays_apart = turn.steers or turn.runs_command or turn.has_met(Rule.GO_WAITS)
+        return self.settings.kind.merges_calls and not stays_apart
 
     def _turn_held_alike(self, handle: str, call: Call, brake: Rule) -> Turn | None:
         for turn in self.turns.held.values():

@@ -169,6 +169,9 @@ class Running:
             self.activity.count_usage(turn, frame.usage, has_ended=True)
             if member := self.members.who_ran(turn):
                 self.members.note_background_work(member, frame.background)
+                if frame.context:
+                    self.members.note_context(member, frame.context)
+                    self.turns.note_context(turn, frame.context)
         for warning in frame.warnings[: frames.MAX_WARNINGS]:
             said = line("turn-weakened", member=turn.member, reason=warning)
             self.transcript.announce(said, turn=turn.id, chain=turn.lead.chain)

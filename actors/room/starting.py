@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from actors.calls import Call
 from actors.grants import WORKSPACE, GrantResult
 from actors.ids import ChainId, RunId, run_id
 from actors.lines import line, reason
@@ -24,6 +25,11 @@ from protocol import frames
 from protocol.rules import Rule
 
 _BEHIND_EARLIER_TURN = reason(Rule.CALLS_MERGE, "wait-member")
+
+
+def _needs_authority(call: Call) -> bool:
+    """Whether a consultative answer would be of no use."""
+    return call.runs_command or call.card is not None
 
 
 @dataclass
@@ -156,10 +162,10 @@ class Starting:
         return self.turns.places_taken_in(chain) >= self.settings.current.concurrency_cap
 
     def _waits_for_busy_workspace(self, turn: Turn) -> bool:
-        """A Go, a direct chat or a task waits. An ordinary call would run consultatively instead."""
+        """A Go, a command, a direct chat or a task waits. Any other call would run consultatively."""
         if not turn.verdict.on_behalf_of:
             return False
-        return not self.settings.kind.allows_consultative_turns or any(call.card for call in turn.calls)
+        return not self.settings.kind.allows_consultative_turns or any(map(_needs_authority, turn.calls))
 
     def _request(self, turn: Turn, run: RunId) -> GrantRequest:
         lead, room = turn.lead, self.settings.current
@@ -230,7 +236,7 @@ class Starting:
     def _wait_for_workspace(self, turn: Turn) -> None:
         kind = self.settings.kind
         if kind.allows_consultative_turns:  # so only the Go waits, and other calls get their own answer
-            self.queue.split_off(turn, lambda call: not call.card)
+            self.queue.split_off(turn, lambda call: not _needs_authority(call))
         why = reason(kind.rule_of_workspace_wait, "wait-project", project=turn.project)
         self.turns.move(turn, Phase.WAITING_FOR_WORKSPACE, why)
 
@@ -262,7 +268,7 @@ class Starting:
             workspace=None if workspace_is_busy else request.workspace,
             allowance_number=request.allowance_number,
             step_allowance_number=self.steps.allowance_number if turn.verdict.spends_step else 0,
-            last_message_in_prompt=self.transcript.last_seq,
+            last_message_in_prompt=self.prompts.last_message_for(turn),
         )
         if workspace_is_busy and not turn.has_met(Rule.PROJECT_BUSY):
             said = line("made-consultative", member=turn.member, project=turn.project)
@@ -289,6 +295,7 @@ class Starting:
             model=member.model,
             effort=member.effort,
             files=files,
+            command=self.prompts.command_for(turn) if turn.runs_command else "",
             secrets=directory.secrets(turn.project),
             secrets_for=directory.projects[turn.project].path,
             chain=turn.lead.chain,

@@ -70,7 +70,7 @@ class Steering:
         for turn in self._turns.running_for(handle):
             if (
                 turn.mode == "authorised"
-                and not turn.is_stopping
+                and not (turn.is_stopping or turn.runs_command)
                 and "steer" in self._work.directory.projects[turn.project].abilities
                 and len(self._waiting_for(turn)) < MAX_WAITING
             ):
@@ -80,7 +80,7 @@ class Steering:
     def _may_be_sent(self, call: Call, running: Turn) -> bool:
         return (
             isinstance(call.origin, FromPerson)
-            and not call.card
+            and not (call.card or call.runs_command)
             and call.seq > running.current_run.last_message_in_prompt
             and call.seq > self._members[running.member].cursor
             and call.seq not in self._members[running.member].given_during_turn

@@ -20,6 +20,7 @@ from actors.room.transcript import Transcript
 from actors.room.turns import Turns
 from actors.room.work import UnitOfWork
 from actors.rules.calling import Reach, person_calls
+from actors.rules.slash_commands import members_who_run_command
 from protocol.errors import Conflict, NotFound, Overloaded, Refusal, TooLarge
 from protocol.rules import Rule
 
@@ -58,6 +59,7 @@ class Talking:
             raise Conflict("the message with that key was withdrawn before it arrived", code="key-withdrawn")
         self._check(command)
         reach = self._whom_message_calls(command)
+        commanded = members_who_run_command(command.text, reach.recipients)
         if reach.recipients:
             self.queue.check_there_is_space()
         self._count_against_rate(command.by)
@@ -76,10 +78,16 @@ class Talking:
         self.transcript.note_mentions_of_people(message, reach.people)
         self.steps.refill()
         for handle in reach.recipients:
+            if handle in commanded and self._has_commands(handle):
+                self.queue.enqueue(handle, [replace(call, runs_command=True)])
+                continue
             turn = self.queue.enqueue(handle, [call])
             if command.now:
                 self.steering.send_new_call_now(turn, call)
-        return _receipt(message, reach.unknown, self.work.tally.rev)
+        return _receipt(message, [] if commanded else reach.unknown, self.work.tally.rev)
+
+    def _has_commands(self, handle: str) -> bool:
+        return "commands" in self.work.directory.projects[self.members[handle].project].abilities
 
     def _check(self, command: Post) -> None:
         if not self.settings.kind.is_conversation:

@@ -15,6 +15,7 @@ from actors.run import Ask, GrantRequest, Run
 from actors.turn import TURNED_AWAY, Phase, Turn, Verdict
 from actors.workspace import JoinLine, LeaveLine, Occupy
 from protocol.changes import Changes
+from protocol.commands import Context
 from protocol.frames import Totals, Usage
 
 
@@ -258,6 +259,10 @@ class Turns:
 
     def note_changes(self, turn: Turn, changes: Changes | None) -> None:
         turn.changes = changes
+        self._work.save(turn)
+
+    def note_context(self, turn: Turn, context: Context) -> None:
+        turn.current_run.context = context
         self._work.save(turn)
 
     def note_reply(self, turn: Turn, seq: int) -> None:

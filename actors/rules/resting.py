@@ -1,7 +1,5 @@
 """Which chains are at work, and which have come to rest."""
 
-from collections.abc import Iterable
-
 from actors.ids import ChainId
 from actors.turn import Turn
 from protocol.rules import Rule
@@ -18,11 +16,12 @@ _ENDED_ONLY_FROM_OUTSIDE = (
 _WAITS_FOR_ANOTHER_TURN = (Rule.ASK, Rule.GATHER, Rule.CALLS_MERGE, Rule.STEER)
 
 
-def working_chains(queued_and_running: Iterable[Turn]) -> list[ChainId]:
+def working_chains(queued_and_running: list[Turn]) -> list[ChainId]:
     """The chains that will go on by themselves.
 
     Every other chain is at rest: it is quiet, is held, or waits for a person or an offline runner. A turn
-    that waits for another turn is at rest too if its chain has a turn that is stuck.
+    that waits for another turn is at rest too if its chain has a turn that is stuck, or if its own member
+    waits for a person.
     """
     moving, behind, stuck = set(), set(), set()
     for turn in queued_and_running:
@@ -32,4 +31,7 @@ def working_chains(queued_and_running: Iterable[Turn]) -> list[ChainId]:
             behind.add(turn.lead.chain)
         else:
             moving.add(turn.lead.chain)
+    if stuck and behind:
+        asking = {turn.member for turn in queued_and_running if turn.rule == Rule.QUESTION}
+        stuck |= {turn.lead.chain for turn in queued_and_running if turn.member in asking}
     return sorted(moving | (behind - stuck))

@@ -187,7 +187,10 @@ class EngineProcess:
         if self.phase == "busy" and run.id in self._at_work and self._confirm_record(run):
             assert waiting.prompt is not None
             self.tune(waiting.start.model, waiting.start.effort)
-            self.engine.send(run.id, waiting.prompt)
+            if waiting.start.command and self.launch.mode == "authorised":
+                self.engine.send_command(run.id, waiting.prompt, waiting.start.command)
+            else:
+                self.engine.send(run.id, waiting.prompt)
             run.reached_engine = True
             if run.activity.fresh:  # the notes on lost files can now be streamed
                 self._world.tell(self._session, Alarm())
@@ -225,6 +228,8 @@ class EngineProcess:
             case engine.Steered() if run := self._at_work.get(event.run):
                 run.steered = [*(run.steered or ()), *event.messages]
                 self._runs.report_steered(run)
+            case engine.ContextRead() if run := self._at_work.get(event.run):
+                run.context = event.context
             case engine.Ready():
                 self.last_worked_at = self._world.now()
                 self._change("ready")
@@ -259,6 +264,8 @@ class EngineProcess:
         self._has_failed_a_run |= event.outcome == "failed"
         self.last_worked_at = self._world.now()
         if self._ending:
+            # A prompt that the account's limit refused was not read, even if a Stop now ends the run.
+            run.reached_engine = event.outcome != "refused"
             self._end_run(run, self._ending)
         elif not self.is_task:
             self._end_run(run, Ending(event.outcome, event.rule, event.reason), bool(self.background))

@@ -10,6 +10,7 @@ from actors.session.mask import Mask
 from actors.session.ports import Ports, UseTool, address_of
 from actors.session.questions import fit_for_room
 from actors.session.reply import Reply, brief_line
+from protocol.commands import Context
 from protocol.frames import (
     MAX_WARNINGS,
     Began,
@@ -50,6 +51,7 @@ class Run:
         self.requests: dict[
             str, NeedsPerson | NoLongerNeedsPerson
         ] = {}  # to a person, without those answered
+        self.context: Context | None = None
         self.next_portion_at = 0.0
         self.latest_steer: Steer | None = None
         self.steered: list[int] | None = None  # the messages that it has taken, once any were offered
@@ -128,6 +130,7 @@ class Runs:
             reason=ending.reason and brief_line(self.mask, ending.reason),
             usage=run.activity.usage,
             background=background,
+            context=run.context,
             own=run.began.own,
             is_narration=is_narration,
             warnings=run.warnings,

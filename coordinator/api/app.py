@@ -32,6 +32,7 @@ from coordinator.api import (  # noqa: F401
     runners,
     schedules,
     signin,
+    slash_commands,
     takeovers,
     tasks,
     telegram,

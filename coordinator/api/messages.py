@@ -16,6 +16,7 @@ from actors.records import Message
 from actors.room import commands
 from actors.rules.calling import person_calls
 from actors.rules.mentions import Mentions, find_mentions, is_slow_to_search
+from actors.rules.slash_commands import members_who_run_command
 from coordinator.api.guard import still_admitted
 from coordinator.api.routing import Access, Visit, route
 from coordinator.files import IMAGES
@@ -101,11 +102,12 @@ async def preview(visit: Visit, body: Draft) -> Preview:
     if body.reply_to is not None and not answered:
         raise NotFound(f"{room.name} has no message {body.reply_to}")
     text = body.text[: commands.MAX_MESSAGE]
-    return Preview(
-        *await asyncio.to_thread(
-            person_calls, text, answered, room, handles, core.directory.people, _find_mentions
-        )
+    reach = await asyncio.to_thread(
+        person_calls, text, answered, room, handles, core.directory.people, _find_mentions
     )
+    if members_who_run_command(text, reach.recipients):
+        reach = reach._replace(unknown=[])  # in a command's arguments, `@name` is a path
+    return Preview(*reach)
 
 
 def _find_mentions(text: str, handles: Collection[str]) -> Mentions:

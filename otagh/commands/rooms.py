@@ -203,7 +203,21 @@ def list_members(name: str, as_json: bool) -> None:
         "effort",
         "worktree",
         "role",
+        "context",
+        context=lambda row: (
+            f"{row['context']['used'] / row['context']['window']:.0%}" if row["context"] else ""
+        ),
     )
+
+
+@member.command("commands")
+@click.argument("name", metavar="ROOM")
+@click.argument("handle")
+@json_option
+def list_commands(name: str, handle: str, as_json: bool) -> None:
+    """List the commands and skills that `@HANDLE /name` can run."""
+    found = Client().get(path("rooms", name, "members", handle, "commands"))
+    table(found, as_json, "name", "arguments", "description")
 
 
 @member.command()

@@ -31,6 +31,8 @@ ABILITIES = {
     "steer": "Takes a message in the middle of a turn",
     "questions": "Asks questions and presents plans on cards",
     "permissions": "Asks on a card before a call that your rules guard",
+    "commands": "Runs commands and skills",
+    "context": "Reports how full its context is",
 }
 
 
@@ -43,7 +45,9 @@ class Kind(NamedTuple):
 ENGINES = {
     "claude": Kind("Claude Code", tuple(ABILITIES)),
     "opencode": Kind(
-        "opencode", ("consult", "resume", "model", "effort", "cost", "exit-codes", "permissions"), "opencode"
+        "opencode",
+        ("consult", "resume", "model", "effort", "cost", "exit-codes", "permissions", "context"),
+        "opencode",
     ),
     "gemini": Kind("Gemini CLI", ("consult", "resume", "model", "tokens", "retries"), "gemini"),
     "acp": Kind("Any other ACP agent", ()),

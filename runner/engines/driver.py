@@ -85,6 +85,10 @@ class LineDriver(ABC):
     def steer(self, run: str, messages: dict[int, str]) -> None:  # noqa: B027
         """An engine that cannot take a message in mid-turn does nothing, and each gets its own turn."""
 
+    def send_command(self, run: str, prompt: str, command: str) -> None:
+        """The prompt holds the command too, as text."""
+        self.send(run, prompt)
+
     def explain_exit(self, end: ProcessEnd) -> Exited:
         """Why the engine ended when nobody had asked it to."""
         return Exited(_whole_characters(end.describe()), end.rule)

@@ -1,12 +1,17 @@
 """A version of an agent on which the tests were not run, and what else is particular to one agent."""
 
+import json
+
 import psutil
 import pytest
 
-from actors.engine import Exited, Ready
+from actors.engine import AskedPerson, ContextRead, Exited, Finished, Ready
+from protocol.questions import Response
 from protocol.rules import Rule
+from runner.engines import abilities
 from runner.engines.acp.driver import PROFILES
 from tests.acp.agents import plant
+from tests.runner.engines.test_contract import shell
 from tests.support.stack import until
 
 # Each makes its agent ignore what denies it tools, as a new version might.
@@ -55,3 +60,20 @@ def test_closing_during_a_trial_ends_the_trial_too(updated):
     until(lambda: len(updated.starts()) == 2, 60)
     assert engine.close() == Exited()
     assert not any(map(psutil.pid_exists, updated.starts()))
+
+
+@pytest.mark.rule("question", "command")
+def test_a_guarded_call_waits_for_a_person_and_the_context_is_read(either):
+    if not {"permissions", "context"} <= set(abilities(either.engine)):
+        pytest.skip("this agent is not claimed to do either")
+    plant(either.folder / "opencode.json", json.dumps({"permission": {"bash": {"touch *": "ask"}}}))
+    either.script(shell("touch made"), {"usage": {"input": 5000}}, {"say": "ok"})
+    engine = either.start()
+    for outcome in ("rejected", "approved"):
+        engine.send(outcome)
+        asked = engine.next(AskedPerson)
+        assert "touch made" in asked.request.action
+        engine.engine.answer(asked.id, Response(outcome))
+        assert engine.next(Finished).outcome == "done"
+        assert (either.folder / "made").exists() == (outcome == "approved")
+    assert engine.all(ContextRead)[-1].context.used == 5000

@@ -79,6 +79,7 @@ TABLE = {
     "GET /api/rooms/{room}/turns": READERS,
     "GET /api/rooms/{room}/cards": READERS,
     "GET /api/rooms/{room}/usage": READERS,
+    "GET /api/rooms/{room}/members/{handle}/commands": COMMANDERS,
     "POST /api/rooms/{room}/stop": COMMANDERS,
     "POST /api/rooms/{room}/continue": COMMANDERS,
     "GET /api/turns/{turn}": READERS,

@@ -214,7 +214,9 @@ class Machine:
     def __init__(self, sim, name, projects):
         self.sim, self.kernel, self.name = sim, sim.kernel, name
         self.offer = frames.Offer(
-            [frames.Offered(each, sim.folders[each], "sim", ["steer"]) for each in projects], True, True
+            [frames.Offered(each, sim.folders[each], "sim", ["steer", "commands"]) for each in projects],
+            True,
+            True,
         )
         self.config = SimpleNamespace(offer=self.offer, max_room_sessions=sim.random.choice((1, 2, 3, 6, 6)))
         self.idle_seconds = sim.random.choice((2.0, 30.0, 200.0))
@@ -352,7 +354,7 @@ class Machine:
     def start(self, launch, setup, emit):
         return Engine(self, launch, emit)
 
-    def repeat_quotas(self):
+    def repeat_reports(self):
         pass
 
     def fetch(self, to, run, room, files):

@@ -66,6 +66,9 @@ class Engine:
         self.machine.memory.add(self.launch.session)
         self._take(self.oracle.received(self, run, prompt))
 
+    def send_command(self, run, prompt, command):
+        self.send(run, prompt)
+
     def tune(self, model, effort):
         pass
 

@@ -60,6 +60,10 @@ class Oracle(Reader):
         run.again = frozenset(call.seq for call in calls if "pressed Retry" in rest)
         self.runs[run.id] = run
         room.runs.append(run)
+        if start.command:
+            is_alone = len(calls) == 1 and lead.person and start.command in room.texts[lead.seq]
+            require(is_alone and person == lead.caller, "command", f"{what} runs {start.command}")
+            self.kernel.reached["command run"] += 1
         self.kernel.reached["merged turn"] += len(calls) > 1
 
     def _authority(self, room, start, calls):
@@ -150,7 +154,8 @@ class Oracle(Reader):
                 f"{what} gets the order in #{seq} again, though its turn had begun",
             )
             run.given.append(int(seq))
-        run.upto = room.last_before
+        is_command = room.turns[run.id.partition(".")[0]].runs_command
+        run.upto = run.calls[0].seq if is_command else room.last_before
 
     # What engines get
 
@@ -244,7 +249,7 @@ class Oracle(Reader):
         self.given[session].update(run.given)
         missing = {call.seq for call in run.calls} - self.given[session]
         require(member.unsure or not missing, "catch-up", f"{run.id} has never seen its call in {missing}")
-        member.seen, member.unsure = run.upto, run.forgotten
+        member.seen, member.unsure = max(member.seen, run.upto), run.forgotten
 
     def steered(self, run, messages):
         self.kernel.note(run.engine.name, f"takes {list(messages)} in {run.id}")

@@ -92,6 +92,8 @@ class People:
         if mentions is None:
             mentions = self.random.sample([*HANDLES, "all"], self.pick((0, 0, 1, 1, 1, 2, 3)))
         text, key = self._text(mentions), self.kernel.new_id()
+        if len(mentions) < 2 and self.kernel.chance(0.1):
+            text = " ".join([*(f"@{name}" for name in mentions), "/skill", self._text([])])
         files = [frames.File(key, 0, "a", "", 1, "")] if self.kernel.chance(0.05) else []
         reply_to = (
             self.oracle.room(room).last or None if self.sim.stormy and self.kernel.chance(0.1) else None

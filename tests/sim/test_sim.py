@@ -20,6 +20,7 @@ ALSO = {
     *(f"asker becomes {phase}" for phase in ("stopping", "failed", "cut-off")),
     "late answer",
     *("line steered", "line steer-missed", "line background-ended"),
+    "command run",
     *(f"crash of a {kind}" for kind in ("room", "chain", "project", "session")),
     *("coordinator killed", "runner killed", "journal lost", "frame lost", "frame repeated"),
     *("failed commit", "clock jump", "older journal returns", "withdrawn call delivered"),

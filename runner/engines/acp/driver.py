@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from actors.engine import Event, Launch, Ready, Spent, Troubled, Warned
+from actors.engine import ContextRead, Event, Launch, Ready, Spent, Troubled, Warned
+from protocol.commands import Context
 from protocol.errors import Refusal
 from protocol.frames import Usage
 from protocol.questions import Response
@@ -236,6 +237,8 @@ class Agent(LineDriver):
 
     def _updated(self, run: Run, update: Json) -> None:
         run.hear(update)
+        if update.get("sessionUpdate") == "usage_update" and update.get("size"):
+            self.tell(ContextRead(run.id, Context(int(update["used"]), int(update["size"]))))
         match update:
             case {"sessionUpdate": "config_option_update"}:
                 self._tuning.learn(update)

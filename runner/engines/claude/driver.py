@@ -15,6 +15,7 @@ from runner.engines.claude.control import Control
 from runner.engines.claude.limits import read_quota
 from runner.engines.claude.meter import Meter
 from runner.engines.claude.questions import Questions
+from runner.engines.claude.slash_commands import ContextGauge, SlashCommands
 from runner.engines.claude.startup import Startup
 from runner.engines.claude.tuning import Tuning
 from runner.engines.claude.turns import Turns
@@ -30,9 +31,11 @@ class ClaudeCode(LineDriver):
         super().__init__(launch, site, emit)
         self._boundary: Boundary | None = None  # only in consultative mode
         self._control = Control(self.write)
+        self._commands = SlashCommands(self)
+        self._context = ContextGauge()
         self._questions = Questions(self, self._control)
         self._tuning = Tuning(launch, site, self._control)
-        self._startup = Startup(self, self._control, self._tuning)
+        self._startup = Startup(self, self._control, self._tuning, self._commands)
         self._background = BackgroundWork(self, self._control)
         self._meter = Meter(self, self._control)
         self._turns = Turns(self, self._background, self._meter)
@@ -40,11 +43,14 @@ class ClaudeCode(LineDriver):
 
     # The port
 
-    def send(self, run: str, prompt: str) -> None:
+    def send(self, run: str, prompt: str, command: str = "") -> None:
         self.process.reset_flood_count()
         if self._questions.is_planning and not self._turns.is_under_way:
             self._questions.leave_plan_mode()
-        self._turns.send(run, prompt)
+        self._turns.send(run, prompt, command)
+
+    def send_command(self, run: str, prompt: str, command: str) -> None:
+        self.send(run, prompt, command if self._commands.has(command) else "")
 
     def tune(self, model: str | None, effort: str | None) -> None:
         self._tuning.model, self._tuning.effort = model, effort
@@ -99,6 +105,7 @@ class ClaudeCode(LineDriver):
             case "stream_event" if not line.get("parent_tool_use_id"):
                 self._turns.hear_stream(line["event"])
             case "assistant" if not line.get("is_api_error_message"):
+                self._context.hear_message(line)
                 self._turns.hear_message(line["message"]["content"], line.get("parent_tool_use_id"))
             case "user":
                 self._turns.hear_user_line(line)
@@ -107,6 +114,8 @@ class ClaudeCode(LineDriver):
             case "result" if self._startup.is_done:
                 if self._questions.open:
                     self._questions.deny_all()
+                if context := self._context.reading(self._turns.run, line):
+                    self.tell(context)
                 self._turns.hear_result(line)
             case "result":
                 self._startup.hear_result(line)
@@ -130,6 +139,10 @@ class ClaudeCode(LineDriver):
                 self._turns.hear_work()
             case "status" if "permissionMode" in line:
                 self._questions.is_planning = line["permissionMode"] == "plan"
+            case "commands_changed":
+                self._commands.learn(line["commands"])
+            case "compact_boundary":
+                self._context.hear_compaction(line)
             case "api_retry":
                 self._turns.hear_retry(line)
             case "informational":

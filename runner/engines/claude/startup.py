@@ -7,6 +7,7 @@ from protocol.rules import Rule
 from runner.engines.claude import confine, managed, steering, trouble
 from runner.engines.claude.control import Control
 from runner.engines.claude.run import failure
+from runner.engines.claude.slash_commands import SlashCommands
 from runner.engines.claude.tuning import Tuning
 from runner.engines.driver import Json, LineDriver
 
@@ -16,10 +17,11 @@ START_SECONDS = 60.0
 class Startup:
     """The engine tells its version, then its settings, and then, in consultative mode, its tools."""
 
-    def __init__(self, driver: LineDriver, control: Control, tuning: Tuning) -> None:
+    def __init__(self, driver: LineDriver, control: Control, tuning: Tuning, commands: SlashCommands) -> None:
         self.is_done = False
         self.managed_obstacles: list[str] = []
         self._driver, self._control, self._tuning = driver, control, tuning
+        self._commands = commands
         self._is_consultative = driver.launch.mode == "consultative"
         self._probe_uuid = str(uuid.uuid4())
 
@@ -45,6 +47,7 @@ class Startup:
         elif too_old := trouble.too_old(answer["response"].get("claude_code_version", "")):
             self._driver.condemn(too_old, Rule.FAILS_CLOSED)
         else:
+            self._commands.learn(answer["response"].get("commands", []))
             self._control.ask(self._hear_settings, subtype="get_settings")
 
     def _hear_settings(self, answer: Json) -> None:

@@ -45,19 +45,20 @@ class Turns:
     def is_under_way(self) -> bool:
         return self._engine_is_in_turn or self._sent is not None
 
-    def send(self, run: str, prompt: str) -> None:
+    def send(self, run: str, prompt: str, command: str) -> None:
+        if command:
+            # The engine reads every `@path` in a command, so the room's messages go before it, apart.
+            self._write_message(str(uuid.uuid4()), prompt, client_composed=True, shouldQuery=False)
         self._prompts_sent += 1
         self._sent = sent = SentPrompt(run, f"{self._uuid_start}{self._prompts_sent:08x}")
         self._driver.set_deadline(sent.uuid, INPUT_SECONDS, NO_INPUT)
-        self._driver.write(
-            {
-                "type": "user",
-                "uuid": sent.uuid,
-                "client_composed": True,  # or `@path` inlines a file, and `/clear` wipes the memory
-                "priority": "later",  # or it is merged into a turn that the engine began by itself
-                "message": {"role": "user", "content": prompt},
-            }
-        )
+        # Unless it is `client_composed`, `@path` in a message inlines a file, and `/clear` wipes the memory.
+        self._write_message(sent.uuid, command or prompt, client_composed=not command)
+
+    def _write_message(self, id: str, text: str, **options: bool) -> None:
+        """Without its priority, it would be merged into a turn that the engine began by itself."""
+        message = {"role": "user", "content": text}
+        self._driver.write({"type": "user", "uuid": id, "priority": "later", "message": message, **options})
 
     def hear_prompt_state(self, prompt_uuid: str, state: str) -> None:
         self._driver.clear_deadline(prompt_uuid)

@@ -65,6 +65,13 @@ def test_not_even_a_moderator_with_full_authority_decides_a_guarded_call(working
     assert responses(working) == []
 
 
+def test_a_message_does_not_answer_the_card_and_its_chain_rests_behind_it(working):
+    ask(working, QUESTION)
+    working.say("@api Redis")
+    assert (responses(working), working.states()) == ([], [("api", "running"), ("api", "queued")])
+    assert working.store.tally("main").working_chains == []
+
+
 def test_a_consultative_turn_gets_no_card(working):
     working.reply("api", "@web what do you think?")
     assert (ask(working, PERMISSION, handle="web"), responses(working)) == (None, [Response("unattended")])

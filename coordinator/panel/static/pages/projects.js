@@ -31,6 +31,10 @@ const abilityNames = () => ({
 	retries: t("Shows retries while they last"),
 	background: t("Reports background work, and wakes when it ends"),
 	steer: t("Takes a message in the middle of a turn"),
+	questions: t("Asks questions and presents plans on cards"),
+	permissions: t("Asks on a card before a call that your rules guard"),
+	commands: t("Runs commands and skills"),
+	context: t("Reports how full its context is"),
 });
 
 function abilityList(abilities) {

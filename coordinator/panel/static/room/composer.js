@@ -1,4 +1,4 @@
-// Writing a message: the box, handle completion, and the line that says whom it will reach.
+// Writing a message: the box, the completion of handles and commands, and the line that says whom it will reach.
 
 import { post } from "../lib/api.js";
 import { draw, h, redraw } from "../lib/dom.js";
@@ -7,6 +7,7 @@ import { avatar, button, handle, text, tool } from "../lib/parts.js";
 import { toast } from "../lib/toast.js";
 import { direction, fold, language, t } from "../lib/words.js";
 import { app } from "../state.js";
+import { CommandCompletion } from "./commands.js";
 import { draftOf } from "./draft.js";
 import { author } from "./message.js";
 import { enqueue, named, unknownHandles } from "./outbox.js";
@@ -22,9 +23,14 @@ export class Composer {
 	#reach = null;
 	#timer;
 	#wasBlank;
+	#commands;
 
 	constructor(talk, onSend) {
 		Object.assign(this, { talk, onSend, draft: draftOf(talk.name) });
+		this.#commands = new CommandCompletion(talk, () => {
+			if (document.activeElement === this.node) this.#suggest();
+			redraw();
+		});
 	}
 
 	#changed() {
@@ -107,7 +113,21 @@ export class Composer {
 		return this.draft.text.slice(Math.max(0, end - 40), end).match(/(?<=(?:^|[\s(*،,/])[@＠﹫])[^\s@＠﹫]*$/)?.[0];
 	}
 
+	get #beforeCaret() {
+		return this.draft.text.slice(0, this.node.selectionStart);
+	}
+
 	#suggest() {
+		const commands = this.#commands.matching(this.#beforeCaret);
+		if (commands.length) {
+			const typedName = this.#commands.typedIn(this.#beforeCaret);
+			this.#options = commands.map((command) => ({ handle: command.name, command }));
+			this.#chosen = Math.max(
+				0,
+				commands.findIndex(({ name }) => name === typedName),
+			);
+			return;
+		}
 		const typed = this.#typedHandle();
 		const { members = [], people = [], kind } = this.talk.outline;
 		const everyone = (language === "fa" ? ["همه", "all"] : ["all"]).map((name) => ({
@@ -127,7 +147,8 @@ export class Composer {
 
 	#complete(option) {
 		const end = this.node.selectionStart;
-		const before = `${this.draft.text.slice(0, end - (this.#typedHandle()?.length ?? 0))}${option.handle} `;
+		const typed = option.command ? this.#commands.typedIn(this.#beforeCaret) : this.#typedHandle();
+		const before = `${this.draft.text.slice(0, end - (typed?.length ?? 0))}${option.handle} `;
 		this.#write(before + this.draft.text.slice(end), before.length);
 	}
 
@@ -137,6 +158,7 @@ export class Composer {
 		if (event.isComposing || event.shiftKey) return;
 		if (options && (key === "ArrowDown" || key === "ArrowUp")) {
 			this.#chosen = (this.#chosen + (key === "ArrowUp" ? options - 1 : 1)) % options;
+			document.getElementById(`handle-${this.#chosen}`).scrollIntoView({ block: "nearest" });
 		} else if (options && (key === "Enter" || key === "Tab")) this.#complete(this.#options[this.#chosen]);
 		else if (options && key === "Escape") this.#options = [];
 		else if (key === "Escape") this.#unreply();
@@ -159,6 +181,10 @@ export class Composer {
 				this.#complete(each);
 			};
 			const props = { id: `handle-${index}`, role: "option", "aria-selected": index === this.#chosen, onmousedown };
+			if (each.command) {
+				const { name, arguments: hint, description } = each.command;
+				return h("li", props, h("strong", { dir: "ltr" }, `/${name} ${hint}`), text("small", description));
+			}
 			return h(
 				"li",
 				props,
@@ -169,7 +195,12 @@ export class Composer {
 		};
 		return h(
 			"ul.completions",
-			{ id: "handles", role: "listbox", "aria-label": t("Members"), hidden: !this.#options.length },
+			{
+				id: "handles",
+				role: "listbox",
+				"aria-label": this.#options[0]?.command ? t("Commands") : t("Members"),
+				hidden: !this.#options.length,
+			},
 			this.#options.map(option),
 		);
 	}
@@ -199,7 +230,7 @@ export class Composer {
 			id: "say",
 			rows: 1,
 			value: this.draft.text,
-			dir: direction(this.draft.text),
+			dir: this.#commands.typedIn(this.draft.text) === undefined ? direction(this.draft.text) : "ltr",
 			placeholder: talk.outline.kind === "room" ? t("Write, or call a terminal with @") : t("Write a message"),
 			"aria-label": t("Message"),
 			"aria-describedby": "reach",

@@ -139,6 +139,7 @@ export class Conversation {
 		this.cursor = cursor;
 		for (const message of rewritten) this.#rewrite(message);
 		this.room = { ...(room ?? this.room), steps };
+		if (!room) this.#noteContexts(turns);
 		for (const message of messages) {
 			// One who is reading far back keeps their place, and the window falls behind.
 			const fits = this.following || this.messages.length < WINDOW;
@@ -156,6 +157,14 @@ export class Conversation {
 		}
 		for (const card of cards) this.cards.set(card.id, card);
 		this.#trim(false);
+	}
+
+	/** The room is sent again only when its settings change, so a turn that has just ended brings this news. */
+	#noteContexts(turns) {
+		for (const { id, member: name, context } of turns) {
+			const member = context && this.room.members.find((each) => each.handle === name);
+			if (member && !this.turns.get(id)?.ended) member.context = context;
+		}
 	}
 
 	/** A message has lost its text or a file, and the replies that quote it must lose them too. */

@@ -19,7 +19,7 @@ import {
 	tick,
 	tool,
 } from "../lib/parts.js";
-import { t } from "../lib/words.js";
+import { percent, t } from "../lib/words.js";
 import { app, projectNamed } from "../state.js";
 import { freshStart } from "./deleting.js";
 import { tellingOfLockouts } from "./lockouts.js";
@@ -44,10 +44,13 @@ function presence(talk, member, turns) {
 	if (projectNamed(member.project)?.online === false) return [t("Runner offline"), "bad"];
 	if (projectNamed(member.project)?.trouble) return [t("Cannot work"), "bad"];
 	if (["interrupting", "closing"].includes(status?.phase)) return [t("Stopping…"), "warn"];
+	if (turn?.rule === "question") return [t("Waits for an answer"), "warn"];
 	if (turn) return stateOf(turn.state);
 	if (status?.background.length) return [t("Background work"), "busy"];
 	return status && status.phase !== "cold" ? [t("Ready"), "good"] : [t("Asleep"), ""];
 }
+
+const fullness = (context) => t("Context {share} full", { share: percent(context.used / context.window) });
 
 const stepsLeft = ({ steps, turn_cap: cap }) => t("Steps left: {steps} of {cap}", { steps, cap });
 
@@ -88,6 +91,7 @@ function memberRow(talk, member) {
 				"div.detail.parted",
 				[state, ...tuning].map((each) => each && h("span", h("bdi", each))),
 			),
+			member.context && h("div.detail", fullness(member.context)),
 			[member.role, ...background].map((each) => each && h("div.detail", text("bdi", each))),
 		),
 		talk.mayCommand &&

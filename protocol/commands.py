@@ -1,0 +1,25 @@
+"""An engine's slash commands and skills, and how full its context is."""
+
+from msgspec import Struct
+from msgspec.structs import force_setattr
+
+MAX_COMMANDS = 500  # that are offered for completion
+MAX_DESCRIPTION = 200  # characters
+
+
+class EngineCommand(Struct, frozen=True):
+    name: str
+    description: str = ""
+    arguments: str = ""  # a hint at what follows the name
+
+
+class Context(Struct, frozen=True):
+    """The tokens that a session's conversation takes, of those that its model can hold."""
+
+    used: int
+    window: int
+
+    def __post_init__(self) -> None:
+        # Nonsense from an engine must not cost the reply, nor make anyone divide by zero.
+        force_setattr(self, "used", min(max(self.used, 0), 10**15))
+        force_setattr(self, "window", min(max(self.window, 1), 10**15))
