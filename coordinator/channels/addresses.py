@@ -109,6 +109,8 @@ class Address:
     def host(self) -> str:
         """Many services have no host of the user's choice, and keep a token in its place."""
         plugin = self._plugin
+        if self.service == "ntfy" and plugin.mode == "cloud":  # it then ignores the host in the address
+            return "ntfy.sh"
         host = str(getattr(plugin, "smtp_host", None) or plugin.host or "").lower()
         return host if "host" in plugin.template_tokens and ("." in host or host == "localhost") else ""
 

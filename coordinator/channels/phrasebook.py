@@ -71,7 +71,8 @@ class Phrasebook:
             case "blocked":
                 return self.say("Background work keeps @{member} from answering", member=member)
             case "mention":
-                return self.say("@{member} mentioned you", member=member)
+                author = need.message.author if need.message else ""
+                return self.say("{author} mentioned you", author=f"@{member}" if member else author)
             case "at-rest":
                 return self.say("@{member} has finished", member=member)
             case "paused":

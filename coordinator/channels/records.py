@@ -17,6 +17,7 @@ class Chat(Struct, kw_only=True):
     id: int
     token: str  # the digest of the API token whose rights it has; the link ends when that token does
     room: str | None = None  # where a message goes that replies to nothing
+    text_switched_by: int = 0  # the last /text message, which must not switch it back if it comes again
 
 
 class Channel(Record, kw_only=True):

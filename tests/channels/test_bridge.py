@@ -187,7 +187,7 @@ def test_it_waits_as_told_and_outlasts_a_block_and_a_second_poller(shared, teleg
 
 def test_each_update_acts_once_through_repeats_a_crash_and_new_numbers(shared, telegram, room, phone):
     telegram.repeats = True
-    for text in f"/room {room}", "one", "/stop":
+    for text in f"/room {room}", "/text", "one", "/stop":
         phone.write(text)
     phone.next("Stopped the work")
     shared.end("coordinator", signal.SIGKILL)
@@ -196,6 +196,7 @@ def test_each_update_acts_once_through_repeats_a_crash_and_new_numbers(shared, t
     shared.start_coordinator()
     phone.write("two")
     until(lambda: "two" in said_by_people(shared, room))
+    assert shared.get("channels")[0]["with_text"]
     telegram.repeats = False
     until(lambda: not telegram.waiting)
 
@@ -301,3 +302,12 @@ def test_a_shown_message_brings_its_files_and_a_refused_photo_comes_as_a_documen
         ("photo", "chart.png", b"chart.png"),
         ("document", "data.csv", b"data.csv"),
     ]
+
+
+def test_a_notice_that_the_api_rejects_comes_as_a_link_and_holds_up_no_other(shared, telegram, room, phone):
+    telegram.trouble["sendMessage"].append(failure(400, "Bad Request: BUTTON_DATA_INVALID"))
+    shared.ask("@api ask for go", room)
+    bare = phone.next("@api asks for a Go")
+    assert (bare["buttons"], f"/#/rooms/{room}/" in bare["text"]) == ({}, True)
+    shared.staff("mina", rooms=[room]).post(f"/api/rooms/{room}/messages", json={"text": "@owner look"})
+    phone.next("Shop: mina mentioned you")

@@ -186,3 +186,8 @@ def test_all_that_a_channel_says_has_persian():
     calls = [node for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Call)]
     said = {call.args[0].value for call in calls if ast.unparse(call.func).rpartition(".")[2] == "say"}
     assert placeholders(persian("notices")) == placeholders({each: each for each in said})
+
+
+def test_an_ntfy_address_has_the_host_that_it_would_really_be_sent_to():
+    addresses = "ntfy://a-topic", "ntfy://push.shop.test/a-topic?mode=cloud", "ntfy://push.shop.test/a-topic"
+    assert [Address(each).host for each in addresses] == ["ntfy.sh", "ntfy.sh", "push.shop.test"]

@@ -245,7 +245,7 @@ class Visitor:
                 case "/rooms" | "/room":
                     self._choose_by_name(argument.strip())
                 case "/text":
-                    self._switch_text()
+                    self._switch_text(messages[0].message_id)
                 case "/unlink":
                     self._answer(self.say("This chat is no longer linked."))
                     self._core.notifier.remove(self._channel)
@@ -264,8 +264,11 @@ class Visitor:
         else:
             self._offer_rooms(self.say("Which room?"))
 
-    def _switch_text(self) -> None:
-        self._core.notifier.change(self._channel.id, with_text=not self._channel.with_text)
+    def _switch_text(self, message: int) -> None:
+        if message == self._chat.text_switched_by:
+            return
+        chat = replace(self._chat, text_switched_by=message)
+        self._core.notifier.change(self._channel.id, with_text=not self._channel.with_text, chat=chat)
         if self._channel.with_text:
             self._answer(self.say("Notices no longer hold message text."))
         else:

@@ -47,6 +47,14 @@ class ChatCarrier:
             )
             return [Notice(channel=channel.id, need=need.id, room=need.room) for need in plain]
         need = needs[0]
+        try:
+            return await self._announce_one(channel, phrases, need)
+        except Rejected:
+            # The API will never take that message, and trying for ever would hold up every later notice.
+            await self.write(channel, [Block(phrases.headline(need)), Block(phrases.link(need))])
+            return [Notice(channel=channel.id, need=need.id, room=need.room)]
+
+    async def _announce_one(self, channel: Channel, phrases: Phrasebook, need: Need) -> list[Notice]:
         about = self.subject(channel, need.room, need.seq, phrases.member_of(need))
         about.turn = need.turn.id if need.turn else None
         about.question = need.id if _is_question(need) else None
