@@ -103,7 +103,8 @@ class Workspace(Grantor):
             return False
         projects = [project for project, workspace in workspaces.items() if workspace == name]
         held = {turn.current_run.workspace for turn in self.store.running_turns_of(projects)}
-        if any(other != name and other in workspaces for other in held):
+        # A row may have the new name already, while its `Occupy` is still in this actor's mailbox.
+        if any(workspace in workspaces for workspace in held):
             return True
         self._workspaces_checked = workspaces
         return False

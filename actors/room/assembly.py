@@ -61,7 +61,7 @@ class RoomParts:
         self.steering = steering = Steering(work, settings, transcript, members, turns, queue, prompts)
         self.sharing = sharing = Sharing(work, turns)
         self.talking = Talking(work, settings, transcript, members, steps, turns, queue, slow_work, steering)
-        self.firing = Firing(work, settings, transcript, members, turns, queue)
+        self.firing = Firing(work, settings, transcript, members, turns, queue, slow_work)
         self.resuming = Resuming(work, settings, transcript, members, steps, turns, queue)
         self.deciding = deciding = Deciding(work, settings, transcript, steps, turns, queue, cards)
         self.questions = Questions(work, settings, transcript, steps, turns, queue, cards, deciding)

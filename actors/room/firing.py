@@ -11,6 +11,7 @@ from actors.room.commands import Fire, Fired
 from actors.room.members import Members
 from actors.room.queue import Queue
 from actors.room.settings import Settings
+from actors.room.slow_work import SlowWork
 from actors.room.transcript import Transcript
 from actors.room.turns import Turns
 from actors.room.work import UnitOfWork
@@ -28,6 +29,7 @@ class Firing:
     members: Members
     turns: Turns
     queue: Queue
+    slow_work: SlowWork
 
     def fire(self, command: Fire) -> Fired:
         key = f"{command.via}:{command.key}"  # no person's name has a colon, so their keys are apart
@@ -52,7 +54,12 @@ class Firing:
 
     def _whom_it_calls(self, text: str) -> list[str]:
         reach = person_calls(
-            text, None, self.settings.current, self.members.handles, self.work.directory.people
+            text,
+            None,
+            self.settings.current,
+            self.members.handles,
+            self.work.directory.people,
+            self.slow_work.find_mentions,
         )
         if reach.unknown and not reach.recipients:
             raise NotFound(

@@ -13,7 +13,7 @@ import msgspec
 
 from actors.actor import Later
 from actors.records import Message
-from actors.room.commands import MAX_MESSAGE, FromRunner, Post
+from actors.room.commands import MAX_MESSAGE, Fire, FromRunner, Post
 from actors.room.members import Members
 from actors.room.work import UnitOfWork
 from actors.rules.mentions import Mentions, find_mentions, is_slow_to_search
@@ -62,8 +62,9 @@ class SlowWork:
         return result
 
     def _job_for(self, message: object) -> Callable[[], object] | None:
-        subject = message.message if type(message) is FromRunner else message
-        if type(subject) is frames.Ended or (type(subject) is Post and len(subject.text) <= MAX_MESSAGE):
+        subject: Any = message.message if type(message) is FromRunner else message
+        is_post = type(subject) is Post and len(subject.text) <= MAX_MESSAGE
+        if is_post or type(subject) is frames.Ended or type(subject) is Fire:
             if is_slow_to_search(subject.text):
                 return partial(in_worker_process, find_mentions, subject.text, list(self._members.handles))
         elif type(subject) is frames.ToolCall and subject.name == "history":

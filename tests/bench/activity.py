@@ -1,6 +1,5 @@
 """Tool calls in the panel: how soon one shows, and what a turn of thousands costs."""
 
-
 from tests.bench.harness import PING_PONG, Product, show, show_times
 from tests.bench.panel import PAINTED, time_to_screen
 from tests.panel.browser import DESK, chromium, send

@@ -204,6 +204,10 @@ class Reader:
         kept = [] if row.state == "cancelled" else [call.seq for call in row.calls]
         self._excuse(room, row, cause, [call for call in (before or row).calls if call.seq not in kept])
         if not (run := self.runs.get(run_of(row))):
+            # Its room crashed before it sent the `Start`, but a runner that has restarted cannot know that.
+            ended_in_doubt = before and row.state != "running" and row.run and row.run.reached_engine
+            if ended_in_doubt and (member := room.members.get(row.member)):
+                member.unsure = True
             return
         if row.is_cut_off and not (before and before.is_cut_off):
             self._check_cut_off(run)

@@ -109,3 +109,11 @@ def test_its_call_gains_no_authority_by_waiting_beside_a_persons(rig):
     rig.reply("api", "done")
     rig.reply("api", "found")
     assert "authorised, in the name of owner. Called by owner in #3, owner in #5." in rig.start("api").prompt
+
+
+def test_a_long_instruction_is_parsed_off_the_loop(rig, monkeypatch):
+    monkeypatch.setattr(
+        "actors.room.slow_work.in_worker_process", lambda parse, _, handles: parse("@web", handles)
+    )
+    fire(rig, "schedule", "@api " + "check " * 1000)
+    assert [turn.member for turn in rig.turns()] == ["web"]  # as only the worker has read it
