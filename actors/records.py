@@ -109,6 +109,7 @@ class Takeover(Struct, frozen=True):
 
     id: str
     person: str
+    workspace: str = ""  # which it holds, as an authorised turn would
 
 
 class Member(Record, kw_only=True, omit_defaults=True):

@@ -17,7 +17,7 @@ LOOK_AGAIN = 1  # seconds between looks at a turn that holds the workspace under
 
 
 class Occupy(Struct, frozen=True):
-    """An authorised run is under way here without having asked, so it cannot be refused."""
+    """An authorised run or a takeover is under way here without having asked, so it cannot be refused."""
 
     run: RunId
     room: str
@@ -47,7 +47,7 @@ class Workspace(Grantor):
         super().__init__(world, address, store)
         self._directory = directory
         self._workspaces_checked: Mapping[str, str] | None = None
-        self.executing: dict[RunId, str] = {}  # the room of each run
+        self.executing: dict[RunId, str] = {}  # the room of each run; a takeover goes by its session's id
         self.line: dict[str, JoinLine] = {}  # by turn
         self.has_lingered = False
 
@@ -60,6 +60,9 @@ class Workspace(Grantor):
         for turn in self.store.turns_executing_in(self.address.name):
             if room in (None, turn.room):
                 self.executing[turn.current_run.id] = turn.room
+        for member in self.store.members_taken_over_in(self.address.name):
+            if room in (None, member.room):
+                self.executing[RunId(member.session)] = member.room
 
     def decide(self, message: Any) -> None:
         self.has_lingered = isinstance(message, Alarm)

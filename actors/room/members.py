@@ -5,12 +5,15 @@ from collections.abc import Iterator, KeysView
 from typing import Any
 
 from actors.deletions import Erasure
+from actors.grants import WORKSPACE, Release
+from actors.ids import RunId
 from actors.kinds import ProjectRoom, RoomKind
-from actors.records import Member, Person, Room
+from actors.records import Member, Person, Room, Takeover
 from actors.room.work import UnitOfWork
 from actors.rules.names import pick
 from actors.rules.rights import people_in
 from actors.turn import Turn
+from actors.workspace import Occupy
 from protocol import frames
 from protocol.commands import Context
 
@@ -68,9 +71,12 @@ class Members:
     def workspace_of(self, turn: Turn) -> str:
         """The workspace that this turn holds while it runs authorised."""
         worktree = turn.run.worktree if turn.run else self.worktree_of(self._by_handle[turn.member], turn.id)
+        return self._workspace(turn.project, worktree)
+
+    def _workspace(self, project: str, worktree: str | None) -> str:
         if worktree:
-            return f"{turn.project}/{turn.room}/{worktree}"
-        return self._work.directory.workspace_of(turn.project)
+            return f"{project}/{self._work.room}/{worktree}"
+        return self._work.directory.workspace_of(project)
 
     def worktree_of(self, member: Member, turn_id: str) -> str | None:
         """The name of the worktree in which this turn is to run. Each try at a task has a new one."""
@@ -93,6 +99,7 @@ class Members:
         self._work.save(member)
 
     def remove(self, member: Member) -> None:
+        self.end_takeover(member)
         del self._by_handle[member.handle]
         self.statuses.pop(member.handle, None)
         self.roster_version += 1
@@ -169,11 +176,25 @@ class Members:
         member.epoch = max(member.epoch + 1, at_least)
         self._work.save(member)
 
+    def begin_takeover(self, member: Member, id: str, person: str) -> None:
+        """The person's Claude Code writes in the member's folder, so no other turn may execute there."""
+        workspace = self._workspace(member.project, member.handle if member.worktree else None)
+        member.takeover = Takeover(id, person, workspace)
+        self._work.tell(WORKSPACE, workspace, Occupy(RunId(member.session), member.room))
+        self._work.save(member)
+
+    def end_takeover(self, member: Member) -> None:
+        if member.takeover:
+            self._work.tell(WORKSPACE, member.takeover.workspace, Release(RunId(member.session), True))
+            member.takeover = None
+            self._work.save(member)
+
     def renew_session(self, member: Member, with_recap: bool) -> None:
         self.erase_session(member.runner, member.session)
+        self.end_takeover(member)
         member.session, member.runner = new_session(), None
         member.context = None
-        member.copy_of, member.takeover = None, None
+        member.copy_of = None
         member.cursor_at_session_start, member.first_doubtful_message = member.cursor, 0
         member.has_memory, member.needs_recap = False, with_recap
         member.looked_up = None

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from actors.lines import line, reason
-from actors.records import Takeover
 from actors.room.commands import HandBack, TakeOver
 from actors.room.members import Members
 from actors.room.settings import Settings
@@ -41,10 +40,9 @@ class Takeovers:
                 member=member.handle,
             )
         self.stopping.close_process(member, reason(Rule.TAKEOVER, "wait-takeover", person=command.by))
-        member.takeover = Takeover(command.id, command.by)
         # Its runner is noted now, so that what is said there is erased with the member like any other memory.
         member.runner = self.work.directory.runner_of(member.project)
-        self.work.save(member)
+        self.members.begin_takeover(member, command.id, command.by)
         self.transcript.announce(line("taken-over", person=command.by, member=member.handle))
         self.settings.show_again()
 
@@ -60,8 +58,7 @@ class Takeovers:
                 person=member.takeover.person,
                 member=member.handle,
             )
-        member.takeover = None
-        self.work.save(member)
+        self.members.end_takeover(member)
         self.turns.try_all_again(member.handle)
         self.transcript.announce(line("handed-back", person=command.by, member=member.handle))
         self.settings.show_again()

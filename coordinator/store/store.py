@@ -127,6 +127,9 @@ class Store:
     def members(self, room: str) -> list[Member]:
         return self.select(Member, "WHERE room = ? ORDER BY number", room)
 
+    def members_taken_over_in(self, workspace: str) -> list[Member]:
+        return self.select(Member, "WHERE json_extract(body, '$.takeover.workspace') = ?", workspace)
+
     def stop_orders(self, room: str) -> list[StopOrder]:
         return self.select(StopOrder, "WHERE room = ?", room)
 

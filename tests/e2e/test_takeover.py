@@ -3,8 +3,10 @@
 import subprocess
 import uuid
 
+import psutil
 import pytest
 
+from tests.support.git import repository
 from tests.support.stack import OTAGH, until
 
 pytestmark = pytest.mark.rule("takeover")
@@ -82,3 +84,21 @@ def test_a_killed_terminal_hands_back_and_a_member_at_work_is_refused(stack):
         until(lambda: taken_over_by() == [None, "owner"])
         terminal.kill()
     until(lambda: taken_over_by() == [None, None])
+
+
+def test_it_opens_in_the_members_worktree_and_leaves_the_checkout_free(claude_stack):
+    stack = claude_stack
+    repository(stack.project("api"), {"a.txt": "a\n"})
+    stack.call("POST", "rooms/main/members", project="api", handle="side", worktree=True)
+    stack.script({"when": "by hand", "steps": [{"wait": str(stack.gate("exit"))}, {"say": "noted"}]})
+    command = [*OTAGH, "takeover", "main", "side", "-p", "by hand: the word is quince"]
+    with subprocess.Popen(command, env=stack.env, stdin=subprocess.DEVNULL) as terminal:
+        try:
+            until(lambda: stack.model.was_sent("by hand"))
+            assert psutil.Process(terminal.pid).cwd().endswith("/api/main/side")
+            assert stack.ask("@api hello")["mode"] == "authorised"
+            stack.script()
+        finally:
+            stack.gate("exit").touch()
+    assert stack.ask("@side which word?")["state"] == "done"
+    assert "quince" in last_request(stack, "which word?")

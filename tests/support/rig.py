@@ -223,7 +223,8 @@ class Rig:
             if address.kind == "chain":
                 assert actor.places <= {turn.run.id for turn in running if turn.lead.chain == address.name}
             elif address.kind == "project":
-                assert set(actor.executing) == {
+                taken_over = {member.session for member in self.store.members_taken_over_in(address.name)}
+                assert set(actor.executing) == taken_over | {
                     turn.run.id
                     for turn in running
                     if turn.mode == "authorised" and self._workspace_of(turn) == address.name
