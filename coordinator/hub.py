@@ -96,7 +96,12 @@ class Hub:
         answer: frames.JobDone = await self._ask(runner, frames.DoJob(new_id(), job))
         return answer.result
 
-    async def _ask(self, runner: str, question: frames.Inspect | frames.DoJob) -> Any:
+    async def lacks_session(self, runner: str, project: str, session: str) -> bool:
+        question = frames.FindSession(new_id(), project, session, self._directory.secrets(project))
+        answer: frames.SessionSought = await self._ask(runner, question)
+        return answer.is_missing
+
+    async def _ask(self, runner: str, question: frames.Inspect | frames.DoJob | frames.FindSession) -> Any:
         """The caller cancels this if no answer comes."""
         key = (runner, question.id)
         self._awaited_answers[key] = asyncio.get_running_loop().create_future()
@@ -260,7 +265,7 @@ class Hub:
                 self._fetch(runner, frame)
             case frames.Report():
                 self._to_room(runner, frame)
-            case frames.Inspection() | frames.JobDone():
+            case frames.Inspection() | frames.JobDone() | frames.SessionSought():
                 answer = self._awaited_answers.get((runner, frame.id))
                 if answer and not answer.done():
                     answer.set_result(frame)

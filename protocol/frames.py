@@ -343,6 +343,15 @@ class PanelSecrets(Frame, frozen=True):
     secrets: dict[str, str]
 
 
+class FindSession(Frame, frozen=True):
+    """Asks whether this project's Claude Code has the session from which a new member is to start."""
+
+    id: str
+    project: str
+    session: str
+    secrets: dict[str, str]  # those from the panel, which can move Claude Code's folder
+
+
 class Inspect(Frame, frozen=True):
     id: str
     name: str | None = None
@@ -575,6 +584,11 @@ class WorktreeNotice(Report, frozen=True):
     said: Trouble
 
 
+class SessionSought(Frame, frozen=True):
+    id: str
+    is_missing: bool
+
+
 class Inspection(Frame, frozen=True):
     id: str
     actors: list[ActorInfo]
@@ -616,6 +630,7 @@ ToRunner = (
     | PanelSecrets
     | Ping
     | Inspect
+    | FindSession
 )
 AnyReport = TurnChanged | Undone | WorktreeChanged | WorktreeNotice
 ToRoom = (
@@ -645,6 +660,7 @@ ToCoordinator = (
     | SharedChunk
     | Holdings
     | Inspection
+    | SessionSought
     | Enrol
 )
 

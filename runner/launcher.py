@@ -17,7 +17,7 @@ from actors.session.ports import Prepared, Unconfined, address_of
 from protocol.changes import Place
 from protocol.commands import MAX_COMMANDS, MAX_DESCRIPTION, EngineCommand
 from protocol.errors import Refusal
-from protocol.frames import Commands, Quota, SharedChunk, Start
+from protocol.frames import Commands, FindSession, Quota, SharedChunk, Start
 from protocol.home import Home
 from runner.boundary import Boundary
 from runner.config import RunnerConfig
@@ -25,7 +25,7 @@ from runner.engines import abilities, start_engine
 from runner.engines.process import Command
 from runner.engines.provider_secrets import ProviderSecrets
 from runner.engines.site import Site
-from runner.engines.transcripts import Transcripts
+from runner.engines.transcripts import Transcripts, has_claude_transcript
 from runner.environment import inherited_environment, locate_program
 from runner.fence.ways import Fences, Fencing
 from runner.git import history
@@ -130,6 +130,13 @@ class Launcher:
         hidden = [Path(each.secrets_file) for each in config.projects.values() if each.secrets_file]
         folder = Path(config.projects[name].path) if name in config.projects else self._home.worktrees
         return Boundary(folder, self._home.room_files, hidden, config.secret_patterns)
+
+    def lacks_session(self, asked: FindSession) -> bool:
+        try:
+            secrets, _ = self.vault.open(asked.project, asked.secrets)
+        except Refusal:
+            return False  # nobody can tell where to look, and the member's first turn will say why
+        return not has_claude_transcript(inherited_environment() | secrets, asked.session)
 
     def secrecy(self, project: str) -> Secrecy:
         """What a diff of this project must not show. A worker thread may use the result."""

@@ -225,6 +225,8 @@ class Runner:
                 self.pace = frame.seconds
             case frames.PanelSecrets():
                 self._launcher.vault.learn_panel_secrets(frame.project, frame.secrets)
+            case frames.FindSession():
+                self._link.send(frames.SessionSought(frame.id, self._launcher.lacks_session(frame)))
             case frames.Inspect():
                 self._inspect(frame)
             case frames.Rejected():

@@ -10,6 +10,7 @@ from actors.room.settings import TEMPLATE, changed, new_member
 from actors.rules.names import amended, check_name, fold, pick
 from actors.rules.rights import sees
 from coordinator.api.routing import Access, Visit, route
+from coordinator.api.takeovers import check_session_to_copy
 from coordinator.api.worktrees import make_worktree
 from coordinator.core import Core
 from coordinator.views import RoomView, room_view
@@ -71,6 +72,7 @@ async def create_room(visit: Visit, body: NewRoom) -> RoomView:
     members: dict[str, Member] = {}
     for asked in body.members:
         member = new_member(name, asked, members, core.directory)
+        await check_session_to_copy(visit, member)
         members[member.handle] = member
     room = changed(Room(name=name, title=body.name, rules=TEMPLATE), body, members, core.directory)
     async with core.planning:
@@ -116,8 +118,10 @@ async def set_full(visit: Visit, body: Full) -> RoomView:
 @route("POST", "/api/rooms/{room}/members", Access.OWNER)
 async def add_member(visit: Visit, body: commands.NewMember) -> RoomView:
     """Add a project's terminal to the room."""
+    handles = [each.handle for each in _view(visit).members]
+    if body.session:
+        await check_session_to_copy(visit, new_member(visit.room.name, body, handles, visit.core.directory))
     if body.worktree:
-        handles = [each.handle for each in _view(visit).members]
         member = new_member(visit.room.name, body, handles, visit.core.directory)
         await make_worktree(visit, member.project, member.handle)
     await visit.command(commands.AddMember, body)

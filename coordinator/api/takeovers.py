@@ -1,6 +1,7 @@
 """Taking a member's session over, to open it in a terminal on its runner's machine."""
 
 import asyncio
+from contextlib import suppress
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -8,10 +9,12 @@ from msgspec import Meta, Struct
 from actors.records import Member
 from actors.room import commands
 from actors.rules.names import pick
+from coordinator.api.jobs import online_runner
 from coordinator.api.routing import Access, Visit, route
-from protocol.errors import Conflict, Overloaded
+from protocol.errors import Conflict, Overloaded, Refusal
 
 CLOSING_SECONDS = 30  # for the runner to confirm that the member's process is gone
+LOOKING_SECONDS = 5  # for the runner to say whether it has a session
 
 Id = Annotated[str, Meta(min_length=1, max_length=100)]
 
@@ -34,6 +37,22 @@ class SessionView(Struct):
     has_memory: bool
     copy_of: str | None
     panel_secrets: list[str]  # only their names
+
+
+async def check_session_to_copy(visit: Visit, member: Member) -> None:
+    """A mistyped id is refused at once. If the runner cannot be asked, the member's first turn finds out."""
+    if not member.copy_of or not (runner := online_runner(visit, member.project)):
+        return
+    with suppress(TimeoutError):
+        async with asyncio.timeout(LOOKING_SECONDS):
+            if await visit.core.hub.lacks_session(runner, member.project, member.copy_of):
+                raise Refusal(
+                    "runner {runner} has no Claude Code session {session}: /status shows a session's id",
+                    code="no-session-to-copy",
+                    runner=runner,
+                    session=member.copy_of,
+                    field="session",
+                )
 
 
 def _member(visit: Visit) -> Member:

@@ -18,7 +18,7 @@ from protocol.home import Home
 from protocol.identity import Identity
 from runner.config import RunnerConfig, load_config
 from runner.engines.claude.command import session_flags
-from runner.engines.site import user_folder
+from runner.engines.transcripts import has_claude_transcript
 from runner.environment import inherited_environment, locate_program
 from runner.secrets import read_secrets
 from runner.workspaces.places import worktree_at
@@ -52,8 +52,7 @@ def takeover(room: str, handle: str, flags: tuple[str, ...], end: bool) -> None:
     id = secrets.token_hex(8)
     _hand_back_when_this_process_ends(client, f"{member}/takeover", id)
     session = client.post(f"{member}/takeover", {"id": id})
-    transcripts = user_folder(env, "claude").glob(f"projects/*/{session['session']}.jsonl")
-    resume = session["has_memory"] or any(transcripts)
+    resume = session["has_memory"] or has_claude_transcript(env, session["session"])
     model = [f"--model={session['model']}"] if session["model"] else []
     command = [*program, *session_flags(session["session"], resume, session["copy_of"]), *model, *flags]
     warn(f"@{session['handle']} is yours until you exit. Its calls wait meanwhile.")

@@ -52,6 +52,10 @@ class Transcripts:
         return [folder.name for folder in self._of_tasks.glob("*")]
 
 
+def has_claude_transcript(env: Mapping[str, str], session: str) -> bool:
+    return any(user_folder(env, "claude").glob(f"projects/*/{glob.escape(session)}.jsonl"))
+
+
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)

@@ -63,10 +63,14 @@ def test_a_new_member_starts_from_a_copy_and_the_original_stays_as_it_was(claude
     assert all(said in last_request(stack, "once more") for said in ("sloe", "which word?"))
     stack.cli("member", "remove", "main", "copy")
 
-    stack.cli("member", "add", "main", "lost=api", "--session", uuid.uuid4())
+    assert original.read_bytes() == before
+
+    mistyped = stack.run("member", "add", "main", "lost=api", "--session", uuid.uuid4())
+    assert (mistyped.returncode, "has no Claude Code session" in mistyped.stderr) == (1, True)
+    stack.cli("member", "add", "main", "lost=api", "--session", mine)
+    original.unlink()
     assert stack.ask("@lost hello")["state"] == "done"
     assert "copy-not-found" in [message["line"]["key"] for message in stack.messages(kind="system")]
-    assert original.read_bytes() == before
 
 
 def test_a_killed_terminal_hands_back_and_a_member_at_work_is_refused(stack):
