@@ -71,6 +71,10 @@ class AgentBench(Bench):
         for name in (
             "history",
             "members",
+            "ask",
+            "share_file",
+            "git_log",
+            "git_blame",
             "request_run",
             "propose_task",
             "decide_run",

@@ -149,7 +149,7 @@ def test_closing_ends_all_work_and_none_of_it_comes_back(either):
     assert engine.all(Background)[-1].work == ["a job", "a wake-up: look"]
     engine.send("more")
     pids = [read_pid(either.folder / name) for name in ("job", "daemon", "shell")]
-    assert engine.close() == Exited()
+    assert engine.close() == Exited(ended_jobs=["sleep 600"])  # the daemon, and not the engine's own work
     assert not any(map(psutil.pid_exists, pids))
 
     wake["input"]["prompt"] = "anew"
