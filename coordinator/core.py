@@ -52,7 +52,7 @@ class Core:
         self.directory = Directory(self.store, config.plan, self.keys.vault)
         self.sealer = Sealer(self.keys.vault)
         self.files = Files(home.coordinator_state / "files", self.store)
-        self.scrubber = Scrubber(database, self.files)
+        self.scrubber = Scrubber(self.store, self.files)
         self.throttle = Throttle()
         self.planning = asyncio.Lock()  # held while the number of open rooms may change
         loop = asyncio.get_running_loop()

@@ -89,6 +89,11 @@ class Database:
             self._writer.rollback()
             raise
 
+    @property
+    def size(self) -> int:
+        """In bytes, with what is still in the write-ahead log."""
+        return int(self.read("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0][0])
+
     def checkpoint(self) -> None:
         """Copy the write-ahead log into the file. Call it in a worker thread; it delays no writer."""
         with self._pooled_connection() as connection:
