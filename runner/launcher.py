@@ -140,6 +140,7 @@ class Launcher:
 
     def secrecy(self, project: str) -> Secrecy:
         """What a diff of this project must not show. A worker thread may use the result."""
+        self.vault.read_dotenv_files()  # the turn may have put a new key there, and in its code too
         boundary = cache(partial(self._boundary_of, project))
         return Secrecy(
             self.vault.current_mask(project), lambda path: boundary().names_secret(os.fsdecode(path))

@@ -15,6 +15,9 @@ _IMAGE_ENDINGS = (b".png", b".jpg", b".jpeg", b".gif", b".webp")
 # Git treats a file above this threshold as binary, which bounds the time that one file can take.
 _COMPARE = ("-c", "core.bigFileThreshold=2m", "diff-tree", "-r", "--find-renames", "-l2000")
 _NEXT_FILE = b"\ndiff --git "
+# Git heads each group of changes with an earlier line of the file, which it cuts at 80 bytes. The mask would
+# not recognise a secret that was cut there, so a heading that comes near that length is left out.
+_CUT_HEADING = re.compile(rb"^(@@ [^@\n]+ @@) .{70,}$", re.MULTILINE)
 
 
 class Secrecy(NamedTuple):
@@ -67,7 +70,7 @@ def describe(
                 file.added, file.removed = count
                 patch = b"".join(parts)
                 if 0 < len(patch) <= changes.MAX_PATCH:
-                    file.patch = secrecy.mask(patch.decode(errors="replace"))
+                    file.patch = secrecy.mask(_CUT_HEADING.sub(rb"\1", patch).decode(errors="replace"))
                     text_budget -= len(patch)
                 else:
                     file.omitted = "long"

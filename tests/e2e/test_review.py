@@ -65,11 +65,11 @@ def test_a_turn_is_read_commented_on_undone_and_redone(coded):
         turn = work(
             stack,
             "sed -i 's/^line 2$/@web two/' app.py; git commit -qm 'Say two' app.py; "
-            "echo key=$STRIPE_KEY > config.py; echo A=hidden > .env",
+            "echo key=$STRIPE_KEY > config.py; echo API_TOKEN=hidden-4f9a1c77e2b0d3 | tee .env >> config.py",
         )
         assert '"draft.txt"' in stack.runs()[-1]["prompt"]
         changes = turn["changes"]
-        assert (changes["files"], changes["added"], changes["removed"]) == (3, 2, 1)
+        assert (changes["files"], changes["added"], changes["removed"]) == (3, 3, 1)
         assert [each["subject"] for each in changes["commits"]] == ["Say two"]
         printed = stack.run("diff", turn["id"]).stdout
         assert all(part in printed for part in ("-line 2\n+@web two\n", "+key=[secret]\n", "# .env (added)"))
@@ -98,7 +98,7 @@ def test_a_turn_is_read_commented_on_undone_and_redone(coded):
         assert contents(folder) == before
         write(folder, {"config.py": None})
         stack.cli("undo", turn["id"], "--redo")
-        assert (folder / "config.py").read_text() == f"key={SECRET}\n"
+        assert (folder / "config.py").read_text() == f"key={SECRET}\nAPI_TOKEN=hidden-4f9a1c77e2b0d3\n"
         assert last_line(stack) == "owner redid changes in api: .env, app.py, config.py"
 
         stack.end("runner")

@@ -189,3 +189,15 @@ def test_ten_thousand_changed_files_are_listed_and_undone(bench):
     assert {file.omitted for file in turn.files.values()} == {None, "long"}
     bench.undo(turn)
     assert not list(bench.folder.iterdir())
+
+
+@pytest.mark.rule("masking")
+def test_a_secret_that_git_cuts_short_in_a_heading_is_not_shown(bench):
+    body = "    pass\n" * 9
+    files = {"long.py": f"KEY = {'x' * 60}{SECRET}\n{body}", "short.py": f"def total():\n{body}"}
+    write(bench.folder, files)
+    with bench.turn() as turn:
+        write(bench.folder, {name: f"{text}    new\n" for name, text in files.items()})
+    assert SECRET[:8] not in turn.files["long.py"].patch
+    assert "\n@@ -8,3 +8,4 @@\n" in turn.files["long.py"].patch
+    assert "\n@@ -8,3 +8,4 @@ def total():\n" in turn.files["short.py"].patch
