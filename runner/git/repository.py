@@ -146,6 +146,10 @@ class Borrowed:
         ]
         # With `!diff`, a repository's attributes cannot hide a file's changes from its reviewer.
         make_git_dir(scratch, repository.object_format, "\n".join(["safecrlf = false", *settings]), "!diff")
+        # Some filters, such as nbstripout, are assigned in this file and not in a `.gitattributes`.
+        if (theirs := repository.common_dir / "info" / "attributes").is_file():
+            ours = scratch / "info" / "attributes"
+            ours.write_bytes(theirs.read_bytes() + b"\n" + ours.read_bytes())
         (scratch / "info" / "exclude").write_bytes(repository.excludes())
         (scratch / "objects" / "info").mkdir()
         self.also_read(self._objects)

@@ -9,6 +9,7 @@ from runner.git.authorship import Authorship
 from runner.git.checkpoints import Checkpoint, Shadow
 from runner.git.diffs import Secrecy, describe, list_commits
 from runner.git.fingerprint import signature
+from runner.git.lfs import untouched_lfs_files
 from runner.git.moved_in import find_moved_in
 from runner.git.trees import Difference, differences, with_entries, with_moved_contents
 
@@ -90,7 +91,9 @@ def uncommitted(shadow: Shadow, checkpoint: Checkpoint) -> dict[bytes, bytes]:
         edited = doubtful and borrowed.with_their_index.paths(
             *compare_with_head, *doubtful[:MAX_CHECKED_EDITS]
         )
-    unedited = set(doubtful) - set(edited)
+        unedited = set(doubtful) - set(edited)
+        if "lfs" in repository.filters:
+            unedited |= untouched_lfs_files(borrowed.with_their_index, edited)
     return {path: new.id for path, _, new in found if prefix + path not in unedited}
 
 

@@ -10,6 +10,7 @@ from protocol.changes import ChangedFile, Hindered, Standing
 from runner.git.checkpoints import file_facts
 from runner.git.command import Git, readable
 from runner.git.diffs import Secrecy, describe, list_commits, summarise
+from runner.git.lfs import untouched_lfs_files
 from runner.git.repository import UNFINISHED, Borrowed, Repository
 from runner.git.trees import parents_of, record_files
 
@@ -96,8 +97,11 @@ class Worktree:
             shutil.copy2(checkout.git_dir / "index", borrowed.scratch / "index")
         copies = {project.prefix + os.fsencode(path) for path in self._files_to_copy()}
         present, absent, left_out = list[bytes](), list[bytes](), list[bytes]()
-        for line in git.paths(*_STATUS):
-            path = line[3:]
+        status = git.paths(*_STATUS)
+        untouched = untouched_lfs_files(git, [line[3:] for line in status if line[1:2] == b"M"])
+        for line in status:
+            if (path := line[3:]) in untouched:
+                continue
             if line.startswith(b"??") and not copies.isdisjoint([path, *parents_of(path)]):
                 continue
             facts = file_facts(root, path)

@@ -1,3 +1,4 @@
+import hashlib
 import sys
 
 import pytest
@@ -7,7 +8,7 @@ from runner.git import merging
 from runner.git.merging import ClashWithEdits, merge
 from runner.git.trees import Clash
 from runner.git.worktrees import Worktree
-from tests.runner.git.bench import SECRECY
+from tests.runner.git.bench import SECRECY, Bench
 from tests.support.git import commit, contents, git, numbered, plant_programs, repository, write
 
 pytestmark = pytest.mark.rule("worktree", "merge")
@@ -128,6 +129,28 @@ def test_none_of_the_repositorys_programs_is_run(project, tmp_path):
     worktree.discard()
     worktree.remove(even_unmerged=True)
     assert not (tmp_path / "witness").exists()
+
+
+def test_a_file_that_lfs_has_fetched_is_no_change_until_it_is_edited(project, tmp_path):
+    fetched = b"\0the real contents"
+    pointer = f"version 1\noid sha256:{hashlib.sha256(fetched).hexdigest()}\nsize {len(fetched)}\n"
+    commit(project, "Model", {".gitattributes": "*.bin filter=lfs\n", "model.bin": pointer})
+    git(project, "config", "filter.lfs.clean", "git-lfs clean -- %f")
+    worktree = made(project)
+    write(worktree.root, {"model.bin": fetched, "b": "2\n"})
+    assert [file.path for file in worktree.report(SECRECY)[1]] == ["b"]
+    assert list(Bench(tmp_path, "worktree").workspace.look().uncommitted) == [b"b"]
+    assert merged(worktree) == [b"b"]
+    write(worktree.root, {"model.bin": fetched.upper()})
+    assert trouble(merged, worktree) == "filtered"
+
+
+def test_a_filter_that_only_this_clone_assigns_is_not_bypassed(project):
+    write(project, {".git/info/attributes": "*.ipynb filter=strip"})
+    git(project, "config", "filter.strip.clean", "head -1")
+    worktree = made(project)
+    write(worktree.root, {"notes.ipynb": "code\noutput that must not be committed\n"})
+    assert trouble(merged, worktree) == "filtered"
 
 
 def test_line_endings_are_converted_as_the_users_git_would(project):
