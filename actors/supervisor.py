@@ -91,9 +91,16 @@ class Supervisor:
     def ask(self, to: Address, message: object) -> asyncio.Future[Any]:
         """For an edge, which awaits the answer with a timeout. A message whose edge gave up is skipped."""
         cell = self.cells.get(to)
-        if cell and (cell.resting or len(cell.mailbox) >= MAX_MAILBOX):
-            trouble = "keeps failing (see the log)" if cell.resting else "is overloaded"
-            raise Overloaded(f"{' '.join(to)} {trouble}: try again shortly")
+        if cell and cell.resting:
+            raise Overloaded(
+                "{actor} keeps failing (see the log): try again shortly",
+                code="actor-keeps-failing",
+                actor=" ".join(to),
+            )
+        if cell and len(cell.mailbox) >= MAX_MAILBOX:
+            raise Overloaded(
+                "{actor} is overloaded: try again shortly", code="actor-overloaded", actor=" ".join(to)
+            )
         answer = self._loop.create_future()
         self.tell(to, Asked(message, answer))
         return answer
@@ -174,7 +181,9 @@ class Supervisor:
         except BaseException as error:  # even SystemExit, which would end every other actor too
             outcome = error
             if not (answer and isinstance(error, Refusal)):
-                outcome = Overloaded(f"{' '.join(cell.address)} failed: {error}")
+                outcome = Overloaded(
+                    "{actor} failed: {why}", code="actor-failed", actor=" ".join(cell.address), why=str(error)
+                )
                 self._fail(cell, error)
         if type(outcome) is Later:
             self._wait_for_job(cell, outcome.job, answer)

@@ -107,7 +107,12 @@ class Core:
             async with asyncio.timeout(PATIENCE):
                 return await self.supervisor.ask(Address("room", room), message)
         except TimeoutError:
-            raise Overloaded(f"room {room} did not answer in {PATIENCE} s: see `otagh actors`") from None
+            raise Overloaded(
+                "room {room} did not answer in {seconds} s: see `otagh actors`",
+                code="room-unanswered",
+                room=room,
+                seconds=PATIENCE,
+            ) from None
 
     async def recheck(self) -> None:
         """Returns once no room can act on the rights, or the runners, that there were before."""

@@ -112,7 +112,12 @@ def _in_digits(text: str, zero: str) -> str:
 
 def check_password(password: str) -> None:
     if len(password) < MIN_PASSWORD:
-        raise Refusal(f"a password needs at least {MIN_PASSWORD} characters")
+        raise Refusal(
+            "a password needs at least {limit} characters",
+            code="password-too-short",
+            limit=MIN_PASSWORD,
+            field="password",
+        )
 
 
 def _digest(secret: str) -> str:

@@ -173,7 +173,11 @@ class Directory:
         runner = self.runners[pick(to, [r.name for r in self.runners.values() if r.key], "runner")]
         if project.name not in runner.offers:
             raise Refusal(
-                f"runner {runner.name} has no [projects.{project.name}] in its runner.toml: add it first"
+                "runner {runner} has no [projects.{project}] in its runner.toml: add it first",
+                code="project-not-on-runner",
+                runner=runner.name,
+                project=project.name,
+                field="runner",
             )
         if project.runner != runner.name:
             moved = Project(name=project.name, runner=runner.name)

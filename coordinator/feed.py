@@ -135,7 +135,11 @@ class Feed:
 
     def check_streams(self, person: str) -> None:
         if self._streams[person] >= MAX_STREAMS:
-            raise Overloaded(f"you have {MAX_STREAMS} streams of events open: close some")
+            raise Overloaded(
+                "you have {limit} streams of events open: close some",
+                code="too-many-streams",
+                limit=MAX_STREAMS,
+            )
 
     @contextmanager
     def watch(self, room: str, person: str, panel: bool = False) -> Iterator[Watcher]:

@@ -61,7 +61,11 @@ class Files:
                 Upload(id=id, room=room, person=person, created=time.time(), file=file),
             )
         except OSError as error:
-            raise Refusal(f"the coordinator cannot store the file: {error.strerror}") from error
+            raise Refusal(
+                "the coordinator cannot store the file: {why}",
+                code="file-not-stored",
+                why=str(error.strerror),
+            ) from error
         finally:
             draft.unlink(missing_ok=True)
         return file
@@ -97,7 +101,7 @@ class Files:
             return upload.file
         if file := self._store.attachment(room, id):
             return file
-        raise NotFound(f"{room} has no file {id}")
+        raise NotFound("{room} has no file {id}", code="no-file", room=room, id=id)
 
     def chunk(self, room: str, id: str, offset: int) -> frames.Chunk:
         if not (file := self._store.attachment(room, id)) or offset < 0:

@@ -18,5 +18,5 @@ class Sealer:
             return self._box.decrypt(sealed).decode()
         except CryptoError:
             raise Refusal(
-                "keys.json does not open this database's secrets: restore the two together"
+                "keys.json does not open this database's secrets: restore the two together", code="wrong-keys"
             ) from None

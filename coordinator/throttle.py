@@ -30,7 +30,7 @@ class Throttle:
             attempts.popleft()
         by_client, by_name = sum(a[1] == client for a in attempts), sum(a[2] == name for a in attempts)
         if by_name >= FOR_NAME or by_client >= FOR_CLIENT or len(attempts) >= FOR_ALL:
-            raise Overloaded("too many attempts to sign in: wait a minute")
+            raise Overloaded("too many attempts to sign in: wait a minute", code="sign-in-rate")
         attempts.append(this := (now, client, name))
         try:
             async with self.hashing:

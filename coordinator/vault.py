@@ -41,17 +41,29 @@ class Vault:
 
     def set(self, project: str, name: str, value: str, folder: Folder | None) -> None:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,127}", name):
-            raise Refusal("a secret's name is an environment variable's: Latin letters, digits and _")
+            raise Refusal(
+                "a secret's name is an environment variable's: Latin letters, digits and _",
+                code="bad-secret-name",
+                field="name",
+            )
         if "\0" in value:
-            raise Refusal("a secret is text, with no NUL character")
+            raise Refusal("a secret is text, with no NUL character", code="secret-not-text", field="value")
         if len(value.encode()) > MAX_SECRET:
-            raise TooLarge(f"a secret has at most {MAX_SECRET:,} bytes")
+            raise TooLarge(
+                "a secret has at most {limit:,} bytes",
+                code="secret-too-large",
+                limit=MAX_SECRET,
+                field="value",
+            )
         secret = Secret(project=project, name=name, sealed=self._sealer.seal(value), folder=folder)
         after = {**self._of(project), name: (secret, value)}
         size = sum(len(each.encode()) for _, each in after.values())
         if len(after) > MAX_SECRETS or size > MAX_SECRET_BYTES:
             raise TooLarge(
-                f"a project holds at most {MAX_SECRETS} secrets, of {MAX_SECRET_BYTES >> 10} KiB in all"
+                "a project holds at most {limit} secrets, of {size} KiB in all",
+                code="too-many-secrets",
+                limit=MAX_SECRETS,
+                size=MAX_SECRET_BYTES >> 10,
             )
         self._store.commit([secret])
         self._by_project[project] = after
@@ -70,6 +82,6 @@ class Vault:
         held = self._of(project)
         for name in names:
             if name not in held:
-                raise NotFound(f"{project} has no secret {name}")
+                raise NotFound("{project} has no secret {name}", code="no-secret", project=project, name=name)
         self._store.commit([], [held[name][0] for name in names])
         self._by_project[project] = {name: entry for name, entry in held.items() if name not in names}

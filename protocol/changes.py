@@ -135,4 +135,4 @@ def unpack(packed: bytes) -> list[ChangedFile]:
         plain = zlib.decompressobj().decompress(packed, _MAX_UNPACKED)
         return msgspec.msgpack.decode(plain, type=list[ChangedFile])
     except (zlib.error, msgspec.DecodeError) as error:
-        raise Refusal(f"the runner sent a damaged diff: {error}") from error
+        raise Refusal("the runner sent a damaged diff: {why}", code="diff-damaged", why=str(error)) from error

@@ -117,7 +117,7 @@ class File(Value, frozen=True):
 
 def check_file_size(size: int) -> None:
     if size > MAX_FILE:
-        raise TooLarge(f"a file is at most {MAX_FILE >> 20} MiB")
+        raise TooLarge("a file is at most {limit} MiB", code="file-too-large", limit=MAX_FILE >> 20)
 
 
 def check_file_count(count: int) -> None:

@@ -21,7 +21,7 @@ def split_address(text: str) -> tuple[str, int | None]:
             return parts.hostname.encode("idna").decode(), parts.port
     except ValueError:
         pass
-    raise Refusal(f"{text[:100]!r} is not HOST or HOST:PORT")
+    raise Refusal("{address!r} is not HOST or HOST:PORT", code="bad-host", address=text[:100])
 
 
 def join_address(host: str, port: int | str | None) -> str:
@@ -32,7 +32,11 @@ def origin_of(url: str) -> str:
     """As a browser writes it: in lower case, with no default port and no slash."""
     scheme, _, address = url.lower().rstrip("/").partition("://")
     if not (default := {"http": 80, "https": 443}.get(scheme)) or "/" in address:
-        raise Refusal(f"{url[:100]!r} is not like https://HOST or https://HOST:PORT, with no path")
+        raise Refusal(
+            "{address!r} is not like https://HOST or https://HOST:PORT, with no path",
+            code="bad-origin",
+            address=url[:100],
+        )
     host, port = split_address(address)
     return f"{scheme}://{join_address(host, None if port == default else port)}"
 

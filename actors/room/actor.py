@@ -186,15 +186,21 @@ class RoomActor(Actor):
         """The right is judged here, in the room's own order of events, whatever the API has checked."""
         person, room = self._ports.directory.people[command.by], self.parts.settings.current
         if needs_owner and not person.owner:
-            raise Forbidden("only the owner changes a room and its members")
+            raise Forbidden("only the owner changes a room and its members", code="owner-changes-rooms")
         if not (person.owner or person.commands):
-            raise Forbidden("you may read this room, but have no right to command its terminals")
+            raise Forbidden(
+                "you may read this room, but have no right to command its terminals", code="reads-room-only"
+            )
         if not sees(person, room, (member.project for member in self.parts.members)):
-            raise Forbidden("you no longer have access to this room")
+            raise Forbidden("you no longer have access to this room", code="room-access-lost")
         if room.archived and not isinstance(
             command, commands.Configure | commands.Abandon | commands.HandBack
         ):
-            raise Conflict(f"{room.name} is archived: reopen it with `otagh room archive {room.name} --undo`")
+            raise Conflict(
+                "{room} is archived: reopen it with `otagh room archive {room} --undo`",
+                code="room-is-archived",
+                room=room.name,
+            )
 
     def _settle(self) -> None:
         """Start what can start now, commit, and see when the room must next wake by itself."""

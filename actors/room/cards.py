@@ -11,14 +11,6 @@ from protocol.errors import Conflict, NotFound, Refusal
 EXPIRY = 24 * 3600  # seconds for which any card but a task proposal stays open
 MAX_PENDING = 50  # cards of one member
 
-_HOW_IT_IS_DECIDED = {
-    "run": "a run request: it takes Go or No",
-    "task": "a task proposal: a person decides it in the panel",
-    "question": "a question: it takes an answer, as with `otagh answer`",
-    "plan": "a plan: it takes a person's Go or No",
-    "permission": "a request for permission: it takes a person's Go or No",
-}
-
 
 class Cards:
     def __init__(self, work: UnitOfWork) -> None:
@@ -35,12 +27,11 @@ class Cards:
     def find_pending(self, id: str, kind: CardKind) -> Card:
         card = self.find(id)
         if not card or card.room != self._work.room:
-            raise NotFound(f"{self._work.room} has no card {id}")
+            raise NotFound("{room} has no card {card}", code="no-card-in-room", room=self._work.room, card=id)
         if card.kind != kind:
-            raise Refusal(f"card {id} is {_HOW_IT_IS_DECIDED[card.kind]}")
+            raise _is_of_another_kind(card)
         if card.state != "pending":
-            by_whom = f", by {card.decided_by}" if card.decided_by else ""
-            raise Conflict(f"card {id} is {card.state} already{by_whom}")
+            raise _is_closed(card)
         return card
 
     def expiries(self) -> Iterator[tuple[float, Card]]:
@@ -103,3 +94,43 @@ class Cards:
             )
             card.task = task.id
             self._work.save(task)
+
+
+def _is_of_another_kind(card: Card) -> Refusal:
+    """Says how this card is decided, to someone who took it for a card of another kind."""
+    match card.kind:
+        case "run":
+            return Refusal(
+                "card {card} is a run request: it takes Go or No", code="card-is-run-request", card=card.id
+            )
+        case "task":
+            return Refusal(
+                "card {card} is a task proposal: a person decides it in the panel",
+                code="card-is-task-proposal",
+                card=card.id,
+            )
+        case "question":
+            return Refusal(
+                "card {card} is a question: it takes an answer, as with `otagh answer`",
+                code="card-is-question",
+                card=card.id,
+            )
+        case "plan":
+            return Refusal(
+                "card {card} is a plan: it takes a person's Go or No", code="card-is-plan", card=card.id
+            )
+        case "permission":
+            return Refusal(
+                "card {card} is a request for permission: it takes a person's Go or No",
+                code="card-is-permission",
+                card=card.id,
+            )
+
+
+def _is_closed(card: Card) -> Conflict:
+    by = card.decided_by or ""
+    if card.state == "approved":
+        return Conflict("card {card} is approved already, by {by}", code="card-approved", card=card.id, by=by)
+    if card.state == "rejected":
+        return Conflict("card {card} is rejected already, by {by}", code="card-rejected", card=card.id, by=by)
+    return Conflict("card {card} is expired already", code="card-has-expired", card=card.id)

@@ -39,7 +39,7 @@ class Managing:
 
     def set_full_authority(self, command: SetFull) -> None:
         if command.on and not self.settings.current.moderator:
-            raise Conflict("full authority is the moderator's: choose a moderator first")
+            raise Conflict("full authority is the moderator's: choose a moderator first", code="no-moderator")
         self._apply(replace(self.settings.current, full=command.on), command.by)
 
     def add_member(self, command: AddMember) -> None:
@@ -120,4 +120,8 @@ class Managing:
 
     def _refuse_in_project_room(self) -> None:
         if not self.settings.kind.is_made_by_owner:
-            raise Refusal(f"{self.work.room} belongs to one project, and has no settings or other members")
+            raise Refusal(
+                "{room} belongs to one project, and has no settings or other members",
+                code="room-of-one-project",
+                room=self.work.room,
+            )

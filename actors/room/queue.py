@@ -63,7 +63,10 @@ class Queue:
     def check_there_is_space(self) -> None:
         if sum(len(turn.calls) for turn in self.turns.queued.values()) >= MAX_WAITING:
             raise Overloaded(
-                f"{MAX_WAITING} calls are waiting in {self.work.room}: let them run, or press Stop"
+                "{limit} calls are waiting in {room}: let them run, or press Stop",
+                code="too-many-waiting",
+                limit=MAX_WAITING,
+                room=self.work.room,
             )
 
     def enqueue(self, handle: str, calls: list[Call]) -> Turn:

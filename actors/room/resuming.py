@@ -82,7 +82,9 @@ class Resuming:
         """Returns the id of the new turn."""
         old = self.turns.stored(command.turn)
         if not old:
-            raise NotFound(f"{self.work.room} has no turn {command.turn}")
+            raise NotFound(
+                "{room} has no turn {turn}", code="no-turn-in-room", room=self.work.room, turn=command.turn
+            )
         self._check_may_be_retried(old)
         self.turns.mark_retried(old)
         self.transcript.announce(line("retried", person=command.by, member=old.member), chain=old.lead.chain)
@@ -97,17 +99,25 @@ class Resuming:
 
     def _check_may_be_retried(self, turn: Turn) -> None:
         if not self.settings.kind.is_conversation:
-            raise Refusal("that turn ran a task: use `otagh task retry`")
+            raise Refusal("that turn ran a task: use `otagh task retry`", code="turn-ran-a-task")
         if turn.state not in ("failed", "interrupted"):
             raise Conflict(
-                f"turn {turn.id} is {turn.state}: only a failed or interrupted turn can be retried"
+                "turn {turn} is {state}: only a failed or interrupted turn can be retried",
+                code="turn-did-not-fail",
+                turn=turn.id,
+                state=turn.state,
             )
         if turn.retried:
-            raise Conflict(f"turn {turn.id} has been retried already")
+            raise Conflict("turn {turn} has been retried already", code="turn-retried", turn=turn.id)
         if turn.was_begun_by_engine:
-            raise Conflict(f"nobody called turn {turn.id}: write to @{turn.member} instead")
+            raise Conflict(
+                "nobody called turn {turn}: write to @{member} instead",
+                code="turn-has-no-caller",
+                turn=turn.id,
+                member=turn.member,
+            )
         if self.members.named(turn.member).project != turn.project:
-            raise Conflict(f"@{turn.member} is another project by now")
+            raise Conflict("@{member} is another project by now", code="handle-reused", member=turn.member)
 
     def _latest_allowance(self, chain: ChainId) -> int:
         return max((turn.lead.allowance_number for turn in self.work.store.chain_turns(chain)), default=0)

@@ -34,7 +34,7 @@ class Settings:
         elif project_room and project_room.project in work.directory.projects:
             self.change_to(Room.of_project(project_room))  # such a room is made when it is first used
         else:
-            raise NotFound(f"there is no room {work.room}")
+            raise NotFound("there is no room {room}", code="no-room", room=work.room)
         self.kind = self.current.behaviour
 
     def change_to(self, settings: Room) -> None:
@@ -62,7 +62,12 @@ def new_member(room: str, asked: NewMember, others: Collection[str], directory: 
     handle = check_name((asked.handle or project.name).removeprefix("@"), "a handle", "handle")
     runner = directory.runners.get(project.runner or "")
     if fold(handle) in EVERYONE:
-        raise Refusal(f"@{handle} calls everyone, so no member can have it: choose another handle")
+        raise Refusal(
+            "@{handle} calls everyone, so no member can have it: choose another handle",
+            code="handle-calls-everyone",
+            handle=handle,
+            field="handle",
+        )
     if fold(handle) in map(fold, others):
         raise Conflict(
             "{room} has a member @{handle} already: choose another handle",
@@ -72,11 +77,26 @@ def new_member(room: str, asked: NewMember, others: Collection[str], directory: 
             field="handle",
         )
     if len(others) >= MAX_MEMBERS[directory.plan]:
-        raise Conflict(f"plan {directory.plan} allows {MAX_MEMBERS[directory.plan]} terminals in a room")
+        raise Conflict(
+            "plan {plan} allows {limit} terminals in a room",
+            code="too-many-members",
+            plan=directory.plan,
+            limit=MAX_MEMBERS[directory.plan],
+        )
     if not runner:
-        raise Refusal(f"{project.name} is a cloud project: it has no runner, so it cannot join a room")
+        raise Refusal(
+            "{project} is a cloud project: it has no runner, so it cannot join a room",
+            code="cloud-project-joins-no-room",
+            project=project.name,
+            field="project",
+        )
     if not runner.rooms:
-        raise Refusal(f"runner {runner.name} has no room_command: set one in its runner.toml")
+        raise Refusal(
+            "runner {runner} has no room_command: set one in its runner.toml",
+            code="no-room-command",
+            runner=runner.name,
+            field="project",
+        )
     if asked.session and project.engine != "claude":
         raise Refusal(
             "only a Claude Code project can start from a session", code="copy-needs-claude", field="session"

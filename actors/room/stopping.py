@@ -62,13 +62,15 @@ class Stopping:
         turn = self.turns.running.get(command.turn)
         if not turn or not turn.is_cut_off:
             raise Conflict(
-                f"turn {command.turn} is not cut off from its runner: only such a turn can be abandoned"
+                "turn {turn} is not cut off from its runner: only such a turn can be abandoned",
+                code="turn-not-cut-off",
+                turn=command.turn,
             )
         self.give_up(turn, reason(Rule.RUNNER_LOST, "abandoned", person=command.by))
 
     def _refuse_in_task_queue(self) -> None:
         if not self.settings.kind.is_conversation:
-            raise Refusal("a task is not a room's work: use `otagh task cancel`")
+            raise Refusal("a task is not a room's work: use `otagh task cancel`", code="task-needs-cancel")
 
     def end_all_work(self, member: Member, why: Reason) -> None:
         """End all that a member is doing, and all that waits for it."""

@@ -29,7 +29,7 @@ class Takeovers:
         if member.takeover:
             raise Conflict(
                 "{person} has taken @{member} over already",
-                code="taken-over",
+                code="already-taken-over",
                 person=member.takeover.person,
                 member=member.handle,
             )

@@ -53,7 +53,11 @@ class Talking:
         key = _stored_key(command.by, command.key) if command.key else None
         if key and (earlier := self.transcript.message_with_key(key)):
             if earlier.text != command.text and not is_deleted(earlier):
-                raise Conflict(f"that key was used for message {earlier.seq}, which has another text")
+                raise Conflict(
+                    "that key was used for message {seq}, which has another text",
+                    code="key-reused",
+                    seq=earlier.seq,
+                )
             return _receipt(earlier, [], 0)
         if key and self.transcript.is_key_withdrawn(key):
             raise Conflict("the message with that key was withdrawn before it arrived", code="key-withdrawn")
@@ -91,21 +95,33 @@ class Talking:
 
     def _check(self, command: Post) -> None:
         if not self.settings.kind.is_conversation:
-            raise Refusal("a task queue takes tasks, not messages: use `otagh task add`")
+            raise Refusal(
+                "a task queue takes tasks, not messages: use `otagh task add`",
+                code="task-queue-takes-no-messages",
+            )
         chat = ProjectRoom.named(self.work.room)
         if chat and not self.work.directory.projects[chat.project].runner:
-            raise Refusal(f"{chat.project} is a cloud project: it has no runner, so nothing can answer")
+            raise Refusal(
+                "{project} is a cloud project: it has no runner, so nothing can answer",
+                code="cloud-project-cannot-answer",
+                project=chat.project,
+            )
         if not command.text.strip() and not command.files:
-            raise Refusal("the message is empty")
+            raise Refusal("the message is empty", code="message-empty", field="text")
         if len(command.text) > MAX_MESSAGE:
             raise TooLarge(
-                f"a message holds at most {MAX_MESSAGE:,} characters: attach longer text as a file"
+                "a message holds at most {limit:,} characters: attach longer text as a file",
+                code="message-too-long",
+                limit=MAX_MESSAGE,
+                field="text",
             )
 
     def _whom_message_calls(self, command: Post) -> Reach:
         answered = None
         if command.reply_to is not None and not (answered := self.transcript.message(command.reply_to)):
-            raise NotFound(f"{self.work.room} has no message {command.reply_to}")
+            raise NotFound(
+                "{room} has no message {seq}", code="no-message", room=self.work.room, seq=command.reply_to
+            )
         people = self.work.directory.people
         return person_calls(
             command.text,
@@ -120,7 +136,10 @@ class Talking:
         times = self._times_of_latest_messages.setdefault(person, deque(maxlen=MAX_RATE))
         if len(times) == MAX_RATE and self.work.now < times[0] + 60:
             raise Overloaded(
-                f"you have sent {MAX_RATE:,} messages to {self.work.room} in a minute: wait a little"
+                "you have sent {limit:,} messages to {room} in a minute: wait a little",
+                code="message-rate",
+                limit=MAX_RATE,
+                room=self.work.room,
             )
         times.append(self.work.now)
 

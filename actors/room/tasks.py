@@ -55,17 +55,30 @@ class Tasks:
     def assign(self, command: AssignTask) -> None:
         task, state = self._task_and_state(command.task)
         if state != "inbox":
-            raise Conflict(f"task {task.id} is {state}: only a task in the inbox can be assigned")
+            raise Conflict(
+                "task {task} is {state}: only a task in the inbox can be assigned",
+                code="task-not-in-inbox",
+                task=task.id,
+                state=state,
+            )
         self.queue.check_there_is_space()
         self._give_turn(replace(task, person=command.by))
 
     def retry(self, command: RetryTask) -> None:
         task, state = self._task_and_state(command.task)
         if state not in ("failed", "interrupted", "cancelled"):
-            raise Conflict(f"task {task.id} is {state}: only one that failed or was cancelled can be retried")
+            raise Conflict(
+                "task {task} is {state}: only one that failed or was cancelled can be retried",
+                code="task-did-not-fail",
+                task=task.id,
+                state=state,
+            )
         if not self.settings.may_command(task.project, task.person):
             raise Conflict(
-                f"task {task.id} is in the name of {task.person}, who may no longer command its project"
+                "task {task} is in the name of {person}, who may no longer command its project",
+                code="task-lost-authority",
+                task=task.id,
+                person=task.person,
             )
         self.queue.check_there_is_space()
         self._give_turn(task)
@@ -80,7 +93,7 @@ class Tasks:
         elif task.turn in self.turns.queued:
             self.queue.cancel(self.turns.queued[task.turn], why)
         else:
-            raise Conflict(f"task {task.id} is {state} already")
+            raise Conflict("task {task} is {state} already", code="task-ended", task=task.id, state=state)
 
     @property
     def _member(self) -> Member:
@@ -89,7 +102,7 @@ class Tasks:
     def _task_and_state(self, id: str) -> tuple[Task, str]:
         task = self.work.store.task(id)
         if not task or task.project != self._member.project:
-            raise NotFound(f"there is no task {id}")
+            raise NotFound("there is no task {task}", code="no-task", task=id)
         turn = self.turns.stored(task.turn) if task.turn else None
         return task, turn.state if turn else task.state
 

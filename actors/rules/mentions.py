@@ -90,7 +90,11 @@ def _unquoted(state: StateBlock, line: int, end: int, silent: bool) -> bool:
 def _count_step(state: StateBlock | StateInline, *_: object) -> bool:
     state.env["steps"] += 1
     if state.env["steps"] + len(state.tokens) > MAX_STEPS:
-        raise TooLarge("the message has too much markup to be searched for mentions: attach it as a file")
+        raise TooLarge(
+            "the message has too much markup to be searched for mentions: attach it as a file",
+            code="too-much-markup",
+            field="text",
+        )
     if isinstance(state, StateInline):
         state.pending = ""  # plain text is not wanted, and gathering it takes quadratic time
     return False

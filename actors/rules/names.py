@@ -3,11 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable
+from typing import Literal
 
 from protocol.errors import NotFound, Refusal
 
 MAX_NAME = 32
 EVERYONE = ("all", "همه")
+
+Named = Literal["member", "project", "member of staff", "person", "runner", "worktree"]
 
 _SAME = {"ي": "ی", "ى": "ی", "ك": "ک", "\u2010": "-", "\u2212": "-"}  # the last two: a hyphen and a minus
 _SAME |= {chr(zero + n): str(n) for zero in (0x660, 0x6F0) for n in range(10)}
@@ -52,14 +55,46 @@ def check_name(name: str, what: str, field: str = "name") -> str:
     return name
 
 
-def pick(name: str, known: Collection[str], what: str) -> str:
+def pick(name: str, known: Collection[str], what: Named) -> str:
     """The known name that this one spells."""
     found = name if name in known else next((each for each in known if fold(each) == fold(name)), None)
     if found is None:
-        raise NotFound(
-            f"there is no {what} {name[:80]} (there is: {', '.join(sorted(known)[:20]) or 'none'})"
-        )
+        raise _unknown(what, name[:80], ", ".join(sorted(known)[:20]) or "none")
     return found
+
+
+def _unknown(what: Named, name: str, known: str) -> NotFound:
+    match what:
+        case "member":
+            return NotFound(
+                "there is no member {name} (there is: {known})", code="unknown-member", name=name, known=known
+            )
+        case "project":
+            return NotFound(
+                "there is no project {name} (there is: {known})",
+                code="unknown-project",
+                name=name,
+                known=known,
+            )
+        case "member of staff":
+            return NotFound(
+                "there is no member of staff {name} (there is: {known})",
+                code="unknown-staff",
+                name=name,
+                known=known,
+            )
+        case "person":
+            return NotFound(
+                "there is no person {name} (there is: {known})", code="unknown-person", name=name, known=known
+            )
+        case "runner":
+            return NotFound(
+                "there is no runner {name} (there is: {known})", code="unknown-runner", name=name, known=known
+            )
+        case "worktree":
+            return NotFound(
+                "there is no worktree {name} (there is: {known})", code="no-worktree", name=name, known=known
+            )
 
 
 def amended(names: Iterable[str], added: Iterable[str], removed: Iterable[str]) -> list[str]:

@@ -40,7 +40,7 @@ async def follow(visit: Visit, query: Since) -> Response:
     try:
         since = msgspec.convert(visit.request.headers.get("last-event-id", query.since), CursorText | None)
     except msgspec.ValidationError:
-        raise Refusal("Last-Event-ID is not an id that this stream gave") from None
+        raise Refusal("Last-Event-ID is not an id that this stream gave", code="bad-event-id") from None
 
     async def encoded() -> AsyncIterator[bytes]:
         with visit.core.feed.watch(visit.room.name, visit.person.name) as watcher:

@@ -27,11 +27,13 @@ def admit(core: Core, route: Route, request: Request) -> Visit:
     visit.room_found = _room_named(core, person, request.path_params)
     monitor = route.monitors and fold(person.name) in map(fold, core.config.monitors)
     if route.access is Access.OWNER and not (person.owner or monitor):
-        raise Forbidden("only the owner may do that")
+        raise Forbidden("only the owner may do that", code="owner-only")
     if route.access is Access.COMMANDER and not (person.owner or person.commands):
-        raise Forbidden("you may read, but have no right to command terminals")
+        raise Forbidden("you may read, but have no right to command terminals", code="reads-only")
     if route.panel_only and credential.kind != "panel":
-        raise Forbidden("that is done only in the panel, never by the command line or a token")
+        raise Forbidden(
+            "that is done only in the panel, never by the command line or a token", code="panel-only"
+        )
     return visit
 
 
@@ -45,7 +47,7 @@ def still_admitted(visit: Visit) -> bool:
 def confirm_admitted(visit: Visit) -> None:
     """For an act that would outlive a sign-in, which may have ended while the request was still arriving."""
     if not still_admitted(visit):
-        raise Unauthenticated("sign in, or send a token")
+        raise Unauthenticated("sign in, or send a token", code="not-signed-in")
 
 
 def signed_in_person(visit: Visit) -> str | None:
@@ -72,12 +74,16 @@ def _check_origin(core: Core, request: Request) -> None:
     host, url = request.headers.get("host", ""), core.config.url
     name, _ = split_address(host)
     if not (is_loopback(name) or name == host_of(url)):
-        raise Forbidden(f"this coordinator does not answer to the name {host[:100]}: see its public_url")
+        raise Forbidden(
+            "this coordinator does not answer to the name {host}: see its public_url",
+            code="wrong-host",
+            host=host[:100],
+        )
     ours = (url, f"http://{host}") if is_loopback(name) else (url,)
     origin = request.headers.get("origin")
     by_cookie = "authorization" not in request.headers and cookie_name(core) in request.cookies
     if request.method not in ("GET", "HEAD") and (origin or by_cookie) and origin not in ours:
-        raise Forbidden("that request did not come from the panel's own page")
+        raise Forbidden("that request did not come from the panel's own page", code="wrong-origin")
 
 
 def _authenticate(core: Core, request: Request) -> Credential:
@@ -87,7 +93,9 @@ def _authenticate(core: Core, request: Request) -> Credential:
     else:
         found = core.credentials.find("panel", request.cookies.get(cookie_name(core), ""))
     if not found or core.directory.people[found.subject].removed:
-        raise Unauthenticated("that token is unknown or revoked" if header else "sign in, or send a token")
+        if header:
+            raise Unauthenticated("that token is unknown or revoked", code="bad-token")
+        raise Unauthenticated("sign in, or send a token", code="not-signed-in")
     return found
 
 
@@ -96,24 +104,33 @@ def _room_named(core: Core, person: Person, parameters: dict[str, str]) -> Room 
     store = core.store
     match parameters:
         case {"room": name} if project_room := ProjectRoom.named(name):
-            what = f"project {project_room.project}"
+            missing = _no_project(project_room.project)
             room = ProjectRoom(project_room.kind, _spelt(core, project_room.project)).name
         case {"room": name}:
-            what, room = f"room {name}", fold(name)
+            missing = NotFound("there is no room {room}", code="no-room", room=name[:100])
+            room = fold(name)
         case {"turn": id}:
-            what, room = f"turn {id}", turn.room if (turn := store.turn(id)) else ""
+            missing = NotFound("there is no turn {turn}", code="no-turn", turn=id[:100])
+            room = turn.room if (turn := store.turn(id)) else ""
         case {"card": id}:
-            what, room = f"card {id}", card.room if (card := store.card(id)) else ""
+            missing = NotFound("there is no card {card}", code="no-card", card=id[:100])
+            room = card.room if (card := store.card(id)) else ""
         case {"task": id}:
-            what, room = f"task {id}", task_queue_of(task.project) if (task := store.task(id)) else ""
+            missing = NotFound("there is no task {task}", code="no-task", task=id[:100])
+            room = task_queue_of(task.project) if (task := store.task(id)) else ""
         case {"project": name}:
             parameters["project"] = _spelt(core, name)
-            what, room = f"project {name}", task_queue_of(parameters["project"])
+            missing = _no_project(name)
+            room = task_queue_of(parameters["project"])
         case _:
             return None
     if found := visible(core, person, room):
         return found
-    raise NotFound(f"there is no {what[:100]}")
+    raise missing
+
+
+def _no_project(name: str) -> NotFound:
+    return NotFound("there is no project {project}", code="no-project", project=name[:100])
 
 
 def _spelt(core: Core, project: str) -> str:

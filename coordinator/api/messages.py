@@ -100,7 +100,7 @@ async def preview(visit: Visit, body: Draft) -> Preview:
         handles = [project_room.project]
     answered = core.store.message(room.name, body.reply_to) if body.reply_to else None
     if body.reply_to is not None and not answered:
-        raise NotFound(f"{room.name} has no message {body.reply_to}")
+        raise NotFound("{room} has no message {seq}", code="no-message", room=room.name, seq=body.reply_to)
     text = body.text[: commands.MAX_MESSAGE]
     reach = await asyncio.to_thread(
         person_calls, text, answered, room, handles, core.directory.people, _find_mentions

@@ -116,7 +116,7 @@ async def withdraw_invitation(visit: Visit) -> None:
     credentials = visit.core.credentials
     name = pick(visit["name"], visit.core.directory.staff, "member of staff")
     if not (invitations := credentials.of(name, "invitation")):
-        raise NotFound(f"{name} has no open invitation")
+        raise NotFound("{name} has no open invitation", code="no-invitation", name=name)
     credentials.revoke(*invitations)
 
 
@@ -140,6 +140,6 @@ async def revoke_token(visit: Visit) -> None:
     if not (
         found := [token for token in credentials.tokens_of(visit.person.name) if token.id == visit["id"]]
     ):
-        raise NotFound(f"you have no token {visit['id']}")
+        raise NotFound("you have no token {id}", code="no-token", id=visit["id"])
     credentials.revoke(*found)
     visit.core.feed.doubt_all()

@@ -54,7 +54,12 @@ def _check_plan(core: Core) -> None:
         most
         and sum(room.behaviour.is_made_by_owner and not room.archived for room in core.store.rooms()) >= most
     ):
-        raise Conflict(f"plan {core.directory.plan} allows {most} rooms: archive one first")
+        raise Conflict(
+            "plan {plan} allows {limit} rooms: archive one first",
+            code="too-many-rooms",
+            plan=core.directory.plan,
+            limit=most,
+        )
 
 
 @route("GET", "/api/rooms", Access.PERSON)
@@ -110,7 +115,11 @@ async def set_full(visit: Visit, body: Full) -> RoomView:
     """Give the moderator full authority, or take it back."""
     async with visit.core.planning:  # a change of moderator holds it too
         if body.on and body.moderator and body.moderator != _view(visit).moderator:
-            raise Conflict(f"@{body.moderator} is no longer the moderator, so full authority was not given")
+            raise Conflict(
+                "@{member} is no longer the moderator, so full authority was not given",
+                code="moderator-changed",
+                member=body.moderator,
+            )
         await visit.command(commands.SetFull, body.on)
     return _view(visit)
 

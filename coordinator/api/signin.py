@@ -47,10 +47,13 @@ def _signed_in(visit: Visit, person: str, response: Response) -> Response:
 def _find_link(visit: Visit, kind: Kind) -> Credential:
     found = visit.core.credentials.find(kind, visit["code"])
     if not found or visit.core.directory.people[found.subject].removed:
+        if kind == "invitation":
+            raise Unauthenticated(
+                "this link is used or expired: ask the owner for another invitation", code="invitation-spent"
+            )
         raise Unauthenticated(
-            "this link is used or expired: ask the owner for another invitation"
-            if kind == "invitation"
-            else "this link is used or expired: `otagh signin` on the coordinator's machine makes another"
+            "this link is used or expired: `otagh signin` on the coordinator's machine makes another",
+            code="sign-in-link-spent",
         )
     return found
 
@@ -75,7 +78,7 @@ async def prove(visit: Visit, body: SignIn) -> str:
         known = core.store.password(person)
         fits = await asyncio.to_thread(core.credentials.password_fits, known, body.password)
         if not fits or core.store.password(person) != known:  # it may have changed during the check
-            raise Unauthenticated("wrong name or password")
+            raise Unauthenticated("wrong name or password", code="wrong-password")
     return person
 
 
@@ -110,7 +113,11 @@ async def accept_invitation(visit: Visit, body: NewPassword) -> Response:
     """Use an invitation: set a password, and sign in."""
     invitation = await read_invitation(visit)
     if invitation.signed_in_as:
-        raise Conflict(f"this invitation is for {invitation.name}: sign out first, or use a private window")
+        raise Conflict(
+            "this invitation is for {name}: sign out first, or use a private window",
+            code="invitation-for-another",
+            name=invitation.name,
+        )
     password = await _hash_password(visit, invitation.name, body.password)
     _find_link(visit, "invitation")  # it may have been used or withdrawn during the hashing
     _set_password(visit, password)

@@ -14,7 +14,7 @@ from coordinator.api.diffs import DiffView, diff_view
 from coordinator.api.jobs import Written, check_may_change, online_runner, run_job
 from coordinator.api.routing import Access, Visit, route
 from protocol.changes import JobResult, Place, WorktreeJob
-from protocol.errors import Conflict, NotFound, Refusal
+from protocol.errors import Conflict, Refusal
 
 REFRESH_SECONDS = 10.0
 
@@ -40,15 +40,7 @@ async def make_worktree(visit: Visit, project: str, handle: str) -> None:
 
 def _named(visit: Visit) -> Worktree:
     worktrees = {each.name: each for each in visit.core.store.worktrees(visit.room.name)}
-    try:
-        return worktrees[pick(visit["name"].removeprefix("@"), worktrees, "worktree")]
-    except NotFound:
-        raise NotFound(
-            "{room} has no worktree {name}",
-            code="no-worktree",
-            room=visit.room.name,
-            name=visit["name"][:100],
-        ) from None
+    return worktrees[pick(visit["name"].removeprefix("@"), worktrees, "worktree")]
 
 
 async def _act(visit: Visit, worktree: Worktree, act: Literal["report", "merge", "discard"]) -> JobResult:

@@ -46,11 +46,10 @@ def _assets() -> _Assets:
     files = {path.relative_to(root).as_posix(): path.read_bytes() for path in paths}
     files["panel.css"] = b"".join(path.read_bytes() for path in sorted(root.glob("styles/*.css")))
     catalogues = {
-        "en": {"lines": LINES, "words": {}, "phrases": {}, "refusals": {}},
+        "en": {"lines": LINES, "words": {}, "refusals": {}},
         "fa": {
             "lines": LINES | persian("lines"),
             "words": persian("interface"),
-            "phrases": persian("coordinator"),
             "refusals": persian("refusals"),
         },
     }
@@ -73,7 +72,7 @@ def shell(status: int = 200) -> Response:
 def asset(version: str, name: str, compressed: bool) -> Response:
     assets = _assets()
     if version != assets.version or name not in assets.files:
-        raise NotFound("the panel has no such file: reload the page")
+        raise NotFound("the panel has no such file: reload the page", code="no-panel-file")
     headers = {"cache-control": "public, max-age=31536000, immutable", "vary": "accept-encoding"}
     content = assets.files[name]
     if compressed:

@@ -67,11 +67,11 @@ def _spellings(text: str) -> list[str]:
 def match(query: str) -> str:
     """Every word or "quoted phrase" must be there. Nothing that a person types is FTS5 syntax."""
     if not query.strip():
-        raise Refusal("the search is empty: give a word to look for")
+        raise Refusal("the search is empty: give a word to look for", code="search-empty")
     found = re.findall(r'["“”«»]([^"“”«»]+)["“”«»]|([^\s"“”«»]+)', query.replace("\0", " "))
     terms = [phrase or word for phrase, word in found if re.search(r"[^\W_]", fold(phrase or word))]
     if len(terms) > MAX_TERMS:
-        raise Refusal(f"a search takes at most {MAX_TERMS} words")
+        raise Refusal("a search takes at most {limit} words", code="search-too-long", limit=MAX_TERMS)
     alternatives = (" OR ".join(map(_quoted, _spellings(term))) for term in terms)
     return " AND ".join(f"({each})" for each in alternatives) or _quoted("")  # signs alone find nothing
 

@@ -6,7 +6,7 @@ const RTL = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]/;
 
 export const language = recall("language") ?? (navigator.language.startsWith("fa") ? "fa" : "en");
 const locale = navigator.language.startsWith(language) ? navigator.language : language;
-let catalogue = { words: {}, phrases: {}, refusals: {} };
+let catalogue = { words: {}, refusals: {} };
 
 export async function loadLanguage() {
 	Object.assign(document.documentElement, { lang: language, dir: language === "fa" ? "rtl" : "ltr" });
@@ -36,22 +36,10 @@ export const t = (english, args) => {
 	return args ? fill(text, args) : text;
 };
 
-/** A refusal that has no code: it is known by how it begins, with `{}` for anything. */
-export function translated(english) {
-	for (const [pattern, words] of Object.entries(catalogue.phrases)) {
-		const literal = pattern.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&");
-		const parts = english.match(`^${literal.replaceAll("\\{\\}", "(.*?)")}`);
-		if (parts) return fill(words, parts.map(asNumber));
-	}
-	return english;
-}
-
-const asNumber = (part) => (/^\d[\d,]*$/.test(part) ? Number(part.replaceAll(",", "")) : part);
-
 /** The sentence for a refusal of the coordinator's, found by its code. */
 export function refused({ error, code, facts }) {
 	const template = catalogue.refusals[code] ?? catalogue.lines[code];
-	return template ? fill(template, facts) : translated(error);
+	return template ? fill(template, facts) : error;
 }
 
 /** Something that the coordinator says, by its key. */
