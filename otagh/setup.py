@@ -1,4 +1,4 @@
-"""Writing a home's runner.toml: its command, its projects, and the demo's samples."""
+"""Writing a home's runner.toml: its command and its projects."""
 
 import os
 import re
@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 import deploy
 from actors.rules.names import EVERYONE, MAX_NAME, check_name, fold, in_name
+from otagh.demo import samples_folder
 from otagh.output import warn
 from protocol.config import edit_config
 from protocol.errors import Conflict, Refusal
@@ -24,14 +25,6 @@ from runner.engines import ENGINES, SCRIPTED, preflight
 from runner.fence.ways import NoFence, any_needs_fence, find_way
 
 WRAPPER = "room-claude.sh"
-
-_SAMPLES = {
-    "api": {"README.md": "# api\n\nA sample service.\n", "orders.py": "ORDERS: list[dict] = []\n"},
-    "web": {
-        "README.md": "# web\n\nA sample front end.\n",
-        "index.html": "<!doctype html>\n<h1>Orders</h1>\n",
-    },
-}
 
 
 class Spec(NamedTuple):
@@ -106,6 +99,7 @@ def _write_commands(home: Home, demo: bool) -> None:
     home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
     if demo:
         command = [sys.executable, "-I", "-m", SCRIPTED, "--memory", str(home.state / "scripted")]
+        command += ["--samples", str(samples_folder(home))]
     else:
         # A copy, which is the operator's to edit, and which outlives this environment.
         command = [str(home.root / WRAPPER)]
@@ -125,15 +119,6 @@ def follow_python(home: Home) -> None:
         if command and SCRIPTED in command and not shutil.which(command[0]):
             with edit_config(home.runner_config) as document:
                 document[key][0] = sys.executable
-
-
-def write_samples(home: Home) -> list[Spec]:
-    folders = {home.root / "samples" / name: files for name, files in _SAMPLES.items()}
-    for folder, files in folders.items():
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, text in files.items():
-            (folder / name).write_text(text)
-    return [Spec("", folder) for folder in folders]
 
 
 def add_projects(home: Home, wanted: list[Spec], demo: bool = False) -> list[tuple[str, str]]:

@@ -55,6 +55,7 @@ def up(
 ) -> None:
     """Start Otagh on this machine, with a terminal for each PATH in the room `main`."""
     from coordinator.local import sign_in_link
+    from otagh.demo import HOW_TO_BEGIN, ROOM_SETTINGS
 
     if demo and engines:
         raise click.UsageError("The demo asks no model, so it takes no --engine.")
@@ -71,6 +72,7 @@ def up(
         for role in ("coordinator", "runner"):
             if pid := holder(home, role):
                 raise Conflict(f"`otagh {role}` is already running on {home.root} (pid {pid}): stop it first")
+        plays_samples = demo and not paths and not home.runner_config.exists()
         members = _configure(home, list(paths), list(engines), port, demo, allow_unfenced)
         if link_host:
             _remember_link_host(home, link_host)
@@ -81,12 +83,16 @@ def up(
         known = Client(home).get(path("projects"))
         runner = stack.enter_context(_Half(home, "runner"))
         runner.wait_for(lambda: _connected(home))
-        _gather_in_main(Client(home), members, {project["name"] for project in known})
+        settings = ROOM_SETTINGS if plays_samples else {}
+        _gather_in_main(Client(home), members, {project["name"] for project in known}, settings)
         warn_of_withheld_secrets(Client(home).get(path("projects")))
         warn_of_lockouts(Client(home), room="main")
         if not members:
             warn("there is no project yet: name your folders, as in `otagh up ~/code/api ~/code/web`")
         show(f"ready: {sign_in_link(home)}")
+        if plays_samples:
+            for line in HOW_TO_BEGIN.splitlines():
+                show(line)
         if not no_browser:
             _open_browser(sign_in_link(home))  # its own link, so that the printed one still works
         while True:
@@ -110,6 +116,7 @@ def _configure(
     """Returns the handle and project of each member that `main` is to have if it is new."""
     from coordinator.config import load_config as load_coordinator_config
     from otagh import setup
+    from otagh.demo import write_samples
     from protocol.config import edit_config
     from runner.config import load_config
 
@@ -121,7 +128,7 @@ def _configure(
     setup.check_engines(home, wanted, demo, allow_unfenced)
     setup.follow_python(home)
     if demo and not home.runner_config.exists():
-        wanted = wanted or setup.write_samples(home)
+        wanted = wanted or [setup.Spec("", folder) for folder in write_samples(home)]
         port = 0 if port is None and not home.coordinator_config.exists() else port  # a real one may be up
     members = setup.add_projects(home, wanted, demo)
     if allow_unfenced:
@@ -163,7 +170,9 @@ def _connected(home: Home) -> bool:
     return any(runner["online"] and runner["name"] == name for runner in Client(home).get(path("runners")))
 
 
-def _gather_in_main(client: Client, members: list[tuple[str, str]], known: set[str]) -> None:
+def _gather_in_main(
+    client: Client, members: list[tuple[str, str]], known: set[str], settings: dict[str, str]
+) -> None:
     """A project that the coordinator knew before is left as the owner has placed it."""
     wanted = [{"handle": handle, "project": project} for handle, project in members]
     rooms = [room["name"] for room in client.get(path("rooms"))]
@@ -173,7 +182,7 @@ def _gather_in_main(client: Client, members: list[tuple[str, str]], known: set[s
             return
     if "main" not in rooms:
         with suppress(Refusal):  # one at a time, then, so that a misfit keeps out only itself
-            client.post(path("rooms"), {"name": "main", "members": wanted})
+            client.post(path("rooms"), {"name": "main", "members": wanted, **settings})
             return
         try:
             client.post(path("rooms"), {"name": "main", "members": []})

@@ -41,7 +41,7 @@ class NoFence(Refusal):
 
 
 def needs_fence(project: ProjectConfig, command: list[str]) -> bool:
-    """The demo's engine needs none: with no script, it only gives canned replies."""
+    """The demo's engine needs none: with no script, it only makes fixed edits to its own samples."""
     return project.fence and not (SCRIPTED in command and not any("--script" in word for word in command))
 
 

@@ -44,7 +44,7 @@ class ScriptedEngine:
         self.fault = flags.get("misbehave")
         with open(flags["append-system-prompt-file"], encoding="utf-8") as brief:
             self.brief = brief.read()
-        self.script = Script(flags.get("script"), self.brief)
+        self.script = Script(flags["script"]) if "script" in flags else None
         self.handle = os.environ.get("OTAGH_HANDLE") or handle_in(self.brief)
         self.session = flags.get("resume") or flags["session-id"]
         folder = flags.get("memory") or os.path.dirname(flags["append-system-prompt-file"])
@@ -144,13 +144,21 @@ class ScriptedEngine:
             self.wire.write(type="system", subtype="status", status="requesting")
         result: Line = {"subtype": "success"}
         try:
-            for step in self.script.steps(prompt, self.handle):
-                self.take(step, result)
-                if "fail" in step:
-                    break
+            self.play(prompt, result)
         except Interrupted:
             result |= {"subtype": "error_during_execution", "terminal_reason": "aborted_streaming"}
         self.wire.write(type="result", user_message_uuids=keys, **result)
+
+    def play(self, prompt: str, result: Line) -> None:
+        if not self.script:
+            from runner.engines.scripted.demo.play import DemoTurn
+
+            DemoTurn(self, prompt).play()
+            return
+        for step in self.script.steps(prompt, self.handle):
+            self.take(step, result)
+            if "fail" in step:
+                break
 
     def open_turn(self, keys: list[str]) -> None:
         init = {"tools": self.tools, "mcp_servers": [{"name": "room", "status": "connected"}]}
@@ -228,6 +236,8 @@ class ScriptedEngine:
     def carry_out(self, name: str, arguments: dict[str, Any]) -> str:
         from runner.engines.scripted import tools
 
+        if name == "AskUserQuestion" and "permission-prompt-tool" in self.flags:
+            return self.ask_person(arguments)
         of_room = name.startswith("mcp__room__") and "mcp-config" in self.flags
         if not of_room and not (name in self.tools and name in TOOLS.split(",")):
             raise ToolFailed(f"No such tool available: {name}")
@@ -264,6 +274,16 @@ class ScriptedEngine:
             for message in [each for each in self.queue[queued:] if each[0]]:
                 self.queue.remove(message)
                 _append(self.memory, message[1])
+
+    def ask_person(self, arguments: dict[str, Any]) -> str:
+        """Returns the answers, one on each line."""
+        self.answers.clear()
+        request = {"subtype": "can_use_tool", "tool_name": "AskUserQuestion", "input": arguments}
+        self.wire.write(type="control_request", request_id=f"question-{self.calls_made}", request=request)
+        self.until(lambda: self.answers)
+        if self.answers[0]["behavior"] != "allow":
+            raise ToolFailed(self.answers[0]["message"])
+        return "\n".join(self.answers[0]["updatedInput"]["answers"].values())
 
     def ask_hook(self, name: str, arguments: dict[str, Any]) -> str | None:
         self.answers.clear()

@@ -11,15 +11,12 @@ ACTIONS = {"say", "recall", "tool", "wait", "pause", "retry", "fail", "usage", "
 
 
 class Script:
-    def __init__(self, path: str | None, brief: str = "") -> None:
+    def __init__(self, path: str) -> None:
         self._path = path
-        self._members = re.findall(r"^- @([^\s:]+)", brief, re.MULTILINE)
         self._source = b""
         self._rules: list[dict[str, Any]] = []
 
     def steps(self, prompt: str, handle: str) -> list[Step]:
-        if not self._path:
-            return [{"say": canned(prompt, [member for member in self._members if member != handle])}]
         for rule in self._load(self._path):
             if rule.get("handle", handle) == handle and (
                 "when" not in rule or re.search(rule["when"], prompt)
@@ -49,20 +46,3 @@ class Script:
 def handle_in(brief: str) -> str:
     found = re.search(r"You are @([^,\s]+),", brief)
     return found[1] if found else ""
-
-
-def canned(prompt: str, others: list[str]) -> str:
-    """The demo's reply. It mentions another terminal only when a person asks it to."""
-    turn = re.search(r"^\[Your turn: (\w+)(.*)\]$", prompt, re.MULTILINE)
-    mode, called = turn.groups() if turn else ("authorised", "")
-    could = "use all of its project's tools" if mode == "authorised" else "only read its own folder"
-    reply = (
-        f"This is a scripted reply: no model was asked. The turn is {mode}, "
-        f"so a real terminal in `{os.path.basename(os.getcwd())}` could {could}."  # noqa: PTH109, PTH119
-    )
-    caller = re.search(r"Called by [^@].*#(\d+)", called)
-    message = caller and re.search(rf"^\[#{caller[1]} .*\n((?:>.*\n)+)", prompt, re.MULTILINE)
-    asked = re.findall(r"\b(?:ask|tell)\s+@?([\w\u200c-]+)", message[1].casefold()) if message else []
-    if other := next((member for member in others if member.casefold() in asked), None):
-        return f"{reply}\n\n@{other}, over to you: please answer message #{caller and caller[1]}."
-    return reply

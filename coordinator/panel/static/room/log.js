@@ -7,6 +7,7 @@ import { button, empty, loaded } from "../lib/parts.js";
 import { day, t } from "../lib/words.js";
 import { isAway } from "../looking.js";
 import { stillRemembering } from "./deleting.js";
+import { demoWelcome, isDemo } from "./demo.js";
 import { followCode, scrollTo, stillFollows } from "./follow.js";
 import { liveTurn } from "./live.js";
 import { messageView, unsentView } from "./message.js";
@@ -190,6 +191,7 @@ export class Log {
 		}
 		if (!room.members.length)
 			return empty("people", t("No terminals here yet"), t("The owner adds them in the member list."));
+		if (isDemo(room)) return demoWelcome(this.talk);
 		const call = ({ handle }) => button(h("bdi", `@${handle}`), () => this.composer.mention(handle));
 		return empty(
 			"chat",

@@ -13,6 +13,7 @@ import { app, roomTitle } from "../state.js";
 import { latestChain } from "./chain.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
+import { topicOf } from "./demo.js";
 import { Log } from "./log.js";
 import { memberList } from "./members.js";
 import { searchIn } from "./search.js";
@@ -67,7 +68,7 @@ export function roomPage(name = "", seq = null) {
 			];
 		}
 		const { room } = talk;
-		const topic = room?.kind === "chat" ? t("Direct chat, with all of the project's tools") : room?.topic;
+		const topic = room?.kind === "chat" ? t("Direct chat, with all of the project's tools") : topicOf(room);
 		const stopping =
 			room?.stopping.length > 0 && t("Stopping: waiting for {runners} to confirm.", { runners: list(room.stopping) });
 		return [

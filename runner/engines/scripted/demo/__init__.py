@@ -1,0 +1,1 @@
+"""What the scripted engine plays when it is given no script: the work of `otagh up --demo`."""
