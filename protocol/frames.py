@@ -480,6 +480,7 @@ class ToolCall(SessionFrame, frozen=True):
     id: str
     name: str
     arguments: dict[str, Any]
+    is_given_up: bool = False  # the engine no longer waits for the answer to this ask, and works on
 
 
 class NeedsPerson(SessionFrame, frozen=True):

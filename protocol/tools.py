@@ -30,6 +30,10 @@ class Ask(Struct):
     member: Line
     question: Text
 
+    def __post_init__(self) -> None:
+        if not re.search(VISIBLE, self.question):
+            raise ValueError("a question cannot be blank")
+
 
 class ShareFile(Struct):
     """Attach a file to your reply, so that people and the other members get it."""

@@ -32,6 +32,38 @@ class Call(msgspec.Struct):
     arguments: Json | None = None
 
 
+class _Meta(msgspec.Struct, rename="camel"):
+    progress_token: int | str | None = None
+
+
+class _References(msgspec.Struct):
+    meta: _Meta = msgspec.field(name="_meta", default_factory=_Meta)
+    request_id: int | str | None = msgspec.field(name="requestId", default=None)
+
+
+class Envelope(msgspec.Struct):
+    """What a connection must know of a line before it is answered."""
+
+    method: str = ""
+    id: int | str | None = None
+    params: _References = msgspec.field(default_factory=_References)
+
+
+def envelope_of(line: bytes) -> Envelope:
+    """Empty for a line that is malformed, of which `reply_to` will say so."""
+    try:
+        return msgspec.json.decode(line, type=Envelope)
+    except (ValueError, RecursionError):
+        return Envelope()
+
+
+def progress_notice(token: int | str, count: int) -> bytes:
+    params = {"progressToken": token, "progress": count}
+    return (
+        msgspec.json.encode({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}) + b"\n"
+    )
+
+
 class Fault(Exception):
     def __init__(self, code: int, message: str) -> None:
         self.error = {"code": code, "message": message}

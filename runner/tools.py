@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 import io
+import itertools
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -22,6 +23,7 @@ from runner.boundary import Boundary
 AT_ONCE = 8  # requests of one connection; further ones wait to be read
 READERS = 8  # threads for consultative reads, apart from the loop's, so that a slow search delays no launch
 CREDENTIAL_SECONDS = 10.0  # for a connection to show its credential
+PROGRESS_SECONDS = 20.0  # opencode gives up on a call of which it has heard nothing for a minute
 ENDED = ("This session has ended.", True)
 
 # Given a call of a history tool, it returns the job that answers it.
@@ -85,12 +87,27 @@ class ToolServer:
                 return
             writer.write(b"+")
             free = asyncio.Semaphore(AT_ONCE)
+            unanswered: dict[int | str | None, asyncio.Task[None]] = {}  # by the engine's id of the request
+
+            def forget(id: int | str | None, _: object) -> None:
+                unanswered.pop(id, None)
+                free.release()
+
             # An engine that has said all may still be listening, so the group waits for the last answer.
             async with asyncio.TaskGroup() as requests:
                 async for line in lines:
+                    envelope = mcp.envelope_of(line)
+                    if envelope.method == "notifications/cancelled" and envelope.id is None:
+                        if (id := envelope.params.request_id) is not None and id in unanswered:
+                            unanswered[id].cancel()
+                        continue
                     await free.acquire()
-                    request = requests.create_task(self._answer(grant, line, writer))
-                    request.add_done_callback(lambda _: free.release())
+                    request = unanswered[envelope.id] = requests.create_task(
+                        self._answer(grant, line, writer)
+                    )
+                    request.add_done_callback(partial(forget, envelope.id))
+                    if (token := envelope.params.meta.progress_token) is not None:
+                        requests.create_task(_report_progress(request, token, writer))
 
     async def _answer(self, grant: Grant, line: bytes, writer: asyncio.StreamWriter) -> None:
         tools = TOOLS
@@ -122,11 +139,28 @@ class ToolServer:
         answer: asyncio.Future[mcp.Answer] = loop.create_future()
         grant.unanswered.add(answer)
         answer.add_done_callback(grant.unanswered.discard)
-        self._world.tell(grant.session, UseTool(name, arguments, partial(_settle, answer)))
-        _, is_refused = await answer
+        use = UseTool(name, arguments, partial(_settle, answer))
+        self._world.tell(grant.session, use)
+        try:
+            _, is_refused = await answer
+        except asyncio.CancelledError:
+            if name == "ask" and not grant.is_revoked:  # or the room would give the answer to nobody
+                self._world.tell(grant.session, use._replace(is_given_up=True))
+            raise
         if name in HISTORY_TOOLS and not is_refused:
             return await loop.run_in_executor(self._readers, grant.read_history(name, arguments))
         return answer.result()
+
+
+async def _report_progress(
+    request: asyncio.Task[None], token: int | str, writer: asyncio.StreamWriter
+) -> None:
+    """An ask can take ten minutes, and these notices keep the engine waiting for it."""
+    for count in itertools.count(1):
+        await asyncio.wait([request], timeout=PROGRESS_SECONDS)
+        if request.done() or writer.is_closing():
+            return
+        writer.write(mcp.progress_notice(token, count))
 
 
 def _settle(answer: asyncio.Future[mcp.Answer], text: str, is_error: bool) -> None:

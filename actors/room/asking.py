@@ -17,6 +17,7 @@ from actors.room.settings import Settings
 from actors.room.transcript import Transcript
 from actors.room.turns import Turns
 from actors.room.work import UnitOfWork
+from actors.rules.brakes import limit_ends
 from actors.run import Ask
 from actors.turn import LIVE, Phase, Turn
 from protocol import frames, tools
@@ -72,6 +73,12 @@ class Asking:
         self._turns.note_ask(turn, tool_call, Ask(question.seq, handle, self._work.now))
         self._askers[turn.id] = turn
         return None
+
+    def give_up(self, turn: Turn, tool_call: str) -> frames.ToolResult:
+        """The engine has stopped waiting by itself, so the answer must come as an ordinary call."""
+        ask = replace(turn.current_run.asks[tool_call], why_unanswered=_ANSWER_COMES_LATER)
+        self._turns.note_ask(turn, tool_call, ask)
+        return self._result(tool_call, ask)
 
     def _whom_to_ask(self, turn: Turn, as_written: str) -> str:
         if not self._settings.kind.calls_by_mention:
@@ -153,7 +160,7 @@ class Asking:
             why = f"{who} read the question, and had nothing to say."
         elif turn.state not in LIVE:
             why = f"{who} gave no answer: its turn ended as {turn.state} ({turn.rule}). The room shows why."
-        elif turn.phase is Phase.HELD or (turn.state == "queued" and turn.rule in _ENDLESS_WAITS):
+        elif turn.phase is Phase.HELD or (turn.state == "queued" and self._cannot_start_in_time(ask, turn)):
             cause = words(turn.story[-1].line)
             why = f"{who} cannot answer now, as its turn is {turn.state}: {cause}. {_ANSWER_COMES_LATER}"
         elif self._work.now >= ask.at + PATIENCE:
@@ -161,6 +168,11 @@ class Asking:
         else:
             return None
         return replace(ask, why_unanswered=why)
+
+    def _cannot_start_in_time(self, ask: Ask, turn: Turn) -> bool:
+        if turn.rule == Rule.LIMIT_WAITS:
+            return limit_ends(turn, self._work.directory.projects[turn.project]) > ask.at + PATIENCE
+        return turn.rule in _ENDLESS_WAITS
 
     def _give_result(self, asker: Turn, tool_call: str, ask: Ask) -> None:
         self._turns.note_ask(asker, tool_call, ask)

@@ -68,7 +68,8 @@ class RoomTools:
         shape = tools.AttachUpload if frame.name == "share_file" else tools.TOOLS[frame.name]
         arguments = msgspec.convert(frame.arguments, shape)
         if isinstance(arguments, tools.Ask):
-            return self.asking.ask(turn, frame.id, arguments)
+            result = self.asking.ask(turn, frame.id, arguments)
+            return self.asking.give_up(turn, frame.id) if frame.is_given_up and not result else result
         if read := self._tools_that_read.get(type(arguments)):
             return frames.ToolResult(frame.id, read(turn, arguments))
         if frame.id not in turn.current_run.tool_answers:

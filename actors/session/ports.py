@@ -102,6 +102,7 @@ class UseTool(NamedTuple):
     name: str
     arguments: dict[str, Any]
     answer: Callable[[str, bool], None]  # the text, and whether it is an error; must not block
+    is_given_up: bool = False  # it repeats an earlier use, for whose answer the engine no longer waits
 
 
 class Reconnected:

@@ -1,5 +1,7 @@
 """A session's open runs, as the room sees them: each begins, streams, uses tools, and gets one outcome."""
 
+from msgspec.structs import replace
+
 from actors import engine
 from actors.actor import Address, World
 from actors.engine import AskedPerson
@@ -240,6 +242,9 @@ class Runs:
         self._link.send(run.requests[id])
 
     def call_tool(self, use: UseTool) -> None:
+        if use.is_given_up:
+            self._give_up_tool_call(use)
+            return
         # If two runs are open, the engine began its own first, and our prompt waits behind it.
         run = max(self.open.values(), key=lambda run: run.began.own is not None)
         if not run.reached_engine:
@@ -252,6 +257,14 @@ class Runs:
         call = ToolCall(*self._key, run.id, id, use.name, self.mask.within(use.arguments))
         run.tool_calls[id] = (call, use)
         self._link.send(call)
+
+    def _give_up_tool_call(self, given_up: UseTool) -> None:
+        """The call stays on the list, so that the room is told again if the link drops."""
+        for run in self.open.values():
+            for id, (call, use) in run.tool_calls.items():
+                if use.answer is given_up.answer:
+                    run.tool_calls[id] = (replace(call, is_given_up=True), use)
+                    self._link.send(run.tool_calls[id][0])
 
     def answer_tool(self, result: ToolResult, file_lines: dict[File, str]) -> None:
         for run in self.open.values():

@@ -78,6 +78,31 @@ def test_a_real_client_uses_the_tools_while_the_turn_runs(rig):
     assert len(rig.hub.heard(frames.ToolCall)) == 1
 
 
+@rule("ask")
+def test_a_waiting_ask_reports_progress_and_the_room_hears_if_the_engine_gives_it_up(rig, monkeypatch):
+    monkeypatch.setattr("runner.tools.PROGRESS_SECONDS", 0.01)
+    start = rig.ask({"wait": str(rig.folder / "go")})
+    rig.hub.expect(frames.Began)
+    server = StdioServerParameters(command=BRIDGE[0], args=BRIDGE[1:], env=bridge_env(rig, start))
+
+    async def talk():
+        has_progressed = asyncio.Event()
+
+        async def hear_progress(*_):
+            has_progressed.set()
+
+        async with stdio_client(server) as streams, ClientSession(*streams) as client:
+            await client.initialize()
+            question = {"member": "web", "question": "which port?"}
+            asking = asyncio.create_task(client.call_tool("ask", question, progress_callback=hear_progress))
+            call = await asyncio.to_thread(rig.hub.expect, frames.ToolCall, is_given_up=False)
+            await asyncio.wait_for(has_progressed.wait(), PATIENCE)
+            asking.cancel()
+            await asyncio.to_thread(rig.hub.expect, frames.ToolCall, id=call.id, is_given_up=True)
+
+    asyncio.run(talk())
+
+
 @rule("turn-credential", "tasks-run")
 def test_a_credential_ends_with_its_process_and_a_task_has_none(rig):
     members = {"tool": "mcp__room__members"}

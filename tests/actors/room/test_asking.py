@@ -9,11 +9,11 @@ from protocol.rules import Rule
 pytestmark = pytest.mark.rule("ask")
 
 
-def ask(rig, asker, member, question="which port?"):
+def ask(rig, asker, member, question="which port?", is_given_up=False):
     """Returns a function that gives the tool's results so far."""
     start, id = rig.start(asker), f"{asker} asks {member}: {question}"
     arguments = {"member": member, "question": question}
-    rig.hear(frames.ToolCall("main", start.session, start.run, id, "ask", arguments))
+    rig.hear(frames.ToolCall("main", start.session, start.run, id, "ask", arguments, is_given_up))
     return lambda: [result.text for result in rig.frames(frames.ToolResult) if result.id == id]
 
 
@@ -120,3 +120,27 @@ def test_an_answer_does_not_wake_an_asker_that_was_stopped(rig):
     rig.do(commands.Stop, "web")
     rig.reply("api", "8080")
     assert (results(), rig.states()) == ([], [("web", "interrupted"), ("api", "done")])
+
+
+def test_an_answer_calls_an_asker_whose_engine_gave_up_and_worked_on(rig):
+    rig.say("@web go")
+    ask(rig, "web", "api")
+    ask(rig, "web", "api", is_given_up=True)
+    assert rig.turn("web").rule == "authorised"
+    rig.reply("api", "8080")
+    rig.reply("web", "I went on without it")
+    assert (rig.running(), "> 8080" in rig.start("web").prompt) == (["web"], True)
+
+
+@pytest.mark.rule("limit-waits")
+@pytest.mark.parametrize(("reset_in", "returns_at_once"), [(5000, True), (60, False)])
+def test_an_ask_waits_only_for_a_limit_that_resets_in_time(rig, reset_in, returns_at_once):
+    rig.directory.read_quota("box", frames.Quota(["api"], 0, 0, spent_until=rig.world.clock + reset_in))
+    rig.say("@web go")
+    results = ask(rig, "web", "api")
+    assert (rig.turn("api").rule, bool(results())) == ("limit-waits", returns_at_once)
+
+
+def test_a_blank_question_calls_nobody(rig):
+    rig.say("@web go")
+    assert (ask(rig, "web", "api", " \n")(), rig.running()) == (["a question cannot be blank"], ["web"])
