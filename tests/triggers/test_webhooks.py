@@ -86,7 +86,7 @@ def test_only_its_maker_authorises_it_in_the_panel_and_it_lapses_with_their_righ
 
 
 def test_the_manuals_step_for_github_actions_delivers(shared, hook, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/webhooks.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/unattended.md").read_text()
     script = textwrap.dedent(re.search(r"run: \|\n(.*?) *```", manual, re.DOTALL)[1])
     (tmp_path / "test.log").write_text("test_cart failed\n")
     given = {"OTAGH_URL": hook["url"], "OTAGH_SECRET": hook["secret"], "GITHUB_RUN_ID": "7"}
