@@ -23,6 +23,7 @@ from runner.git.open_turn import OpenTurn
 from runner.git.workspace import Look, Workspace
 from runner.launcher import Launcher
 from runner.workspaces.folders import Folders
+from runner.workspaces.news import News
 from runner.workspaces.notes import SessionNotes
 from runner.workspaces.outbox import Outbox
 from runner.workspaces.recording import Recording, Written, no_diff
@@ -87,6 +88,7 @@ class Gate:
 
     def tell_sessions(self, workspace: Workspace, note: str) -> None:
         """Every session that works in this folder gets the note with its next turn, in whichever room."""
+        News(workspace).add(note)
         for notes in self._notes.values():
             if notes.workspace is workspace:
                 notes.add(note)
@@ -138,6 +140,10 @@ class Gate:
         if not notes or notes.workspace is not workspace:
             is_for_one_turn = not KINDS[start.kind].keeps_session
             notes = self._notes[start.session] = SessionNotes(place, workspace, is_for_one_turn)
+            if start.resume:
+                notes.untold = News(workspace).unheard_by(start.session)
+            elif not is_for_one_turn:  # a new session remembers no earlier state of the files
+                News(workspace).mark_heard(start.session)
         return notes
 
     async def _prepare(self, run: _Run, start: frames.Start) -> None:
@@ -169,7 +175,7 @@ class Gate:
 
     def _deliver(self, start: frames.Start, notes: SessionNotes, foreign_files: list[bytes]) -> None:
         if notes.untold or foreign_files:
-            start = replace(start, prompt=notes.added_to(start.prompt, foreign_files))
+            start = replace(start, prompt=notes.added_to(start.prompt, start.run, foreign_files))
         self._to_session(start)
 
     def _fail(self, start: frames.Start, trouble: Trouble) -> None:
@@ -182,13 +188,17 @@ class Gate:
     def send(self, frame: frames.ToRoom) -> None:
         if type(frame) is frames.Began and (notes := self._notes.get(frame.session)):
             self._began(frame, notes)
-        elif type(frame) is frames.Ended and (run := self._runs.get(frame.run)):
-            self._ended(frame, run)
+        elif type(frame) is frames.Ended:
+            # A quick run ends before its `Began` is due, and then sends none.
+            if frame.reached and (notes := self._notes.get(frame.session)):
+                notes.prompt_arrived(frame.session, frame.run)
+            if run := self._runs.get(frame.run):
+                self._ended(frame, run)
         self._pass_on(frame)
 
     def _began(self, began: frames.Began, notes: SessionNotes) -> None:
         if not began.own:
-            notes.prompt_arrived()
+            notes.prompt_arrived(began.session, began.run)
         elif began.own.mode == "authorised" and began.run not in self._runs:
             # The engine has woken by itself. The checkpoint is taken while it waits for the model.
             run = self._add_run(began.run, notes)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from protocol.changes import Place
 from runner.git.command import readable
 from runner.git.workspace import Workspace
+from runner.workspaces.news import News
 from runner.workspaces.tool_times import ToolTimes
 
 MAX_NAMES = 30
@@ -25,6 +26,7 @@ class SessionNotes:
     own_files: dict[bytes, bytes] = field(default_factory=dict)  # the id of what it last wrote in each
     untold: list[str] = field(default_factory=list)
     in_last_prompt: int = 0  # how many of `untold`; they are dropped once that prompt reaches the engine
+    run_of_last_prompt: str = ""
 
     def add(self, note: str) -> None:
         """Past the limit, the newest note takes the last place."""
@@ -33,10 +35,10 @@ class SessionNotes:
     def not_its_own(self, uncommitted: dict[bytes, bytes]) -> list[bytes]:
         return [path for path, id in uncommitted.items() if self.own_files.get(path) != id]
 
-    def added_to(self, prompt: str, foreign_files: list[bytes]) -> str:
+    def added_to(self, prompt: str, run: str, foreign_files: list[bytes]) -> str:
         """The notes go before the line that gives the turn's mode. An engine's own command has none."""
         messages, found, rest = f"\n{prompt}".rpartition(_MODE_LINE)
-        self.in_last_prompt = len(self.untold) if found else 0
+        self.in_last_prompt, self.run_of_last_prompt = len(self.untold) if found else 0, run
         if not found:
             return prompt
         notes = [*self.untold]
@@ -47,7 +49,11 @@ class SessionNotes:
             )
         return "".join([messages, *(f"\n[{note}]" for note in notes), found, rest])[1:]
 
-    def prompt_arrived(self) -> None:
+    def prompt_arrived(self, session: str, run: str) -> None:
+        if not self.in_last_prompt or run != self.run_of_last_prompt:
+            return
+        if self.in_last_prompt == len(self.untold):
+            News(self.workspace).mark_heard(session)
         del self.untold[: self.in_last_prompt]
         self.in_last_prompt = 0
 
