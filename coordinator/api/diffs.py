@@ -7,13 +7,14 @@ from pathlib import PurePosixPath
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 from starlette.responses import Response
 
 from actors.records import Diff
 from actors.room import commands
 from actors.turn import LIVE, Turn
 from coordinator import diffs, views
-from coordinator.api.jobs import Written, check_may_change, run_job
+from coordinator.api.jobs import Written, check_may_change, is_taken_over, run_job, still_waiting
 from coordinator.api.routing import Access, Visit, route
 from coordinator.files import IMAGES
 from protocol.changes import CatchUpJob, ChangedFile, Changes, Omission, Place, Status, UndoJob
@@ -146,24 +147,54 @@ async def undo(visit: Visit, body: UndoWhat) -> Written:
     """Undo or redo the changes to files of a turn, or of its chain. On a clash (409) nothing is written."""
     asked = _chain_of(visit) if body.chain else [_named_turn(visit)]
     if body.chain and any(turn.state in LIVE for turn in asked):
-        return Written(waiting=True)
+        return await still_waiting()
     turns = [await _with_its_diff(visit, turn) for turn in asked]
     by_place: dict[Place, list[str]] = {}
     for turn in _still_to_do(turns, body.redo):
         check_may_change(visit, turn.project)
         by_place.setdefault(_place_of(turn), []).append(turn.id)
-    written = Written(files=[], spared=[])
+    if is_taken_over(visit, list(by_place)):
+        return await still_waiting()
+    jobs = [UndoJob(place, ids, visit.person.name, body.redo, False) for place, ids in by_place.items()]
     # With several workspaces, none is written to until all have been checked for a clash.
-    for only_check in (True, False) if len(by_place) > 1 else (False,):
-        for place, ids in by_place.items():
-            result = await run_job(visit, UndoJob(place, ids, visit.person.name, body.redo, only_check))
-            if result.state == "waiting":
-                return Written(waiting=True)
-            if not only_check:
-                written.count += result.count
-                written.files += result.files
-                written.spared += result.spared
+    for job in jobs if len(jobs) > 1 else []:
+        if (await run_job(visit, replace(job, only_check=True))).state == "waiting":
+            return Written(waiting=True)
+    return await _write_all_or_none(visit, jobs)
+
+
+async def _write_all_or_none(visit: Visit, jobs: list[UndoJob]) -> Written:
+    """A workspace can still be edited, or get busy, after its check. The others are then put back."""
+    written = Written(files=[], spared=[])
+    for number, job in enumerate(jobs):
+        try:
+            result = await run_job(visit, job)
+        except Conflict:
+            await _put_back(visit, jobs[:number])
+            raise
+        if result.state == "waiting":
+            await _put_back(visit, jobs[:number])
+            return Written(waiting=True)
+        written.count += result.count
+        written.files += result.files
+        written.spared += result.spared
     return written
+
+
+async def _put_back(visit: Visit, done: list[UndoJob]) -> None:
+    left = {job.place.project for job in reversed(done) if not await _is_reversed(visit, job)}
+    if left:
+        raise Conflict(
+            "only the files of {projects} were changed, since the rest could not be: try again to finish",
+            code="chain-partly-written",
+            projects=", ".join(sorted(left)),
+        )
+
+
+async def _is_reversed(visit: Visit, job: UndoJob) -> bool:
+    with suppress(Refusal):
+        return (await run_job(visit, replace(job, redo=not job.redo))).state == "done"
+    return False
 
 
 def _still_to_do(turns: list[Turn], redo: bool) -> list[Turn]:

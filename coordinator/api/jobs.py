@@ -5,18 +5,20 @@ import asyncio
 from msgspec import Struct
 
 from actors.lines import LINES, wording_of
+from actors.records import Member
 from actors.room import commands
 from actors.rules import rights
 from actors.workspace_lines import listed
 from coordinator.api.routing import Visit
-from protocol.changes import MAX_NAMED_FILES, Job, JobResult, Trouble
+from protocol.changes import MAX_NAMED_FILES, Job, JobResult, Place, Trouble
 from protocol.errors import Conflict, Forbidden, Overloaded
 
 JOB_SECONDS = 35.0  # below the time after which a client gives up
+PAUSE_SECONDS = 0.5  # before an answer of "waiting" that needs no runner, since the client asks again at once
 
 
 class Written(Struct):
-    """With `waiting`, a turn is running in the workspace and nothing has been done yet: ask again."""
+    """With `waiting`, a turn or a takeover is using the workspace and nothing is done yet: ask again."""
 
     waiting: bool = False
     count: int = 0  # of the files that were written
@@ -33,6 +35,25 @@ def check_may_change(visit: Visit, project: str) -> None:
         raise Conflict(
             "{room} is archived: reopen it first", code="archived-no-changes", room=visit.room.name
         )
+
+
+def is_taken_over(visit: Visit, places: list[Place]) -> bool:
+    """Whether a person has a member's session open in one of these workspaces. No runner knows of that."""
+
+    def workspace(place: Place) -> Place | str:
+        return place if place.worktree else visit.core.directory.workspace_of(place.project)
+
+    taken = {
+        workspace(Place(member.project, member.room, member.handle if member.worktree else None))
+        for member in visit.core.store.select(Member)
+        if member.takeover
+    }
+    return any(workspace(place) in taken for place in places)
+
+
+async def still_waiting() -> Written:
+    await asyncio.sleep(PAUSE_SECONDS)
+    return Written(waiting=True)
 
 
 def online_runner(visit: Visit, project: str) -> str | None:

@@ -11,7 +11,14 @@ from actors.room import commands
 from actors.rules.names import pick
 from coordinator import views
 from coordinator.api.diffs import DiffView, diff_view
-from coordinator.api.jobs import Written, check_may_change, online_runner, run_job
+from coordinator.api.jobs import (
+    Written,
+    check_may_change,
+    is_taken_over,
+    online_runner,
+    run_job,
+    still_waiting,
+)
 from coordinator.api.routing import Access, Visit, route
 from protocol.changes import JobResult, Place, WorktreeJob
 from protocol.errors import Conflict, Refusal
@@ -43,10 +50,14 @@ def _named(visit: Visit) -> Worktree:
     return worktrees[pick(visit["name"].removeprefix("@"), worktrees, "worktree")]
 
 
+def _place_of(worktree: Worktree) -> Place:
+    return Place(worktree.project, worktree.room, worktree.name)
+
+
 async def _act(visit: Visit, worktree: Worktree, act: Literal["report", "merge", "discard"]) -> JobResult:
     members = visit.core.store.members(worktree.room)
     in_use = any(member.worktree and member.handle == worktree.name for member in members)
-    job = WorktreeJob(Place(worktree.project, worktree.room, worktree.name), act, visit.person.name, in_use)
+    job = WorktreeJob(_place_of(worktree), act, visit.person.name, in_use)
     return await (run_job(visit, job, REFRESH_SECONDS) if act == "report" else run_job(visit, job))
 
 
@@ -81,6 +92,8 @@ async def merge(visit: Visit) -> Written:
     """Merge a worktree's work into its project's checkout. On a clash (409) nothing is written."""
     worktree = _named(visit)
     check_may_change(visit, worktree.project)
+    if is_taken_over(visit, [_place_of(worktree), Place(worktree.project, worktree.room)]):
+        return await still_waiting()
     result = await _act(visit, worktree, "merge")
     if result.state == "done":  # the project's other worktrees are now further behind
         others = visit.core.store.worktrees(worktree.room)
@@ -110,4 +123,6 @@ async def discard(visit: Visit) -> Written:
     """Throw a worktree's work away. A member that works in it starts again from the project's last commit."""
     worktree = _named(visit)
     check_may_change(visit, worktree.project)
+    if is_taken_over(visit, [_place_of(worktree)]):
+        return await still_waiting()
     return Written(waiting=(await _act(visit, worktree, "discard")).state == "waiting")

@@ -57,7 +57,7 @@ def _show_diff(diff: Row) -> None:
 def _when_workspace_is_free(route: str, body: object = None) -> Row:
     client = Client()
     if (answer := client.post(route, body))["waiting"]:
-        warn("waiting for a turn that is running in the workspace (Ctrl+C gives up)")
+        warn("waiting for a turn or a takeover in the workspace to end (Ctrl+C gives up)")
     while answer["waiting"]:
         time.sleep(0.01)
         answer = client.post(route, body)

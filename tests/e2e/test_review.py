@@ -124,8 +124,17 @@ def test_chats_tasks_and_stopped_turns_have_diffs_and_undo_waits_for_the_workspa
     stopped = stack.settle()[-1]
     assert [file["path"] for file in stack.get(f"turns/{stopped['id']}/diff")["files"]] == ["from-room"]
 
-    stack.ask("@web go on")
-    assert 'undid a turn\'s changes in: "from-chat"' in stack.runs()[-1]["prompt"]
+    # The Undo's line stands in the direct chat, so only the runner can tell this room's member of it.
+    for times_told in (1, 0):
+        stack.end("runner")
+        until(lambda: not stack.online())
+        stack.start_runner()
+        stack.ask("@web go on")
+        assert stack.runs()[-1]["prompt"].count('undid a turn\'s changes in: "from-chat"') == times_told
+
+    stack.call("POST", f"turns/{chat['id']}/undo", redo=True)
+    stack.ask("@web and now?")
+    assert 'had been undone in: "from-chat"' in stack.runs()[-1]["prompt"]
 
 
 @rule("undo", "turn-diff")
@@ -164,6 +173,14 @@ def test_a_chain_is_undone_in_every_project_or_in_none(stack):
     assert "in web clash with this: w" in refusal(stack, "undo", last["id"], "--chain")
     assert both() == ({"a": b"2\n"}, {"w": b"mine\n"})
     write(stack.project("web"), {"w": "1\n"})
+
+    # A folder in the place of its journal lets `web` pass the check, and then fail once `api` is written.
+    folders = stack.home.glob("state/runner/checkpoints/*/folder")
+    store = next(each.parent for each in folders if each.read_text().endswith("web"))
+    (obstacle := store / f".writing.{stack.processes['runner'].pid}").mkdir()
+    assert "could not read or write" in refusal(stack, "undo", last["id"], "--chain")
+    assert both() == ({"a": b"2\n"}, {"w": b"1\n"})
+    obstacle.rmdir()
     stack.cli("undo", last["id"], "--chain")
     assert both() == ({}, {})
     assert [turn["changes"]["undone"] for turn in stack.turns()] == [True] * 3
@@ -300,6 +317,26 @@ def test_members_work_at_once_in_worktrees_and_are_merged(coded):
             ["سارا"],
         )
         assert "bob" not in git(folder, "branch")
+
+
+@rule("undo", "merge", "worktree", "takeover")
+def test_undo_merge_and_discard_wait_for_a_takeover_in_their_workspace(coded):
+    with coded as stack:
+        stack.call("POST", "rooms/main/members", project="api", handle="bob", worktree=True)
+        undo = f"turns/{work(stack, 'echo 1 > from-api')['id']}/undo"
+        work(stack, "echo 1 > from-bob", "bob")
+        merge, discard = "rooms/main/worktrees/bob/merge", "rooms/main/worktrees/bob/discard"
+
+        stack.room("other", "api")
+        stack.call("POST", "rooms/other/members/api/takeover", id="in the checkout")
+        assert [stack.call("POST", route)["waiting"] for route in (undo, merge)] == [True, True]
+        stack.api.delete("/api/rooms/other/members/api/takeover").raise_for_status()
+
+        stack.call("POST", "rooms/main/members/bob/takeover", id="in the worktree")
+        assert [stack.call("POST", route)["waiting"] for route in (discard, merge)] == [True, True]
+        assert stack.call("POST", undo)["files"] == ["from-api"]
+        stack.api.delete("/api/rooms/main/members/bob/takeover").raise_for_status()
+        assert stack.call("POST", merge)["files"] == ["from-bob"]
 
 
 @rule("worktree", "stop", "tasks-run")

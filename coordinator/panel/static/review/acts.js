@@ -35,7 +35,7 @@ function askThenAct({ title, consequence, verb, look, path, body, done, remedy }
 				waiting = false;
 			}
 		};
-		const status = waiting && t("Waiting for a turn that is running in the workspace…");
+		const status = waiting && t("Waiting for a turn or a takeover in the workspace to end…");
 		const fields = h("div.fields", h("p", consequence), h("p.warn", { role: "status" }, status));
 		const buttons = [button(t("Cancel"), close), remedy?.(refusedWith), submit(verb, look && { class: look })];
 		return form(act, fields, buttons);
