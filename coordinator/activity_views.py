@@ -33,7 +33,7 @@ class Counts(Struct):
     failed: int = 0
 
 
-class Worked(Struct):
+class ActivityUpdate(Struct):
     """The event `activity`: entries that are new or have ended, and the turn's counts."""
 
     turn: str

@@ -16,10 +16,10 @@ from coordinator.store.store import Store
 from protocol.errors import Refusal
 from protocol.ids import new_id
 
-Kind = Literal["token", "local-token", "panel", "link", "invitation", "runner", "deleted-runner"]
+CredentialKind = Literal["token", "local-token", "panel", "link", "invitation", "runner", "deleted-runner"]
 
 DAY = 86400
-LIFETIMES: dict[Kind, float | None] = {
+LIFETIMES: dict[CredentialKind, float | None] = {
     "token": None,
     "local-token": None,  # made on the coordinator's machine, so no password led to it
     "panel": 30 * DAY,
@@ -37,7 +37,7 @@ class Credentials:
         self._store = store
         self._hasher = PasswordHasher()
 
-    def issue(self, kind: Kind, subject: str, label: str = "", secret: str | None = None) -> str:
+    def issue(self, kind: CredentialKind, subject: str, label: str = "", secret: str | None = None) -> str:
         """Returns the secret, which cannot be had again. A runner's invitation brings its own key."""
         secret, now, lifetime = secret or f"otagh_{secrets.token_urlsafe(32)}", time.time(), LIFETIMES[kind]
         issued = Credential(
@@ -54,7 +54,7 @@ class Credentials:
         self._store.commit([issued], [*expired, *replaced])
         return secret
 
-    def find(self, kind: Kind, secret: str) -> Credential | None:
+    def find(self, kind: CredentialKind, secret: str) -> Credential | None:
         found = self._store.credential(_digest(secret))
         return found if found and found.kind == kind and not _expired(found) else None
 
@@ -67,13 +67,13 @@ class Credentials:
     def stands(self, credential: Credential) -> bool:
         return not _expired(credential) and self._store.credential(credential.digest) is not None
 
-    def redeem(self, kind: Kind, secret: str) -> Credential | None:
+    def redeem(self, kind: CredentialKind, secret: str) -> Credential | None:
         """Use up a one-time secret."""
         if found := self.find(kind, secret):
             self.revoke(found)
         return found
 
-    def of(self, subject: str, *kinds: Kind) -> list[Credential]:
+    def of(self, subject: str, *kinds: CredentialKind) -> list[Credential]:
         return [
             each for each in self._store.credentials(subject) if each.kind in kinds and not _expired(each)
         ]

@@ -14,7 +14,7 @@ _HUNK_HEADER = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 _DECEPTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-class Row(NamedTuple):
+class DiffLine(NamedTuple):
     """One line of a diff. A hunk's header has neither number."""
 
     old: int | None
@@ -28,22 +28,24 @@ def changed_files(store: Store, room: str, name: str) -> list[ChangedFile]:
     return unpack(diff.packed) if diff else []
 
 
-def rows_of(patch: str) -> list[Row]:
+def rows_of(patch: str) -> list[DiffLine]:
     """A carriage return is shown only where the lines of one file differ in their endings."""
-    rows: list[Row] = []
+    rows: list[DiffLine] = []
     old = new = 0
     in_hunk = False
     for line in patch.split("\n"):
         if header := _HUNK_HEADER.match(line):
             old, new, in_hunk = int(header[1]), int(header[2]), True
-            rows.append(Row(None, None, line))
+            rows.append(DiffLine(None, None, line))
         elif line.startswith("diff --git "):
             in_hunk = False
         elif in_hunk and line[:1] in ("+", "-", " "):
-            rows.append(Row(None if line[0] == "+" else old, None if line[0] == "-" else new, line[1:]))
+            rows.append(DiffLine(None if line[0] == "+" else old, None if line[0] == "-" else new, line[1:]))
             old, new = old + (line[0] != "+"), new + (line[0] != "-")
     all_crlf = all(row.text.endswith("\r") for row in rows if row.old or row.new)
-    return [Row(old, new, visible(text.removesuffix("\r") if all_crlf else text)) for old, new, text in rows]
+    return [
+        DiffLine(old, new, visible(text.removesuffix("\r") if all_crlf else text)) for old, new, text in rows
+    ]
 
 
 def visible(text: str) -> str:

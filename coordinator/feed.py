@@ -14,7 +14,7 @@ from actors.ids import Cursor
 from actors.records import Card, Message, Record, Room, StopOrder, Tally
 from actors.turn import Turn
 from coordinator import views
-from coordinator.activity_views import Worked, counts_of, entry_summary
+from coordinator.activity_views import ActivityUpdate, counts_of, entry_summary
 from coordinator.store.store import Store
 from protocol.errors import Overloaded
 from protocol.frames import Entry, Progress, Status
@@ -117,7 +117,9 @@ class Feed:
 
     def worked(self, turn: Turn, entries: list[Entry]) -> None:
         if entries and turn.room in self._watchers:
-            worked = Worked(turn.id, [entry_summary(turn, entry) for entry in entries], counts_of(turn))
+            worked = ActivityUpdate(
+                turn.id, [entry_summary(turn, entry) for entry in entries], counts_of(turn)
+            )
             self._publish(turn.room, event("activity", worked), doubt=False)
 
     def stir_soon(self, room: str = EVERY_ROOM) -> None:

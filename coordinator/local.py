@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from actors.records import Person
 from actors.rules.names import pick
 from coordinator.config import load_config
-from coordinator.credentials import Credentials, Kind
+from coordinator.credentials import CredentialKind, Credentials
 from coordinator.store.database import Database
 from coordinator.store.store import Store
 from protocol.errors import Refusal
@@ -40,7 +40,7 @@ def sign_in_cli(home: Home, credentials: Credentials, owner: str, url: str) -> N
     write_private(home.credentials, json.dumps({"url": url, "token": token}).encode())
 
 
-def _issue(home: Home, kind: Kind, name: str | None, label: str = "") -> str:
+def _issue(home: Home, kind: CredentialKind, name: str | None, label: str = "") -> str:
     with open_store(home) as store:
         people = {person.name: person for person in store.select(Person) if not person.removed}
         owner = next(person.name for person in people.values() if person.owner)

@@ -31,12 +31,12 @@ from runner.workspaces.folders import attempt
 LITTLE, TOO_LITTLE = 1 << 30, 100 << 20  # free bytes
 KNOCK = 3.0  # seconds for the coordinator's link to answer
 
-Status = Literal["ok", "warn", "fail"]
-Verdicts = Iterator[tuple[Status, str]]
+CheckStatus = Literal["ok", "warn", "fail"]
+Verdicts = Iterator[tuple[CheckStatus, str]]
 
 
 class Finding(NamedTuple):
-    status: Status
+    status: CheckStatus
     check: str
     text: str
 

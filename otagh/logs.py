@@ -19,7 +19,7 @@ class _Plain(logging.Formatter):
         return harmless(super().format(record)).replace("\n", "\n    ")
 
 
-class _Journal(_Plain):
+class _SystemdFormatter(_Plain):
     """The journal keeps the time itself, and reads a priority from the start of each line."""
 
     def format(self, record: logging.LogRecord) -> str:
@@ -56,7 +56,7 @@ class _GatheringHandler(logging.Handler):
 def start_log(level: int) -> None:
     stderr, handler = os.fstat(sys.stderr.fileno()), _GatheringHandler()
     if os.environ.get("JOURNAL_STREAM") == f"{stderr.st_dev}:{stderr.st_ino}":
-        handler.setFormatter(_Journal("%(name)s: %(message)s"))
+        handler.setFormatter(_SystemdFormatter("%(name)s: %(message)s"))
     else:
         handler.setFormatter(_Plain("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     # Each turn writes several lines, so nothing is gathered for a line that the format leaves out.

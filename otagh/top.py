@@ -115,7 +115,7 @@ class Confirm(ModalScreen[bool]):
         yield Static(f"{self._question}\n\ny  stop      n  leave it", markup=False)
 
 
-class Overview(Screen[None]):
+class TopScreen(Screen[None]):
     AUTO_FOCUS = "Actors"
     BINDINGS: ClassVar[list[BindingType]] = [
         ("enter", "app.inside", "Look inside"),
@@ -161,12 +161,12 @@ class Top(App[None]):
     def __init__(self, first: Sight, local: bool) -> None:
         super().__init__()
         self._sight, self._local = first, local
-        self._overview = Overview()
+        self._overview = TopScreen()
         self._inside: Inside | None = None
         self._due = threading.Event()
         self._ended = False
 
-    def get_default_screen(self) -> Overview:
+    def get_default_screen(self) -> TopScreen:
         return self._overview
 
     def on_mount(self) -> None:

@@ -28,7 +28,7 @@ _EVENTS = (
 )
 
 
-class Guest(Protocol):
+class DialerOwner(Protocol):
     """Whoever the dialer works for."""
 
     def hello(self) -> frames.Hello: ...
@@ -66,7 +66,7 @@ def dial(dealer: Socket, identity: Identity, address: str) -> None:
 class Dialer:
     """Each try has a new socket, because after one protocol error a ZeroMQ socket never dials again."""
 
-    def __init__(self, guest: Guest, identity: Identity) -> None:
+    def __init__(self, guest: DialerOwner, identity: Identity) -> None:
         self.welcome = False
         self._guest, self._identity = guest, identity
         self._context = zmq.Context()

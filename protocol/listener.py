@@ -16,7 +16,7 @@ from protocol.urls import join_address
 TICK = 1.0  # seconds
 
 
-class Host(Protocol):
+class ListenerOwner(Protocol):
     """Whoever the listener works for."""
 
     def knows(self, key: str) -> bool: ...
@@ -32,7 +32,7 @@ class Host(Protocol):
 
 
 class Listener:
-    def __init__(self, host: Host, interface: str, port: int, secret_key: str) -> None:
+    def __init__(self, host: ListenerOwner, interface: str, port: int, secret_key: str) -> None:
         self._host = host
         self._context = zmq.Context()
         # With no handler for ZeroMQ's authentication protocol, CURVE would accept any key.

@@ -12,13 +12,13 @@ from coordinator.store.activity import entries_after
 Number = Annotated[int, Meta(ge=0, le=10**9)]
 
 
-class Later(Struct):
+class LaterEntriesQuery(Struct):
     after: Number = 0
     limit: Annotated[int, Meta(ge=1, le=200)] = 200
 
 
 @route("GET", "/api/turns/{turn}/activity", Access.PERSON)
-async def list_activity(visit: Visit, query: Later) -> list[activity_views.EntryView]:
+async def list_activity(visit: Visit, query: LaterEntriesQuery) -> list[activity_views.EntryView]:
     """A page of a turn's tool calls and narration, oldest first: the first, or those after a number."""
     store = visit.core.store
     turn = store.turn(visit["turn"])

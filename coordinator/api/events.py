@@ -18,7 +18,7 @@ from coordinator.api.messages import page_of
 from coordinator.api.routing import Access, Visit, route
 from coordinator.feed import Event, Watcher, event, live_event
 from coordinator.store.deleting import first_rev
-from coordinator.store.store import Changes
+from coordinator.store.store import ChangedRecords
 from protocol.errors import Refusal
 
 KEEPALIVE = 15  # seconds
@@ -92,7 +92,7 @@ async def while_admitted(visit: Visit, watcher: Watcher, rev: int = 0) -> AsyncI
         yield fresh
 
 
-def _catch_up(visit: Visit, changes: Changes, rev: int | None, seq: int | None) -> Iterator[Event]:
+def _catch_up(visit: Visit, changes: ChangedRecords, rev: int | None, seq: int | None) -> Iterator[Event]:
     """Missed messages in pages, then the turns and cards as they stand, with the room."""
     store, tally = visit.core.store, changes.tally
     while seq is not None and (page := page_of(store.messages_after(tally.room, seq, tally.seq), 200)):

@@ -33,7 +33,7 @@ Limit = Annotated[int, Meta(ge=1, le=1000)]
 Key = Annotated[str, Meta(min_length=1, max_length=200)]
 
 
-class Draft(Struct, forbid_unknown_fields=True):
+class NewMessage(Struct, forbid_unknown_fields=True):
     text: str
     reply_to: Seq | None = None
     files: Annotated[list[str], Meta(max_length=MAX_ATTACHMENTS)] = []
@@ -57,7 +57,7 @@ class Page(Struct):
     limit: Limit = 100
 
 
-class Search(Struct):
+class SearchQuery(Struct):
     q: Annotated[str, Meta(max_length=1000)]
     before: Seq | None = None
     limit: Limit = 50
@@ -67,12 +67,12 @@ class Export(Struct):
     format: Literal["markdown", "json"] = "markdown"
 
 
-class Named(Struct):
+class FileNameQuery(Struct):
     name: Annotated[str, Meta(min_length=1, max_length=255)]
 
 
 @route("POST", "/api/rooms/{room}/messages", Access.COMMANDER)
-async def post_message(visit: Visit, body: Draft) -> commands.Posted:
+async def post_message(visit: Visit, body: NewMessage) -> commands.Posted:
     """Send a message. It is on disk when this answers, and the same key never makes a second one."""
     files = [
         visit.core.files.find(visit.room.name, visit.person.name, id) for id in dict.fromkeys(body.files)
@@ -92,7 +92,7 @@ async def withdraw_message(visit: Visit, body: Keyed) -> commands.MessageWithdra
 
 
 @route("POST", "/api/rooms/{room}/preview", Access.COMMANDER)
-async def preview(visit: Visit, body: Draft) -> Preview:
+async def preview(visit: Visit, body: NewMessage) -> Preview:
     """Whom this message would call."""
     core, room = visit.core, visit.room
     handles = [member.handle for member in core.store.members(room.name)]
@@ -139,7 +139,7 @@ async def list_messages(visit: Visit, query: Page) -> list[MessageView]:
 
 
 @route("GET", "/api/rooms/{room}/search", Access.PERSON)
-async def search(visit: Visit, query: Search) -> list[MessageView]:
+async def search(visit: Visit, query: SearchQuery) -> list[MessageView]:
     """The messages that hold every word, newest first."""
     found = await asyncio.to_thread(
         visit.core.store.search, visit.room.name, query.q, query.before, query.limit
@@ -191,7 +191,7 @@ def _markdown(message: MessageView) -> str:
 
 
 @route("POST", "/api/rooms/{room}/files", Access.COMMANDER)
-async def upload(visit: Visit, query: Named) -> File:
+async def upload(visit: Visit, query: FileNameQuery) -> File:
     """Upload a file as the raw body. Its id goes in a message's `files`."""
     check_file_size(int(visit.request.headers.get("content-length", 0)))
     return await visit.core.files.receive(

@@ -10,7 +10,7 @@ from coordinator.api.routing import Access, Visit, route
 from coordinator.needs import MAX_FAILED, Need, dismissal_key, needs_in
 
 
-class Read(Struct, forbid_unknown_fields=True):
+class ReadUpTo(Struct, forbid_unknown_fields=True):
     seq: Seq
 
 
@@ -39,6 +39,6 @@ async def list_needs(visit: Visit) -> list[Need]:
 
 
 @route("PUT", "/api/rooms/{room}/read", Access.PERSON)
-async def mark_read(visit: Visit, body: Read) -> None:
+async def mark_read(visit: Visit, body: ReadUpTo) -> None:
     """Say that you have read up to this message. The mark never moves back."""
     move_mark(visit, body.seq, {})

@@ -35,7 +35,7 @@ class NewStaff(Struct, forbid_unknown_fields=True):
     projects: list[str] = []
 
 
-class Link(Struct):
+class SignInLink(Struct):
     link: str
     local: bool  # it opens only on the coordinator's own machine
 
@@ -101,13 +101,13 @@ async def remove_staff(visit: Visit) -> None:
 
 
 @route("POST", "/api/staff/{name}/invitation", Access.OWNER, panel_only=True)
-async def invite(visit: Visit) -> Link:
+async def invite(visit: Visit) -> SignInLink:
     """A one-time link on which staff set a password. It ends their earlier one, and no token gets one."""
     confirm_admitted(visit)
     core = visit.core
     name = pick(visit["name"], core.directory.staff, "member of staff")
     link = f"{core.config.url}/invitation/{core.credentials.issue('invitation', name)}"
-    return Link(link, is_loopback(host_of(core.config.url)))
+    return SignInLink(link, is_loopback(host_of(core.config.url)))
 
 
 @route("DELETE", "/api/staff/{name}/invitation", Access.OWNER)

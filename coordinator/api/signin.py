@@ -10,20 +10,20 @@ from actors.records import Credential, Password
 from actors.rules.names import fold
 from coordinator.api.guard import confirm_admitted, cookie_name, signed_in_person
 from coordinator.api.routing import Access, Unauthenticated, Visit, route
-from coordinator.credentials import LIFETIMES, Kind, check_password
+from coordinator.credentials import LIFETIMES, CredentialKind, check_password
 from coordinator.panel.assets import shell
 from protocol.errors import Conflict
 
-Secret = Annotated[str, Meta(max_length=1000)]
+SecretText = Annotated[str, Meta(max_length=1000)]
 
 
 class SignIn(Struct, forbid_unknown_fields=True):
     name: Annotated[str, Meta(max_length=100)]
-    password: Secret
+    password: SecretText
 
 
 class NewPassword(Struct, forbid_unknown_fields=True):
-    password: Secret
+    password: SecretText
 
 
 class Invitation(Struct):
@@ -44,7 +44,7 @@ def _signed_in(visit: Visit, person: str, response: Response) -> Response:
     return response
 
 
-def _find_link(visit: Visit, kind: Kind) -> Credential:
+def _find_link(visit: Visit, kind: CredentialKind) -> Credential:
     found = visit.core.credentials.find(kind, visit["code"])
     if not found or visit.core.directory.people[found.subject].removed:
         if kind == "invitation":

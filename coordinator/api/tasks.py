@@ -8,7 +8,7 @@ from actors.records import Task
 from actors.room import commands
 from coordinator.api.guard import visible
 from coordinator.api.routing import Access, Visit, route
-from coordinator.api.turns import Earlier
+from coordinator.api.turns import PageQuery
 from coordinator.views import TaskView, task_view
 from protocol.tools import TaskTitle
 
@@ -40,7 +40,7 @@ async def list_inbox(visit: Visit) -> list[TaskView]:
 
 
 @route("GET", "/api/projects/{project}/tasks", Access.COMMANDER)
-async def list_tasks(visit: Visit, query: Earlier) -> list[TaskView]:
+async def list_tasks(visit: Visit, query: PageQuery) -> list[TaskView]:
     """A page of a project's tasks, oldest first: the latest, or those before an id."""
     return [
         _view(visit, task) for task in visit.core.store.tasks(visit["project"], query.before, query.limit)

@@ -15,7 +15,7 @@ from coordinator.api.routing import Access, Visit, route
 from protocol.tools import TaskTitle, Text
 
 
-class Earlier(Struct):
+class PageQuery(Struct):
     before: str | None = None  # an id
     limit: Limit = 100
 
@@ -32,7 +32,7 @@ class Released(Struct):
     released: int
 
 
-class Decision(Struct, forbid_unknown_fields=True):
+class TaskDecision(Struct, forbid_unknown_fields=True):
     choice: Choice
     title: TaskTitle | None = None
     description: Text | None = None
@@ -42,7 +42,7 @@ class Days(Struct):
     days: Annotated[int, Meta(ge=1, le=3660)] = 30
 
 
-class Spent(Struct):
+class UsageOfDay(Struct):
     room: str
     member: str
     day: str  # in UTC
@@ -63,7 +63,7 @@ def card_of(visit: Visit) -> views.CardView:
 
 
 @route("GET", "/api/rooms/{room}/turns", Access.PERSON)
-async def list_turns(visit: Visit, query: Earlier) -> list[views.TurnView]:
+async def list_turns(visit: Visit, query: PageQuery) -> list[views.TurnView]:
     """A page of turns, oldest first: the latest, or those before an id."""
     return [
         views.turn_view(turn) for turn in visit.core.store.turns(visit.room.name, query.before, query.limit)
@@ -131,7 +131,7 @@ async def abandon(visit: Visit) -> views.TurnView:
 
 
 @route("GET", "/api/rooms/{room}/cards", Access.PERSON)
-async def list_cards(visit: Visit, query: Earlier) -> list[views.CardView]:
+async def list_cards(visit: Visit, query: PageQuery) -> list[views.CardView]:
     """A page of cards, oldest first: the latest, or those before an id."""
     return [
         views.card_view(card) for card in visit.core.store.cards(visit.room.name, query.before, query.limit)
@@ -153,25 +153,25 @@ async def no(visit: Visit) -> views.CardView:
 
 
 @route("POST", "/api/cards/{card}/decision", Access.COMMANDER, panel_only=True)
-async def decide_task(visit: Visit, body: Decision) -> views.CardView:
+async def decide_task(visit: Visit, body: TaskDecision) -> views.CardView:
     """Decide a task proposal, with any edits."""
     await visit.command(commands.DecideTask, visit["card"], body.choice, body.title, body.description)
     return card_of(visit)
 
 
-def _spending(visit: Visit, rooms: list[str], days: int) -> list[Spent]:
+def _spending(visit: Visit, rooms: list[str], days: int) -> list[UsageOfDay]:
     since = day_of(time.time() - (days - 1) * 86400)
     rows = (row for room in rooms for row in visit.core.store.spending(room, since))
-    return [Spent(row.room, row.member, row.day, row.turns, views.usage_view(row.usage)) for row in rows]
+    return [UsageOfDay(row.room, row.member, row.day, row.turns, views.usage_view(row.usage)) for row in rows]
 
 
 @route("GET", "/api/usage", Access.PERSON)
-async def usage(visit: Visit, query: Days) -> list[Spent]:
+async def usage(visit: Visit, query: Days) -> list[UsageOfDay]:
     """Tokens and cost by room, day and member, in all that you see: direct chats and tasks too."""
     return _spending(visit, [room.name for room in visible_rooms(visit)], query.days)
 
 
 @route("GET", "/api/rooms/{room}/usage", Access.PERSON)
-async def room_usage(visit: Visit, query: Days) -> list[Spent]:
+async def room_usage(visit: Visit, query: Days) -> list[UsageOfDay]:
     """Tokens and cost of one room, by day and member."""
     return _spending(visit, [visit.room.name], query.days)

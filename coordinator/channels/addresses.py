@@ -72,7 +72,7 @@ def _name_of(plugin: Any) -> str:
     return str(schemes if isinstance(schemes, str) else schemes[0])
 
 
-class Address:
+class ChannelAddress:
     """An address that has been checked. No error of this class repeats it."""
 
     def __init__(self, url: str) -> None:
@@ -151,8 +151,8 @@ class AddressCarrier:
             )
         return AllowedService(name=_service_name(scheme) + (f"://{host}" if host else ""))
 
-    def check(self, person: str, url: str) -> Address:
-        address = Address(url)
+    def check(self, person: str, url: str) -> ChannelAddress:
+        address = ChannelAddress(url)
         allowed = {each.name for each in self._core.store.select(AllowedService)}
         fitting = {address.service, f"{address.service}://{address.host}"}
         if not (self._core.directory.people[person].owner or allowed & fitting):

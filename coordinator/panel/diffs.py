@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from coordinator.api.diffs import FileView, file_view
 from coordinator.api.routing import Access, Visit, route
-from coordinator.diffs import Row, changed_files, rows_of, visible
+from coordinator.diffs import DiffLine, changed_files, rows_of, visible
 from coordinator.panel.highlight import highlight
 from coordinator.panel.markdown import off_loop
 
@@ -24,7 +24,7 @@ _SPAN = re.compile(r'(<span class="\w+">)([^<]*)</span>')
 
 class ShownFile(FileView):
     label: str  # its path, or both of them, with nothing invisible in it
-    rows: list[Row]
+    rows: list[DiffLine]
 
 
 class WhichFile(Struct):

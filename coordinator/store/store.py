@@ -47,7 +47,7 @@ def _listed(values: Iterable[str]) -> str:
     return msgspec.json.encode(list(values)).decode()
 
 
-class Changes(NamedTuple):
+class ChangedRecords(NamedTuple):
     tally: Tally
     turns: list[Turn]
     cards: list[Card]
@@ -136,7 +136,7 @@ class Store:
     def stop_orders_for(self, runner: str) -> list[StopOrder]:
         return self.select(StopOrder, "WHERE runner = ?", runner)
 
-    def changes(self, room: str, rev: int | None, limit: int) -> Changes:
+    def changes(self, room: str, rev: int | None, limit: int) -> ChangedRecords:
         """At one instant: what has changed after that commit, or with no commit named, all that is open."""
         later = "" if rev is None else f"rev > {rev:d}"
         with self.database.reader() as connection:
@@ -146,7 +146,7 @@ class Store:
                 return [_decoder(kind).decode(body) for (body,) in connection.execute(query, (room, limit))]
 
             tally = next(iter(read(Tally, "TRUE")), Tally(room=room))
-            return Changes(tally, read(Turn, later or _LIVE), read(Card, later or "state = 'pending'"))
+            return ChangedRecords(tally, read(Turn, later or _LIVE), read(Card, later or "state = 'pending'"))
 
     # Messages
 

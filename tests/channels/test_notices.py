@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from coordinator.channels import phrasebook
-from coordinator.channels.addresses import Address
+from coordinator.channels.addresses import ChannelAddress
 from coordinator.panel.assets import persian
 from protocol.errors import Refusal
 from tests.panel.test_catalogues import placeholders
@@ -134,7 +134,7 @@ def test_what_a_person_is_looking_at_is_sent_only_if_they_leave_without_seeing_i
 )
 def test_a_bad_address_is_refused_with_its_cause_and_is_not_repeated(url, cause):
     with pytest.raises(Refusal, match=cause) as refusal:
-        Address(url)
+        ChannelAddress(url)
     assert "hush" not in str(refusal.value)
 
 
@@ -158,14 +158,16 @@ def test_slack_discord_matrix_and_mail_take_a_notice_that_pings_nobody(monkeypat
     text = "<b>ready</b> @everyone <!channel>"
     with ChatService() as chat, MailServer() as mail:
         here = f"127.0.0.1:{chat.port}"
-        slack = Address("slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ")
-        discord = Address(f"discord://{'1' * 24}/{'t' * 64}?format=markdown")
+        slack = ChannelAddress("slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ")
+        discord = ChannelAddress(f"discord://{'1' * 24}/{'t' * 64}?format=markdown")
         # These two have no host in their addresses, so their plugins are pointed at the stand-in.
         monkeypatch.setattr(type(slack._plugin), "webhook_url", f"http://{here}/slack")
         monkeypatch.setattr(type(discord._plugin), "notify_url", f"http://{here}/discord")
-        for address in slack, discord, Address(f"matrix://user:token@{here}?mode=matrix"):
+        for address in slack, discord, ChannelAddress(f"matrix://user:token@{here}?mode=matrix"):
             address.send("Shop", text)
-        Address(f"mailto://127.0.0.1:{mail.port}?from=otagh@shop.test&to=me@shop.test").send("Shop", text)
+        ChannelAddress(f"mailto://127.0.0.1:{mail.port}?from=otagh@shop.test&to=me@shop.test").send(
+            "Shop", text
+        )
     assert [("ready" in body, "@everyone" in body or "<!channel" in body) for body in chat.bodies] == [
         (True, False)
     ] * 3
@@ -190,4 +192,4 @@ def test_all_that_a_channel_says_has_persian():
 
 def test_an_ntfy_address_has_the_host_that_it_would_really_be_sent_to():
     addresses = "ntfy://a-topic", "ntfy://push.shop.test/a-topic?mode=cloud", "ntfy://push.shop.test/a-topic"
-    assert [Address(each).host for each in addresses] == ["ntfy.sh", "ntfy.sh", "push.shop.test"]
+    assert [ChannelAddress(each).host for each in addresses] == ["ntfy.sh", "ntfy.sh", "push.shop.test"]

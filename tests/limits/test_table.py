@@ -9,7 +9,7 @@ import pytest
 
 from actors.room.commands import RoomChanges
 from actors.rules.mentions import markdown
-from coordinator.api.messages import Draft
+from coordinator.api.messages import NewMessage
 
 ROWS = (Path(__file__).parents[2] / "docs/limits.md").read_text().split("|---|---|---|\n")[1].split("\n\n")[0]
 STATED = dict(row.removeprefix("| ").split(" | ")[:2] for row in ROWS.splitlines())
@@ -27,7 +27,7 @@ CODE = {
     "A message": ("{} characters", "actors.room.commands.MAX_MESSAGE"),
     "A request's JSON": ("{} MiB", "coordinator.api.app.MAX_BODY"),
     "A file": ("{} MiB", "protocol.frames.MAX_FILE"),
-    "Files with one message": ("{}", longest(Draft, "files")),
+    "Files with one message": ("{}", longest(NewMessage, "files")),
     "A room's rules": ("{} characters", longest(RoomChanges, "rules")),
     "A project's secrets in the panel": (
         "{}, of {} bytes each and {} KiB in all",

@@ -10,7 +10,7 @@ from telegram.constants import FileSizeLimit
 from actors.records import Card
 from coordinator import views
 from coordinator.api.guard import visible
-from coordinator.channels.bridge.client import BotClient, Buttons, Rejected
+from coordinator.channels.bridge.client import BotClient, Buttons, RejectedByTelegram
 from coordinator.channels.bridge.parts import PART_UNITS, Block, revealed
 from coordinator.channels.phrasebook import Phrasebook
 from coordinator.channels.records import Channel, ChatMessage, Notice
@@ -49,7 +49,7 @@ class ChatCarrier:
         need = needs[0]
         try:
             return await self._announce_one(channel, phrases, need)
-        except Rejected:
+        except RejectedByTelegram:
             # The API will never take that message, and trying for ever would hold up every later notice.
             await self.write(channel, [Block(phrases.headline(need)), Block(phrases.link(need))])
             return [Notice(channel=channel.id, need=need.id, room=need.room)]
@@ -89,7 +89,9 @@ class ChatCarrier:
         if notice.buttons_on is None:
             return
         card = self._store.card(notice.need)
-        with suppress(Rejected):  # the person has deleted the message, or it has been changed already
+        with suppress(
+            RejectedByTelegram
+        ):  # the person has deleted the message, or it has been changed already
             if card and visible(self._core, self._core.directory.people[channel.person], card.room):
                 await self._show_verdict(channel, phrases, notice.buttons_on, card)
             else:
@@ -144,10 +146,12 @@ class ChatCarrier:
     async def _send_file(self, channel: Channel, file: File) -> int | None:
         if file.size > FileSizeLimit.FILESIZE_UPLOAD:
             return None
-        with suppress(OSError, Rejected):
+        with suppress(OSError, RejectedByTelegram):
             content = await asyncio.to_thread(self._core.files.path(file).read_bytes)
             if file.suffix in IMAGES and file.size <= FileSizeLimit.PHOTOSIZE_UPLOAD:
-                with suppress(Rejected):  # a photo's sides have limits too, which a document's have not
+                with suppress(
+                    RejectedByTelegram
+                ):  # a photo's sides have limits too, which a document's have not
                     return await self._client.send_file(chat_id(channel), file.name, content, as_photo=True)
             return await self._client.send_file(chat_id(channel), file.name, content, as_photo=False)
         return None

@@ -28,7 +28,7 @@ for _name in ("httpx", "httpcore", "telegram"):
     logging.getLogger(_name).propagate = False
 
 
-class Rejected(Refusal):
+class RejectedByTelegram(Refusal):
     """The API will never take this request, however often it is tried."""
 
 
@@ -188,7 +188,7 @@ class BotClient:
                     why=cause,
                 )
             case error.BadRequest():
-                return Rejected(
+                return RejectedByTelegram(
                     "{host} refused the request ({why})",
                     code="bot-request-refused",
                     host=self._host,
