@@ -16,7 +16,7 @@ from runner.engines.scripted.demo.words import Words
 if TYPE_CHECKING:
     from runner.engines.scripted.engine import ScriptedEngine
 
-PAUSE_SECONDS = 0.4  # before each tool call, so that a person can follow the work
+PAUSE_SECONDS = 0.3  # before each tool call, so that a person can follow the work
 TEST_COMMAND = "python3 -B -m unittest"
 
 _ASKS_FOR_COUPONS = re.compile("coupon|discount|کوپن|تخفیف", re.IGNORECASE)

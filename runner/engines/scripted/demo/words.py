@@ -55,8 +55,8 @@ WEB_SUMS_UP = Words(
     "در خط فرمان، `otagh turns main` نوبت‌ها را برای `otagh diff TURN` و `otagh undo TURN` فهرست می‌کند.",
 )
 WEB_HAS_NO_RESULT = Words(
-    "The checkout has its coupon field, but I have no new work from api to report. Its turn above says why.",
-    "فیلد کد تخفیف در صفحهٔ پرداخت هست، اما از api کار تازه‌ای نرسیده است. دلیلش را بالاتر، در نوبت او ببینید.",
+    "The checkout has its coupon field, but I have no new work from api to report. Its own turn says why.",
+    "فیلد کد تخفیف در صفحهٔ پرداخت هست، اما از api کار تازه‌ای نرسیده است. دلیلش را در نوبت او ببینید.",
 )
 WEB_IS_ALONE = Words(
     "The checkout has its coupon field. The rest of this scripted demo needs api, so ask in the room `main`.",
@@ -68,7 +68,7 @@ API_BEGINS = Words(
     "کد تخفیف را به `total` اضافه می‌کنم، با یک تست برای سفارش معمولی و یکی برای سفارش کوچک.",
 )
 API_FOUND_MISTAKE = Words(
-    "One test fails: an $8 order with a $10 coupon comes to -$2. What should happen there is your decision.",
+    "One test fails: an $8 order with a $10 coupon comes to -$2. I need a decision.",
     "یک تست رد شد: سفارش ۸ دلاری با تخفیف ۱۰ دلاری، منفیِ ۲ دلار می‌شود. تصمیمِ این حالت با شماست.",
 )
 QUESTION = Words(
