@@ -55,13 +55,16 @@ class Request:
         self.prompt = self.prompts[-1] if self.prompts else ""
 
 
+NO_SCRIPT = {"say": "This is a scripted reply."}
+
+
 class ModelApi(ThreadingHTTPServer):
     """`with ModelApi(script_path) as api:` serves at `api.url`, and fills `api.requests`."""
 
     def __init__(self, script=None, handler=None):
         super().__init__(("127.0.0.1", 0), handler or Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.script = Script(script and str(script))
+        self.script = script and Script(str(script))
         self.requests = []
         self.retried = set()
         self.closing = threading.Event()
@@ -81,7 +84,7 @@ class ModelApi(ThreadingHTTPServer):
     def steps_for(self, request):
         """One response's steps: those after the tools already used, up to the next tool."""
         responses = [[]]
-        for step in self.script.steps(request.prompt, request.handle):
+        for step in self.script.steps(request.prompt, request.handle) if self.script else [NO_SCRIPT]:
             responses[-1].append(step)
             if "tool" in step:
                 responses.append([])
