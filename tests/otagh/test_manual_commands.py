@@ -25,26 +25,28 @@ def write(name, text):
     return {"tool": "Write", "input": {"file_path": name, "content": f"{text}\n"}}
 
 
-def rule(handle, when, *tools, say):
+def answer(handle, when, *tools, say):
     return {"handle": handle, "when": when, "steps": [*tools, {"say": say}]}
 
 
 SCRIPT = [
-    rule("infra", "which machine", say="On the build server."),
-    rule(
+    answer("infra", "which machine", say="On the build server."),
+    answer(
         "web",
         "add a coupon field",
         write("cart.html", '<input name="coupon">'),
         say="The cart has a coupon field now.",
     ),
-    rule("api", "15 percent", write("coupons.py", 'COUPONS = {"WELCOME": 15}'), say="It is 15 percent now."),
-    rule(
+    answer(
+        "api", "15 percent", write("coupons.py", 'COUPONS = {"WELCOME": 15}'), say="It is 15 percent now."
+    ),
+    answer(
         "api",
         "What is your plan",
         say="I will add a table of coupons with a test. Then web adds a field to the cart. Shall I begin?",
     ),
-    rule("api", "free shipping", write("shipping.py", "FREE_FROM = 50"), say="Shipping is free from 50."),
-    rule(
+    answer("api", "free shipping", write("shipping.py", "FREE_FROM = 50"), say="Shipping is free from 50."),
+    answer(
         "api",
         "Go ahead",
         write("coupons.py", 'COUPONS = {"WELCOME": 10}'),
