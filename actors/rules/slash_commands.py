@@ -12,7 +12,7 @@ _COMMAND = re.compile(r"\s*+((?:[@＠]\S++\s++){0,12})(/([\w:.-]{1,100})(?:\s.*)
 # These would defeat a rule. Each has its aliases beside it.
 _FORGETS = ("clear", "reset", "new")  # the room would go on counting on a memory that is gone
 _REPEATS = ("loop", "proactive", "schedule", "goal")  # its work would come back after a Stop
-_TUNES = ("model", "effort")  # only the owner chooses these
+_TUNES = ("model", "effort", "config", "settings")  # only the owner chooses these; /config sets a model too
 REFUSED = frozenset({*_FORGETS, *_REPEATS, *_TUNES})
 
 

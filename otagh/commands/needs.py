@@ -3,6 +3,7 @@
 import click
 
 from otagh.client import Client, path
+from otagh.commands.turns import what_card_asks
 from otagh.output import Row, json_option, table
 
 
@@ -26,7 +27,7 @@ def _id_to_act_on(need: Row) -> str | None:
 
 def _summary(need: Row) -> str:
     if card := need["card"]:
-        return f"@{card['member']}: {card['title'] or card['action']}"[:120]
+        return f"@{card['member']}: {what_card_asks(card)}"[:120]
     if turn := need["turn"]:
         return f"@{turn['member']}: {turn['reason']}"[:120]
     message = need["message"]

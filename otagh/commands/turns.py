@@ -107,10 +107,10 @@ def cards(room: str, as_json: bool) -> None:
     """List a room's cards: run requests, task proposals, questions, plans and requests for permission."""
     found = Client().everything(path("rooms", room, "cards"))
     columns = ("id", "kind", "member", "state", "decided_by", "asks")
-    table(found, as_json, *columns, asks=_what_card_asks)
+    table(found, as_json, *columns, asks=what_card_asks)
 
 
-def _what_card_asks(card: Row) -> str:
+def what_card_asks(card: Row) -> str:
     if card["tool"]:
         return f"{card['tool']}: {card['action']}"
     return str(card["title"] or card["description"]) or " ".join(each["text"] for each in card["questions"])

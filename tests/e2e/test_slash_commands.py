@@ -48,6 +48,8 @@ def test_a_command_that_would_defeat_a_rule_is_refused_with_what_to_use(stack):
     before = stack.messages()
     assert "Fresh start" in stack.run("say", "main", "@api /Clear").stderr
     assert "otagh schedule add" in stack.run("say", "main", "@api /loop 5m test", "--dry-run").stderr
+    for name in ("config", "settings"):
+        assert "otagh member set" in stack.run("say", "main", f"@api /{name} model=opus").stderr
     assert stack.messages() == before
 
 
@@ -58,7 +60,9 @@ def test_compact_makes_room_in_the_context(stack):
     stack.script({"steps": [{"usage": {"input": 50_000, "cache_read": 50_000}}, {"say": "a lot"}]})
     stack.ask("@api read it all")
     assert (context()["used"], "10%" in stack.run("member", "list", "main").stdout) == (100_000, True)
+    stack.ask("@api /agents")  # the engine prints this one's output again as it compacts
     assert stack.ask("@api /compact")["state"] == "done"
+    assert stack.messages()[-1]["text"] == "The conversation was compacted."
     assert 0 < context()["used"] < 20_000
     stack.ask("@api go on")
     assert "continued from a previous conversation" in stack.model.requests[-1].text

@@ -69,7 +69,9 @@ def test_a_moderator_ships_a_feature_with_no_continue(stack):
     (stack.project("db") / "port").write_text("port 6543")
     stack.script(*({"handle": handle, "steps": steps} for handle, steps in SCRIPT.items()))
     stack.cli("say", "main", "Ship discounts.")
-    stack.cli("answer", pending_card(stack)["id"], "Percent")
+    card = pending_card(stack)
+    assert "@lib: Which kind?" in stack.run("needs").stdout
+    stack.cli("answer", card["id"], "Percent")
     until((stack.project("api") / "schema.sql").exists)
     stack.cli("say", "main", "@api do not push yet", "--now")
     stack.sessions()  # this asks the runner, which has therefore had the message

@@ -104,6 +104,8 @@ class ClaudeCode(LineDriver):
         match line.get("type"):
             case "stream_event" if not line.get("parent_tool_use_id"):
                 self._turns.hear_stream(line["event"])
+            case "assistant" if self._turns.has_compacted and "local_command_source" in line:
+                pass  # a compaction repeats what earlier commands printed, which is no part of this turn
             case "assistant" if not line.get("is_api_error_message"):
                 self._context.hear_message(line)
                 self._turns.hear_message(line["message"]["content"], line.get("parent_tool_use_id"))
@@ -143,6 +145,7 @@ class ClaudeCode(LineDriver):
                 self._commands.learn(line["commands"])
             case "compact_boundary":
                 self._context.hear_compaction(line)
+                self._turns.hear_compaction(line["compact_metadata"].get("trigger") == "manual")
             case "api_retry":
                 self._turns.hear_retry(line)
             case "informational":

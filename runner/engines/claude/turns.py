@@ -17,6 +17,7 @@ from runner.engines.reply import Reply
 
 INPUT_SECONDS = 60.0  # for the engine to acknowledge a prompt; the turn itself may take any time
 NO_INPUT = f"the engine took no input for {INPUT_SECONDS:g} s"
+COMPACTED = "The conversation was compacted."
 
 
 class SentPrompt(NamedTuple):
@@ -27,6 +28,7 @@ class SentPrompt(NamedTuple):
 class Turns:
     def __init__(self, driver: LineDriver, background: BackgroundWork, meter: Meter) -> None:
         self.run: str | None = None  # the one that the engine is working on
+        self.has_compacted = False  # in this turn
         self.tool_calls = ToolCalls(driver)
         self.hindrances = Hindrances(driver)
         self._driver, self._background, self._meter = driver, background, meter
@@ -143,6 +145,14 @@ class Turns:
                     self._meter.read_soon_for(run)
                 self.tool_calls.hear_result(block)
 
+    def hear_compaction(self, is_commanded: bool) -> None:
+        """The engine writes no reply to `/compact`, which would then look like a pass."""
+        self.has_compacted = True
+        if self.run and is_commanded:
+            self._reply.add_whole_block(COMPACTED)
+        elif self.run:
+            self._driver.tell(Noted(self.run, COMPACTED))
+
     def hear_quota(self, reading: QuotaRead) -> None:
         self._quota = reading
         self._driver.tell(reading)
@@ -164,7 +174,7 @@ class Turns:
                 ends = [Finished(sent.run, "refused", failure(result), rule=Rule.LIMIT_WAITS)]
             self._sent = None
         self.run, self._engine_is_in_turn, self._is_retrying = None, False, False
-        self._stop_reason, self._has_worked = None, False
+        self._stop_reason, self._has_worked, self.has_compacted = None, False, False
         self._background.turn_is_ending()
         for end in ends:
             self._driver.tell(end)
