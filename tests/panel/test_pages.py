@@ -114,7 +114,7 @@ def test_on_a_phone_in_persian(shared, room, visit):
 def test_staff_are_invited_and_sign_in_and_out(shared, visit):
     owner = visit(shared, "staff")
     button(owner, "Add staff").click()
-    labelled(owner, "Name").fill("newcomer")
+    labelled(owner, "Username").fill("newcomer")
     labelled(owner, "api").check()
     button(owner, "Add").click()
     link = dialog(owner).locator(".command").inner_text()
@@ -127,7 +127,7 @@ def test_staff_are_invited_and_sign_in_and_out(shared, visit):
     assert page.evaluate("document.cookie") == ""
     go(page, "account")
     button(page, "Sign out").click()
-    labelled(page, "Name").fill("newcomer")
+    labelled(page, "Username").fill("newcomer")
     labelled(page, "Password").fill("a wrong password")
     button(page, "Sign in").click()
     expect(page.get_by_role("alert")).to_have_text("wrong name or password")

@@ -47,7 +47,7 @@ def test_send_now_from_the_composer_and_from_a_waiting_call_while_a_terminal_ask
     )
     shared.say("@api ship it", room)
     page = visit(shared, f"rooms/{room}", **NARROW, locale="fa-IR")
-    expect(page.locator(".live").filter(has_text="منتظر جواب")).to_be_visible()
+    expect(page.locator(".live").filter(has_text="منتظر پاسخ")).to_be_visible()
     page.locator("#say").fill("@api first correction")
     expect(button(page.locator(".composer"), "همین حالا بفرست")).to_be_in_viewport(ratio=1)
     button(page.locator(".composer"), "همین حالا بفرست").click()

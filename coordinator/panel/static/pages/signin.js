@@ -16,7 +16,7 @@ export function signInView() {
 	};
 	const fields = [
 		field(
-			t("Name"),
+			t("Username"),
 			input("name", "", {
 				required: true,
 				autocomplete: "username",

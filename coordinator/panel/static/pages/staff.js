@@ -38,7 +38,7 @@ export function staffPage() {
 	const staff = resource(() => get("staff"));
 	const add = () => {
 		const fields = () => [
-			field(t("Name"), input("name", "", { required: true, maxlength: 32, autofocus: true })),
+			field(t("Username"), input("name", "", { required: true, maxlength: 32, autofocus: true })),
 			rightsFields({ projects: [] }),
 		];
 		formDialog(t("Add staff"), t("Add"), fields, async ({ name }, data) => {
