@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from actors.lines import words
+from actors.records import Wording
 from actors.room.commands import Changes
 from coordinator.api.routing import Access, Visit, route
 from coordinator.api.triggers import (
@@ -15,7 +16,7 @@ from coordinator.api.triggers import (
     find_trigger,
     visible_triggers,
 )
-from coordinator.triggers.records import Outcome, Schedule, ScheduleRun
+from coordinator.triggers.records import Outcome, Refusable, Schedule, ScheduleRun
 from protocol.ids import new_id
 
 SHOWN_TIMES = 3
@@ -44,11 +45,11 @@ class Times(Struct):
     next: list[str]  # as the clocks of that zone will show them, in ISO 8601
 
 
-class RunView(Struct):
+class RunView(Refusable):
     at: float
     outcome: Outcome
-    error: str | None
     seq: int | None
+    line: Wording | None  # why its turn failed
 
 
 class ScheduleView(Struct):
@@ -84,7 +85,8 @@ def _next_times(visit: Visit, cron: str, zone: str) -> list[str]:
 def _run_view(visit: Visit, run: ScheduleRun) -> RunView:
     turn = visit.core.store.turn(run.failed_turn) if run.failed_turn else None
     error = f"@{turn.member}: {words(turn.story[-1].line)}" if turn else run.error
-    return RunView(run.at, run.outcome, error, run.seq)
+    line = turn.story[-1].line if turn else None
+    return RunView(run.at, run.outcome, run.seq, line, error=error, code=run.code, facts=run.facts)
 
 
 def _view(visit: Visit, schedule: Schedule) -> ScheduleView:

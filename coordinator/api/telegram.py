@@ -7,15 +7,17 @@ from msgspec import Meta, Struct
 from coordinator.api.routing import Access, Visit, route
 from coordinator.channels.bridge.control import TELEGRAM_API
 from coordinator.channels.records import Language
+from coordinator.triggers.records import Refusable
 
 # The address that opens a bot's chat with a code filled in, for each API that has one.
 _CHAT_LINKS = {TELEGRAM_API: "https://t.me", "https://tapi.bale.ai": "https://ble.ir"}
 
 
-class BridgeView(Struct):
+class BridgeView(Refusable):
+    """Its error is why the bot cannot fetch its updates just now."""
+
     username: str | None  # the bot's; null until one is set up
     api_url: str
-    error: str | None  # why the bot cannot fetch its updates just now
 
 
 class NewBot(Struct, forbid_unknown_fields=True):
@@ -40,9 +42,10 @@ async def show_bridge(visit: Visit) -> BridgeView:
     """The bot, if one is set up. Its token is never shown again."""
     bridge = visit.core.bridge
     bot = bridge.bot
-    return (
-        BridgeView(bot.username, bot.api_url, bridge.error) if bot else BridgeView(None, TELEGRAM_API, None)
-    )
+    view = BridgeView(bot.username, bot.api_url) if bot else BridgeView(None, TELEGRAM_API)
+    if bridge.error:
+        view.note_refusal(bridge.error)
+    return view
 
 
 @route("PUT", "/api/telegram", Access.OWNER)

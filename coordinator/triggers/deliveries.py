@@ -40,7 +40,8 @@ class Deliveries:
             self._check_signature(webhook, payload, headers.get("x-hub-signature-256", ""))
             self._count_against_rate(id)
         except Refusal as refusal:
-            self._turned_away[id] = Delivery(id="", at=time.time(), outcome="refused", error=str(refusal))
+            self._turned_away[id] = Delivery(id="", at=time.time(), outcome="refused")
+            self._turned_away[id].note_refusal(refusal)
             raise
         name = headers.get("x-github-delivery") or hashlib.sha256(payload).hexdigest()
         delivery = Delivery(id=name[:100], at=time.time(), outcome="ping")
@@ -49,7 +50,8 @@ class Deliveries:
                 fired = await self._post(webhook, name, payload)
                 delivery.outcome, delivery.seq = "repeated" if fired.repeated else "posted", fired.seq
         except Refusal as refusal:
-            delivery.outcome, delivery.error = "refused", str(refusal)
+            delivery.outcome = "refused"
+            delivery.note_refusal(refusal)
             self._record(id, delivery)
             raise
         self._record(id, delivery)

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from actors.records import Record
+from protocol.errors import Refusal
 
 Outcome = Literal["starting", "running", "done", "failed", "stopped", "skipped"]
 
@@ -17,11 +18,21 @@ class Trigger(Record, kw_only=True):
     created: float
 
 
-class ScheduleRun(Struct, kw_only=True):
+class Refusable(Struct, kw_only=True):
+    """If it was refused, the code and the facts let the panel say why in any language."""
+
+    error: str | None = None
+    code: str | None = None
+    facts: dict[str, str | int | float] = field(default_factory=dict)
+
+    def note_refusal(self, refusal: Refusal) -> None:
+        self.error, self.code, self.facts = str(refusal), refusal.code, refusal.facts
+
+
+class ScheduleRun(Refusable, kw_only=True):
     id: str  # the key of its message, so that a run which a crash interrupted is posted once
     at: float
     outcome: Outcome
-    error: str | None = None  # why the room refused its message
     failed_turn: str | None = None  # its error is not copied here, where deleting it would not reach
     seq: int | None = None
     # The turns that took its calls; one may belong to another chain, if calls merged.
@@ -37,11 +48,10 @@ class Schedule(Trigger, kw_only=True):
     runs: list[ScheduleRun] = field(default_factory=list)  # the latest, oldest first
 
 
-class Delivery(Struct, kw_only=True):
+class Delivery(Refusable, kw_only=True):
     id: str
     at: float
     outcome: Literal["posted", "repeated", "ping", "refused"]
-    error: str | None = None
     seq: int | None = None
 
 

@@ -109,7 +109,7 @@ class Scheduler:
                 schedule.room, Fire(schedule.person, "schedule", schedule.text, run.id, True)
             )
         except Refusal as refusal:
-            error = str(refusal)
+            cause = refusal
         # While the room answered, the schedule may have been changed or removed.
         current = self.find(schedule.id)
         stored = _open_run(current) if current else None
@@ -120,7 +120,8 @@ class Scheduler:
             self.save(current)
             self._record_result(current)
         else:
-            stored.outcome, stored.error = "failed", error
+            stored.outcome = "failed"
+            stored.note_refusal(cause)
             self._count(current, stored)
 
     def _record_result(self, schedule: Schedule) -> None:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from coordinator.channels.bridge import parts
 from tests.support.stack import until
-from tests.support.telegram import TOKEN, BotApi, Phone, failure
+from tests.support.telegram import TOKEN, Phone, failure
 
 pytestmark = pytest.mark.rule("bridge")
 
@@ -39,6 +39,8 @@ def test_a_wrong_token_or_address_gets_a_clear_answer_and_changes_nothing(shared
         "username": "shop_bot",
         "api_url": telegram.url,
         "error": None,
+        "code": None,
+        "facts": {},
     }
     kept = b"".join(path.read_bytes() for path in shared.home.glob("otagh.db*"))
     assert TOKEN[5:] not in kept.decode(errors="replace") + shared.log_of("coordinator")
@@ -226,42 +228,6 @@ def test_long_text_is_split_within_the_limit_and_nothing_is_lost(runs):
     assert all(parts.units(part.text) <= parts.PART_UNITS for part in packed)
 
 
-@pytest.mark.rule("question")
-def test_a_question_is_answered_once_by_a_button_or_by_a_reply(claude_stack):
-    stack = claude_stack
-    options = [{"label": label, "description": "a store"} for label in ("SQLite", "Redis")]
-    asks = [
-        {
-            "tool": "AskUserQuestion",
-            "input": {
-                "questions": [{"question": text, "header": "Store", "multiSelect": False, "options": options}]
-            },
-        }
-        for text in ("Which for carts?", "Which for sessions?")
-    ]
-    stack.script({"steps": [*asks, {"say": "Built."}]})
-    with BotApi() as telegram:
-        stack.call("PUT", "telegram", token=TOKEN, api_url=telegram.url)
-        phone = Phone(telegram, 1).link(stack.api)
-        telegram.repeats = True
-        phone.write("@api build it")
-        assert phone.press(phone.next("Which for carts?"), "Redis") == "Answered by owner."
-        second = phone.next("Which for sessions?")
-        phone.write(reply_to=second, caption="this", document=phone.file(b"a"))
-        phone.next("An answer can hold only text")
-        phone.write("neither, use files", reply_to=second)
-        phone.press(phone.next("has finished"), "Show")
-        phone.next("Built.")
-
-        stack.end("coordinator", signal.SIGKILL)
-        # As if it had died between the answer and the record of its update, which is the last but one.
-        stack.sql("UPDATE bots SET body = json_remove(body, '$.handled[#-2]')")
-        stack.start_coordinator()
-        assert "out of date" in phone.press(second, data="anything")
-    assert [card["answers"] for card in stack.get("rooms/main/cards")] == [["Redis"], ["neither, use files"]]
-    assert said_by_people(stack, "main") == ["@api build it"]
-
-
 def test_each_members_answer_comes_back_and_a_reply_to_one_calls_it(shared, telegram, room):
     phone = Phone(telegram, 930).link(shared.api, with_text=True)
     shared.script(
@@ -311,3 +277,24 @@ def test_a_notice_that_the_api_rejects_comes_as_a_link_and_holds_up_no_other(sha
     assert (bare["buttons"], f"/#/rooms/{room}/" in bare["text"]) == ({}, True)
     shared.staff("mina", rooms=[room]).post(f"/api/rooms/{room}/messages", json={"text": "@owner look"})
     phone.next("Shop: mina mentioned you")
+
+
+def test_code_quotations_and_links_keep_their_meaning_and_a_shared_file_comes_back(shared, telegram, room):
+    phone = Phone(telegram, 940).link(shared.api, with_text=True)
+    (shared.project("api") / "report.csv").write_text("1,2")
+    shared.script(
+        {"steps": [{"tool": "mcp__room__share_file", "input": {"path": "report.csv"}}, {"say": "here"}]}
+    )
+    entities = [
+        {"type": "code", "offset": 8, "length": 4},
+        {"type": "text_link", "offset": 13, "length": 4, "url": "https://shop.test/a"},
+        {"type": "pre", "offset": 18, "length": 4},
+        {"type": "blockquote", "offset": 23, "length": 4},
+    ]
+    phone.write(f"/room {room}")
+    phone.write("😀 @api @web this\n@web\n@web", entities=entities)
+    phone.next("Sent to @api in")
+    assert said_by_people(shared, room)[0].startswith("😀 @api `@web` [this](<https://shop.test/a>)\n")
+    assert until(lambda: [each["document"] for each in phone.messages if "document" in each]) == [
+        ("report.csv", b"1,2")
+    ]

@@ -48,3 +48,12 @@ def test_a_webhook_shows_its_secret_once_and_its_payload_as_text(shared, room, v
     page.locator(".log summary", has_text="Payload").click()
     expect(page.get_by_text("<img src=x> **failed**")).to_be_visible()
     assert shared.settle(room)[0]["mode"] == "authorised"
+
+
+@pytest.mark.rule("webhook")
+def test_why_a_delivery_was_refused_is_said_in_persian(shared, room, visit):
+    hook = shared.call("POST", f"rooms/{room}/webhooks", text="@api a forged one")
+    deliver(hook | {"secret": "wrong"}, b"payload", "forged")
+    card = visit(shared, "webhooks", locale="fa-IR").locator(".trigger", has_text="a forged one")
+    expect(card.locator(".history")).to_contain_text("امضا")
+    shared.call("DELETE", f"webhooks/{hook['id']}")

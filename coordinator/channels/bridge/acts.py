@@ -5,6 +5,7 @@ The room judges each command when it comes, as it does one from that person's AP
 
 import asyncio
 import hashlib
+import re
 import time
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -35,6 +36,35 @@ MAX_ROOM_BUTTONS = 50
 def _room_code(name: str) -> str:
     """A button carries 64 bytes, which a room's name can exceed."""
     return hashlib.sha256(name.encode()).hexdigest()[:16]
+
+
+def _as_markdown(message: telegram.Message) -> str:
+    """Telegram sends formatting apart from the text.
+
+    Without it a link would lose its address, and a handle in code or in a quotation would call its member.
+    """
+    units = (message.text or message.caption or "").encode("utf-16-le")
+    pieces, end = [], 0
+    for entity in sorted(message.entities or message.caption_entities, key=lambda e: (e.offset, -e.length)):
+        start, stop = 2 * entity.offset, 2 * (entity.offset + entity.length)
+        if start >= end and (marked := _marked(entity, units[start:stop].decode("utf-16-le"))):
+            pieces += [units[end:start].decode("utf-16-le"), marked]
+            end = stop
+    return "".join([*pieces, units[end:].decode("utf-16-le")]).strip("\n")
+
+
+def _marked(entity: telegram.MessageEntity, text: str) -> str | None:
+    longer_run = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    match entity.type:
+        case "text_link":
+            return f"[{text}](<{entity.url}>)"
+        case "code":
+            return f"{longer_run} {text} {longer_run}" if "`" in text else f"`{text}`"
+        case "pre":
+            return f"\n``{longer_run}{entity.language or ''}\n{text}\n``{longer_run}\n"
+        case "blockquote" | "expandable_blockquote":
+            return "\n> " + text.replace("\n", "\n> ") + "\n\n"
+    return None
 
 
 class Acts:
@@ -232,7 +262,7 @@ class Visitor:
     # Messages
 
     async def write(self, messages: list[telegram.Message]) -> None:
-        text = "\n".join(filter(None, (message.text or message.caption for message in messages)))
+        text = "\n".join(filter(None, map(_as_markdown, messages)))
         word, _, argument = text.partition(" ")
         try:
             match word.lower():

@@ -40,7 +40,7 @@ class Bridge:
         self._codes: dict[str, LinkCode] = {}  # each person's latest
         self._starting: asyncio.Task[None] | None = None
         self._poller: Poller | None = None
-        self.error: str | None = None  # why the bot cannot fetch its updates just now
+        self.error: Refusal | None = None  # why the bot cannot fetch its updates just now
 
     @property
     def bot(self) -> Bot | None:
@@ -66,8 +66,8 @@ class Bridge:
             )
         return self._poller.carrier
 
-    def set_error(self, error: str | None) -> None:
-        if error != self.error:
+    def set_error(self, error: Refusal | None) -> None:
+        if str(error) != str(self.error):
             self.error = error
             self._core.feed.stir(EVERY_ROOM)
 
@@ -75,7 +75,7 @@ class Bridge:
         try:
             self._poller = await self._new_poller(bot.api_url, self._core.sealer.unseal(bot.sealed_token))
         except Refusal as failure:
-            self.set_error(str(failure))
+            self.set_error(failure)
         else:
             self._poller.start()
 

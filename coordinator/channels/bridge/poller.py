@@ -29,6 +29,10 @@ def _album_or_update(update: Update) -> str | int:
     return (update.message and update.message.media_group_id) or update.update_id
 
 
+def _not_stored(failure: sqlite3.Error) -> Refusal:
+    return Refusal("an update could not be stored ({why})", code="bot-update-not-stored", why=str(failure))
+
+
 class Poller:
     def __init__(self, core: Core, api_url: str, token: str) -> None:
         self._core = core
@@ -54,7 +58,7 @@ class Poller:
                     bridge.set_error(None)
                     anything_new = await self._handle(updates)
                 except (Refusal, sqlite3.Error) as failure:
-                    bridge.set_error(str(failure))
+                    bridge.set_error(failure if isinstance(failure, Refusal) else _not_stored(failure))
                     await asyncio.sleep(max(pause, failure.seconds if isinstance(failure, SlowDown) else 0))
                     pause = min(2 * pause, LONGEST_RETRY)
                     continue

@@ -4,7 +4,7 @@ import { call, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { confirm, formDialog, openDialog } from "../lib/overlays.js";
 import { badge, button, field, input, row } from "../lib/parts.js";
-import { language, t } from "../lib/words.js";
+import { language, refused, t } from "../lib/words.js";
 import { app } from "../state.js";
 
 let linkId = null; // of this person's link, as last drawn
@@ -56,7 +56,11 @@ export function telegramSection(bridge, channels, done) {
 			"bot",
 			null,
 			[h("bdi", `@${bridge.username}`), bridge.error && badge(t("Failing"), "bad")],
-			bridge.error ? h("bdi", bridge.error) : linkId ? t("Your account is linked.") : t("Your account is not linked."),
+			bridge.error
+				? h("bdi", refused(bridge))
+				: linkId
+					? t("Your account is linked.")
+					: t("Your account is not linked."),
 			button(t("Link my account"), link, linkId ? "" : "primary"),
 			owner && [button(t("Change"), () => setUp(bridge, done)), button(t("Remove"), remove, "quiet")],
 		);

@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { area, badge, field, select, text } from "../lib/parts.js";
-import { apart, moment, parted, t } from "../lib/words.js";
+import { apart, moment, parted, refused, said, t } from "../lib/words.js";
 import { app, roomLink, roomTitle } from "../state.js";
 
 export const openRooms = () => app.rooms.filter((room) => room.kind !== "tasks" && !room.archived);
@@ -25,13 +25,13 @@ export const mayManage = (trigger) => isMine(trigger) || app.me.owner;
 
 /** A schedule's runs or a webhook's deliveries, newest first. `outcomes` gives each a label and a tone. */
 export function history(title, room, entries, outcomes) {
-	const entryView = ({ at, outcome, error, seq }) =>
+	const entryView = ({ at, outcome, seq, line, ...refusal }) =>
 		h(
 			"li",
 			badge(...outcomes[outcome]),
 			" ",
 			seq ? h("a", { href: roomLink(room, seq) }, moment(at)) : moment(at),
-			text("p.written.detail", error),
+			text("p.written.detail", line ? said(line) : refusal.error && refused(refusal)),
 		);
 	const latest = entries.at(-1);
 	const summary = latest && h("summary", title, " ", badge(...outcomes[latest.outcome]));
