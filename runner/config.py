@@ -17,14 +17,14 @@ from runner.engines import ENGINES, abilities
 from runner.patterns import expand
 
 Word = Annotated[str, Meta(min_length=1, pattern=r"^[^\x00]*$")]
-Command = Annotated[list[Annotated[str, Meta(pattern=r"^[^\x00]*$")]], Meta(min_length=1)]
+CommandWords = Annotated[list[Annotated[str, Meta(pattern=r"^[^\x00]*$")]], Meta(min_length=1)]
 
 
 class ProjectConfig(Struct, frozen=True, omit_defaults=True):
     path: Word
     secrets_file: Word | None = None
     engine: str = "claude"
-    command: Command | None = None  # its agent, in place of the engine's usual command
+    command: CommandWords | None = None  # its agent, in place of the engine's usual command
     fence: bool = True
     writable: list[Word] = []  # paths that the fence would otherwise make read-only for authorised work
     worktree_files: list[Word] = []  # globs of untracked files that are copied into a new worktree
@@ -33,8 +33,8 @@ class ProjectConfig(Struct, frozen=True, omit_defaults=True):
 
 
 class RunnerConfig(Struct, frozen=True):
-    room_command: Command | None = None
-    chat_command: Command | None = None  # direct chats and tasks
+    room_command: CommandWords | None = None
+    chat_command: CommandWords | None = None  # direct chats and tasks
     room_idle_seconds: Annotated[float, Meta(gt=0, le=365 * 86400)] = 900.0
     max_room_sessions: Annotated[int, Meta(ge=1)] = 6
     secret_patterns: list[Word] = []

@@ -59,7 +59,7 @@ class FilesPort(NamedTuple):
         self.world.tell(FILES, Cancel(run))
 
 
-class Stored(NamedTuple):
+class ChunkResults(NamedTuple):
     """What became of a chunk in each download that took it: whether the file has landed, or the error."""
 
     results: dict[Path, bool | OSError | Refusal]
@@ -147,7 +147,7 @@ class Downloads(Actor):
                 self._lost.pop(message.run, None)
             case Chunk() if takers := self._downloads_that_take(message):
                 return Later(partial(_store, message, takers))
-            case Stored():
+            case ChunkResults():
                 for path, result in message.results.items():
                     self._hear_stored(path, result)
             case Reconnected():
@@ -228,8 +228,8 @@ class Downloads(Actor):
         self.world.tell(want.to, Landed(want.run, paths or [], error, self._lost.pop(want.run, {})))
 
 
-def _store(chunk: Chunk, downloads: dict[Path, Download]) -> Stored:
-    stored = Stored({})
+def _store(chunk: Chunk, downloads: dict[Path, Download]) -> ChunkResults:
+    stored = ChunkResults({})
     for path, download in downloads.items():
         try:
             stored.results[path] = download.store(chunk, path)

@@ -44,7 +44,7 @@ _END_RUN = "INSERT INTO runs (id, ended) VALUES (?1, ?2) ON CONFLICT DO UPDATE S
 _NOTE = "INSERT INTO progress VALUES (?, ?)"
 _ACKNOWLEDGE = "UPDATE runs SET acknowledged = ? WHERE id = ?"
 
-Statement = tuple[str, tuple[object, ...]]
+SqlWithValues = tuple[str, tuple[object, ...]]
 
 
 class Journal:
@@ -60,8 +60,8 @@ class Journal:
         self._unacknowledged: dict[str, tuple[float, Ended]] = {}  # each with the time at which it ended
         self._runs_with_progress: set[str] = set()
         self.outbox = Outbox()
-        self._beginnings: dict[str, Statement] = {}  # by run; these three wait for the next commit
-        self._writes: list[Statement] = []
+        self._beginnings: dict[str, SqlWithValues] = {}  # by run; these three wait for the next commit
+        self._writes: list[SqlWithValues] = []
         self._acknowledgements: dict[str, tuple[float, Ended]] = {}
         self._epochs: dict[tuple[str, str], int] = {}  # those that are not known to be written
         self._unrecorded: dict[str, str] = {}  # the runs that the last commit failed to begin, and why
@@ -179,7 +179,7 @@ class Journal:
             "SELECT rowid, ended FROM runs WHERE rowid > ? AND acknowledged AND ended NOTNULL ORDER BY rowid"
         )
         rows = self._db.execute(f"{portion} LIMIT {SCRUBBED_AT_ONCE}", (after,)).fetchall()
-        rewrites: list[Statement] = []
+        rewrites: list[SqlWithValues] = []
         for row, stored in rows:
             ended = decode(stored, Ended)
             wordless = Ended(
@@ -193,7 +193,7 @@ class Journal:
         self._write([("VACUUM", ()), ("PRAGMA wal_checkpoint(TRUNCATE)", ())])
         return None
 
-    def _write(self, statements: list[Statement]) -> str | None:
+    def _write(self, statements: list[SqlWithValues]) -> str | None:
         """Write all of them or none, and return the reason if it was none."""
         try:
             for statement, values in statements:

@@ -30,8 +30,8 @@ from runner.environment import inherited_environment, locate_program
 from runner.fence.ways import Fences, Fencing
 from runner.git import history
 from runner.git.diffs import Secrecy
-from runner.secrets import Vault
-from runner.sharing import Sharing
+from runner.secrets import RunnerSecrets
+from runner.sharing import FileUploader
 from runner.tools import ToolServer
 from runner.troubles import Troubles
 from runner.workspaces.places import worktree_at
@@ -63,11 +63,11 @@ class Launcher:
         self._home = home
         self._tools = tools
         self._send = send
-        self.sharing = Sharing(send)
+        self.sharing = FileUploader(send)
         self.transcripts = Transcripts(home, inherited_environment())
         self._inherited = dict(os.environ)
         self._provider_secrets = ProviderSecrets(self._inherited)
-        self.vault = Vault(home, self._inherited)
+        self.vault = RunnerSecrets(home, self._inherited)
         self._readings: dict[Account, QuotaRead] = {}
         self.watch_engines: Callable[[str, Event], None] = lambda session, event: None
         self._commands: dict[str, Commands] = {}  # by project

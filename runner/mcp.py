@@ -17,17 +17,17 @@ PARSE_ERROR, INVALID_REQUEST, NO_METHOD, INVALID_PARAMS = -32700, -32600, -32601
 
 Json = dict[str, Any]
 Answer = tuple[str | dict[str, str], bool]  # text or an image, and whether it is an error
-Use = Callable[[str, Json], Awaitable[Answer]]
+CallTool = Callable[[str, Json], Awaitable[Answer]]
 Tools = dict[str, type[msgspec.Struct]]
 
 
-class Request(msgspec.Struct):
+class RpcRequest(msgspec.Struct):
     method: str
     id: int | str | None = None
     params: Json | None = None
 
 
-class Call(msgspec.Struct):
+class ToolCallParams(msgspec.Struct):
     name: str
     arguments: Json | None = None
 
@@ -69,7 +69,7 @@ class Fault(Exception):
         self.error = {"code": code, "message": message}
 
 
-async def reply_to(line: bytes, use: Use, tools: Tools = TOOLS) -> bytes:
+async def reply_to(line: bytes, use: CallTool, tools: Tools = TOOLS) -> bytes:
     """Empty for a notification."""
     id = None
     try:
@@ -82,18 +82,18 @@ async def reply_to(line: bytes, use: Use, tools: Tools = TOOLS) -> bytes:
     return msgspec.json.encode({"jsonrpc": "2.0", "id": id, **body}) + b"\n"
 
 
-def _parse(line: bytes) -> Request:
+def _parse(line: bytes) -> RpcRequest:
     if len(line) > MAX_REQUEST:
         raise Fault(INVALID_REQUEST, f"a request holds at most {MAX_REQUEST} bytes")
     try:
-        return msgspec.json.decode(line, type=Request)
+        return msgspec.json.decode(line, type=RpcRequest)
     except msgspec.ValidationError as error:
         raise Fault(INVALID_REQUEST, str(error)) from error
     except (ValueError, RecursionError) as error:
         raise Fault(PARSE_ERROR, str(error)) from error
 
 
-async def _result(method: str, params: Json, use: Use, tools: Tools) -> Json:
+async def _result(method: str, params: Json, use: CallTool, tools: Tools) -> Json:
     match method:
         case "initialize":
             asked = params.get("protocolVersion")
@@ -113,9 +113,9 @@ async def _result(method: str, params: Json, use: Use, tools: Tools) -> Json:
     raise Fault(NO_METHOD, f"unknown method {method[:100]}")
 
 
-async def _call(params: Json, use: Use, tools: Tools) -> Answer:
+async def _call(params: Json, use: CallTool, tools: Tools) -> Answer:
     try:
-        call = msgspec.convert(params, Call)
+        call = msgspec.convert(params, ToolCallParams)
     except msgspec.ValidationError as error:
         raise Fault(INVALID_PARAMS, str(error)) from error
     if call.name not in tools:

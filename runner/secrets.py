@@ -70,13 +70,13 @@ class WatchedFile:
         return before != self._stamp
 
 
-class Vault:
+class RunnerSecrets:
     """Only the runner's loop uses it. A turn looks at each file, and reads it only after a change."""
 
     def __init__(self, home: Home, inherited: Mapping[str, str]) -> None:
         self._home = home
         self._inherited = dict(inherited)
-        self._memory = Memory(home)
+        self._memory = KnownCredentials(home)
         self._mask = Mask()
         self._projects: Mapping[str, ProjectConfig] = {}
         self._secrets_files: dict[str, WatchedFile] = {}
@@ -177,7 +177,7 @@ class Vault:
             self._mask = Mask(spelling for value in known for spelling in credentials.spellings(value))
 
 
-class Memory:
+class KnownCredentials:
     """Every credential that the runner has known, kept across restarts.
 
     The file is sealed, so that a search of the disk, or a copy of the file without its key, shows nothing.

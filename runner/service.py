@@ -56,7 +56,7 @@ def run(home: Home) -> None:
 
 async def _serve(home: Home, config: RunnerConfig, identity: Identity) -> None:
     async with contextlib.AsyncExitStack() as stack:
-        runner, loop = Runner(home, config, identity, stack), asyncio.get_running_loop()
+        runner, loop = RunnerService(home, config, identity, stack), asyncio.get_running_loop()
         loop.add_signal_handler(signal.SIGTERM, runner.ending.set)
         loop.add_signal_handler(signal.SIGINT, runner.ending.set)
         loop.add_signal_handler(signal.SIGHUP, runner.reload)
@@ -89,7 +89,7 @@ def _identity(home: Home) -> Identity:
             time.sleep(0.05)
 
 
-class Runner:
+class RunnerService:
     """Starts in layers, which `stack` unwinds in reverse. The link calls the four methods of a `Guest`."""
 
     def __init__(

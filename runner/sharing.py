@@ -25,7 +25,7 @@ from runner.engines.site import Site
 PATIENCE = 30  # seconds for the coordinator to take one chunk
 
 
-class Sharing:
+class FileUploader:
     def __init__(self, send: Callable[[SharedChunk], None]) -> None:
         self._send = send
         self._answers: dict[str, asyncio.Future[ChunkTaken]] = {}

@@ -29,7 +29,7 @@ ENDED = ("This session has ended.", True)
 # Given a call of a history tool, it returns the job that answers it.
 ReadHistory = Callable[[str, mcp.Json], Callable[[], mcp.Answer]]
 # Given a path, it uploads that file and returns the id of the upload. It may raise `Refusal`.
-Upload = Callable[[str], Awaitable[str]]
+UploadFile = Callable[[str], Awaitable[str]]
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Grant:
     session: Address
     boundary: Boundary | None  # with one, the credential can also read within it
     read_history: ReadHistory
-    upload: Upload
+    upload: UploadFile
     is_revoked: bool = False
     unanswered: set[asyncio.Future[mcp.Answer]] = field(default_factory=set)
 
@@ -61,7 +61,7 @@ class ToolServer:
         self._path.unlink(missing_ok=True)
 
     def grant(
-        self, session: Address, boundary: Boundary | None, read_history: ReadHistory, upload: Upload
+        self, session: Address, boundary: Boundary | None, read_history: ReadHistory, upload: UploadFile
     ) -> dict[str, str]:
         """Returns the bridge's environment, with a new credential."""
         # It has the shape of Otagh's other tokens, which is masked in all that leaves the runner.

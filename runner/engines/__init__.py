@@ -36,21 +36,21 @@ ABILITIES = {
 }
 
 
-class Kind(NamedTuple):
+class EngineKind(NamedTuple):
     title: str
     abilities: tuple[str, ...]  # only those that the tests prove
     program: str | None = None  # its command, unless a project gives one
 
 
 ENGINES = {
-    "claude": Kind("Claude Code", tuple(ABILITIES)),
-    "opencode": Kind(
+    "claude": EngineKind("Claude Code", tuple(ABILITIES)),
+    "opencode": EngineKind(
         "opencode",
         ("consult", "resume", "model", "effort", "cost", "exit-codes", "permissions", "context"),
         "opencode",
     ),
-    "gemini": Kind("Gemini CLI", ("consult", "resume", "model", "tokens", "retries"), "gemini"),
-    "acp": Kind("Any other ACP agent", ()),
+    "gemini": EngineKind("Gemini CLI", ("consult", "resume", "model", "tokens", "retries"), "gemini"),
+    "acp": EngineKind("Any other ACP agent", ()),
 }
 
 
@@ -86,7 +86,7 @@ def preflight(name: str, command: list[str], env: dict[str, str]) -> list[Proble
     return PROFILES[name].examine(command, env)
 
 
-def _kind(name: str) -> Kind:
+def _kind(name: str) -> EngineKind:
     if name not in ENGINES:
         raise Refusal(f"unknown engine {name!r} (known: {', '.join(ENGINES)})")
     return ENGINES[name]

@@ -69,7 +69,7 @@ class ProcessEnd(NamedTuple):
         return f"the engine {how}: {said}" if said else f"the engine {how}"
 
 
-class Listener(Protocol):
+class ProcessListener(Protocol):
     def prepare(self) -> Command:
         """Called in a worker thread, so it may read and write files. It may raise `CannotStart`."""
 
@@ -82,7 +82,7 @@ class Listener(Protocol):
         """Called once, and last: the process and all that it started are gone."""
 
 
-class Keeper(NamedTuple):
+class KeeperHandle(NamedTuple):
     process: "subprocess.Popen[bytes]"
     socket: socket.socket  # the keeper reports on it, and ends the engine when it is shut
     mark: range
@@ -92,7 +92,7 @@ class Keeper(NamedTuple):
 class KeptJobs:
     """A keeper whose engine has ended, and that keeps the jobs which the agent had detached."""
 
-    def __init__(self, keeper: Keeper) -> None:
+    def __init__(self, keeper: KeeperHandle) -> None:
         self._keeper = keeper._replace(socket=keeper.socket.dup())
 
     def end(self, then: Callable[[list[str]], None]) -> None:
@@ -112,12 +112,12 @@ class KeptJobs:
 
 
 class Process:
-    def __init__(self, listener: Listener) -> None:
+    def __init__(self, listener: ProcessListener) -> None:
         self.pid: int | None = None
         self.closed = False
         self._listener = listener
         self._loop = asyncio.get_running_loop()
-        self._keeper: Keeper | None = None
+        self._keeper: KeeperHandle | None = None
         self._stdin: int | None = None
         self._readers: dict[int, Callable[[bytes], None]] = {}  # by descriptor, until each has ended
         self._keeper_has_ended = asyncio.Event()
@@ -170,7 +170,7 @@ class Process:
         self.closed = True
         self._listener.on_end(end)
 
-    async def _keep(self, keeper: Keeper) -> ProcessEnd:
+    async def _keep(self, keeper: KeeperHandle) -> ProcessEnd:
         with contextlib.ExitStack() as stack:
             self._connect(keeper, stack)
             if self.closed:
@@ -195,7 +195,7 @@ class Process:
         stderr = self._stderr.decode(errors="replace")
         return ProcessEnd(code, stderr, self._fault, None, _jobs_named_in(self._reports), spared_jobs)
 
-    def _connect(self, keeper: Keeper, stack: contextlib.ExitStack) -> None:
+    def _connect(self, keeper: KeeperHandle, stack: contextlib.ExitStack) -> None:
         stdin, stdout, stderr = keeper.process.stdin, keeper.process.stdout, keeper.process.stderr
         assert stdin
         assert stdout
@@ -342,7 +342,7 @@ def _jobs_named_in(reports: bytes) -> list[str]:
     return [" ".join(each.replace(b"\0", b" ").decode(errors="replace").split()) for each in command_lines]
 
 
-def _start_keeper(prepare: Callable[[], Command]) -> Keeper:
+def _start_keeper(prepare: Callable[[], Command]) -> KeeperHandle:
     try:
         words, folder, env = prepare()
     except CannotStart:
@@ -371,4 +371,4 @@ def _start_keeper(prepare: Callable[[], Command]) -> Keeper:
             unless_started.pop_all()
     except (OSError, ValueError) as error:
         raise CannotStart(f"cannot start {words[0]}: {error}") from error
-    return Keeper(process, ours, mark, words[0])
+    return KeeperHandle(process, ours, mark, words[0])

@@ -64,9 +64,9 @@ def remove(path: Path) -> None:
 
 
 def _agents_id(note: Path) -> str:
-    from runner.engines.acp.memory import Memory  # a runner that has only Claude Code never loads it
+    from runner.engines.acp.memory import SavedSession  # a runner that has only Claude Code never loads it
 
-    return Memory.load(note).session
+    return SavedSession.load(note).session
 
 
 def _folders_under(env: Mapping[str, str]) -> set[tuple[str, str]]:

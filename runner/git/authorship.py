@@ -14,7 +14,7 @@ from msgspec import Struct
 from runner.git.checkpoints import Shadow
 from runner.git.command import Git
 from runner.git.fingerprint import CLOCK_TICK, signature
-from runner.git.trees import Clash, Entry, differences, merge_trees, with_entries
+from runner.git.trees import Clash, TreeEntry, differences, merge_trees, with_entries
 
 Period = tuple[int, float]  # from when until when the turn could write, in nanoseconds of the wall clock
 
@@ -33,7 +33,7 @@ class Authorship(NamedTuple):
     edited_by_others: set[bytes]
     # The files in which an edit of theirs builds on one of the turn's, as the turn had left them. Undo treats
     # such an edit as one that was made after the turn, and so reports a clash.
-    entangled: dict[bytes, Entry]
+    entangled: dict[bytes, TreeEntry]
 
 
 def stage_of(shadow: Shadow, old_tree: str, began: int, new_tree: str, ended: int) -> Stage:
@@ -47,7 +47,7 @@ def stage_of(shadow: Shadow, old_tree: str, began: int, new_tree: str, ended: in
 
 
 def find_authors(git: Git, first_tree: str, stages: Sequence[Stage], periods: Sequence[Period]) -> Authorship:
-    tree, edited, entangled = first_tree, set[bytes](), dict[bytes, Entry]()
+    tree, edited, entangled = first_tree, set[bytes](), dict[bytes, TreeEntry]()
     for stage in stages:
         theirs = {
             path

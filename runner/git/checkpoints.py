@@ -16,7 +16,7 @@ from protocol.home import write_private
 from runner.git.command import Git, isolated, make_git_dir
 from runner.git.fingerprint import Fingerprint, Signature, signature
 from runner.git.repository import Repository
-from runner.git.trees import Entry, parents_of, record_files, set_entries
+from runner.git.trees import TreeEntry, parents_of, record_files, set_entries
 
 MAX_FILE = 10 << 20  # bytes; a larger file is left out of checkpoints
 MAX_NEW_FILES = 200_000  # that one checkpoint adds
@@ -196,7 +196,7 @@ class Shadow:
             folders = {path for path in changed if path.endswith(b"/")}
             if not (nested := {path for path in folders - entered if not _is_reserved(path)}):
                 return changed - folders, ignored
-            placeholder = Entry(b"100644", git("hash-object", "-w", "--stdin").strip())
+            placeholder = TreeEntry(b"100644", git("hash-object", "-w", "--stdin").strip())
             set_entries(git, {path + _SEED: placeholder for path in nested})
             entered |= nested
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from protocol import changes
 from protocol.changes import ChangedFile, Changes, Commit, Omission, Status, Trouble
 from runner.git.command import Git, readable
-from runner.git.trees import ABSENT, Entry
+from runner.git.trees import ABSENT, TreeEntry
 
 _STATUSES: dict[bytes, Status] = {b"A": "added", b"D": "deleted", b"R": "renamed"}
 _IMAGE_ENDINGS = (b".png", b".jpg", b".jpeg", b".gif", b".webp")
@@ -34,8 +34,8 @@ class Secrecy(NamedTuple):
 class _Row(NamedTuple):
     letter: bytes
     paths: list[bytes]  # the old and the new one of a renamed file; otherwise one
-    old: Entry
-    new: Entry
+    old: TreeEntry
+    new: TreeEntry
 
 
 def describe(
@@ -112,7 +112,7 @@ def _parse_listing(fields: Iterator[bytes]) -> tuple[list[_Row], list[tuple[int,
         if field.startswith(b":"):
             old_mode, new_mode, old_id, new_id, score = field[1:].split()
             paths = list(itertools.islice(fields, 2 if score.startswith(b"R") else 1))
-            rows.append(_Row(score[:1], paths, Entry(old_mode, old_id), Entry(new_mode, new_id)))
+            rows.append(_Row(score[:1], paths, TreeEntry(old_mode, old_id), TreeEntry(new_mode, new_id)))
         else:
             added, removed, path = field.split(b"\t", 2)
             counts.append(None if added == b"-" else (int(added), int(removed)))

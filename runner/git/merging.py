@@ -29,7 +29,7 @@ from runner.git.trees import (
     spare_index,
     with_entries,
 )
-from runner.git.worktrees import Worktree, fork_point
+from runner.git.worktrees import GitWorktree, fork_point
 
 
 class ClashWithEdits(Clash):
@@ -46,7 +46,7 @@ class _Move(NamedTuple):
     index_changes: list[Difference]
 
 
-def merge(worktree: Worktree, journal_file: Path) -> list[bytes]:
+def merge(worktree: GitWorktree, journal_file: Path) -> list[bytes]:
     """Returns the files that the merge changed. If it raises `Clash`, nothing has been written."""
     project = worktree.project()
     checkout = worktree.checkout(project)
@@ -93,7 +93,7 @@ def _check_at_rest(project: Repository, checkout: Repository) -> None:
 
 
 def _commit_loose_work(
-    worktree: Worktree, project: Repository, checkout: Repository, theirs: Borrowed
+    worktree: GitWorktree, project: Repository, checkout: Repository, theirs: Borrowed
 ) -> str:
     """The commit that holds all of the worktree's work. No branch points at it yet."""
     assert checkout.head

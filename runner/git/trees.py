@@ -14,7 +14,7 @@ SYMLINK = b"120000"
 SUBMODULE = b"160000"
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     mode: bytes
     id: bytes
 
@@ -26,8 +26,8 @@ class Entry(NamedTuple):
 
 class Difference(NamedTuple):
     path: bytes
-    old: Entry
-    new: Entry
+    old: TreeEntry
+    new: TreeEntry
 
 
 class Clash(Exception):
@@ -46,7 +46,7 @@ def parse_raw(fields: list[bytes]) -> list[Difference]:
     found = []
     for facts, path in zip(fields[::2], fields[1::2], strict=True):
         old_mode, new_mode, old_id, new_id, _ = facts[1:].split()
-        found.append(Difference(path, Entry(old_mode, old_id), Entry(new_mode, new_id)))
+        found.append(Difference(path, TreeEntry(old_mode, old_id), TreeEntry(new_mode, new_id)))
     return found
 
 
@@ -59,14 +59,14 @@ def spare_index(git: Git, tree: str) -> Iterator[Git]:
         yield spare
 
 
-def set_entries(git: Git, entries: dict[bytes, Entry]) -> None:
+def set_entries(git: Git, entries: dict[bytes, TreeEntry]) -> None:
     """Change the index. Removals go first, so that a file can take the place of a folder."""
     ordered = sorted(entries.items(), key=lambda item: item[1].mode != ABSENT)
     lines = (b"%s %s\t%s" % (*entry, path) for path, entry in ordered)
     git("update-index", "-z", "--index-info", input=joined(lines))
 
 
-def with_entries(git: Git, tree: str, entries: dict[bytes, Entry]) -> str:
+def with_entries(git: Git, tree: str, entries: dict[bytes, TreeEntry]) -> str:
     if not entries:
         return tree
     with spare_index(git, tree) as spare:

@@ -9,14 +9,14 @@ from runner.git.trees import Clash, Difference, differences, merge_trees, with_e
 from runner.git.writing import check_way_is_clear
 
 
-class Plan(NamedTuple):
+class UndoPlan(NamedTuple):
     tree: str
     changes: list[Difference]
     expected: dict[bytes, Signature]
     spared: list[bytes]  # files that are ignored by now, and so are left alone
 
 
-def plan_undo(shadow: Shadow, steps: list[tuple[str, str]]) -> Plan:
+def plan_undo(shadow: Shadow, steps: list[tuple[str, str]]) -> UndoPlan:
     """Each step is a pair of trees, whose difference is applied to the workspace. Raises `Clash`.
 
     To undo a turn the pair is its second checkpoint and its first. To redo it, the pair is reversed.
@@ -39,4 +39,4 @@ def plan_undo(shadow: Shadow, steps: list[tuple[str, str]]) -> Plan:
     if edited := edited & expected.keys():
         raise Clash(edited)
     check_way_is_clear(shadow.folder, changes)
-    return Plan(tree, changes, expected, spared)
+    return UndoPlan(tree, changes, expected, spared)

@@ -36,12 +36,12 @@ class Undoable(Struct):
     undone: bool = False
 
 
-class Look(NamedTuple):
+class Snapshot(NamedTuple):
     checkpoint: Checkpoint
     uncommitted: dict[bytes, bytes]  # the id of each such file's contents
 
 
-class Workspace:
+class GitWorkspace:
     """Only one thread at a time may use it."""
 
     def __init__(self, folder: Path, stores: Path, otagh_home: Path) -> None:
@@ -54,7 +54,7 @@ class Workspace:
         self._compared_with_head: Checkpoint | None = None
         self._uncommitted: dict[bytes, bytes] = {}
 
-    def look(self) -> Look:
+    def look(self) -> Snapshot:
         """Take a checkpoint, and find the files that have uncommitted changes."""
         checkpoint, known = self.shadow.checkpoint(), self._compared_with_head
         if not known or (known.tree, known.head) != (checkpoint.tree, checkpoint.head):
@@ -63,13 +63,13 @@ class Workspace:
             except Hindered:  # the user's repository is damaged, but the checkpoint does not depend on it
                 self._uncommitted = {}
         self._compared_with_head = checkpoint
-        return Look(checkpoint, self._uncommitted)
+        return Snapshot(checkpoint, self._uncommitted)
 
-    def glance(self) -> Look | None:
+    def glance(self) -> Snapshot | None:
         """The same answer, if the folder is small and has not changed. This is quick enough for the loop."""
         checkpoint = self.shadow.unchanged(GLANCE_PATHS)
         return (
-            Look(checkpoint, self._uncommitted)
+            Snapshot(checkpoint, self._uncommitted)
             if checkpoint and checkpoint is self._compared_with_head
             else None
         )

@@ -27,7 +27,7 @@ class Work(NamedTuple):
     left_out: list[bytes]  # nested repositories and very large files, which the tree does not hold
 
 
-class Worktree:
+class GitWorktree:
     def __init__(self, project_folder: Path, root: Path, branch: str, copied: list[str]) -> None:
         """`copied` are glob patterns of files that git does not track, but that the project needs to run."""
         self.project_folder, self.root, self.branch = project_folder, root, branch

@@ -25,7 +25,7 @@ from runner.git.trees import SYMLINK, Clash, Difference, parents_of, spare_index
 # ruff: noqa: PTH102, PTH103, PTH105, PTH106, PTH108, PTH112, PTH114, PTH116, PTH120, PTH123, PTH208
 
 
-class _Journal(Struct):
+class _WritingPlan(Struct):
     root: bytes  # ends with a slash, as `staging` does
     staging: bytes
     removals: list[bytes]
@@ -73,7 +73,9 @@ def write(
     staging = root + b".otagh-%s/" % os.urandom(4).hex().encode()
     removals = [change.path for change in changes if change.old.is_file and not change.new.is_file]
     replacements = [change for change in changes if change.new.is_file]
-    journal = _Journal(root, staging, removals, [change.path for change in replacements], expected, receipt)
+    journal = _WritingPlan(
+        root, staging, removals, [change.path for change in replacements], expected, receipt
+    )
     write_private(journal_file, msgspec.msgpack.encode(journal))
     try:
         _stage(git, tree, replacements, journal, private_modes)
@@ -92,7 +94,7 @@ def resume(journal_file: Path) -> bytes | None:
     """Deal with a change that was cut short. Returns its receipt if the change is now complete."""
     if not journal_file.exists():
         return None
-    journal = msgspec.msgpack.decode(journal_file.read_bytes(), type=_Journal)
+    journal = msgspec.msgpack.decode(journal_file.read_bytes(), type=_WritingPlan)
     if journal.decided:
         _finish(journal)
         return journal.receipt
@@ -102,7 +104,11 @@ def resume(journal_file: Path) -> bytes | None:
 
 
 def _stage(
-    git: Git, tree: str, replacements: list[Difference], journal: _Journal, private_modes: Mapping[bytes, int]
+    git: Git,
+    tree: str,
+    replacements: list[Difference],
+    journal: _WritingPlan,
+    private_modes: Mapping[bytes, int],
 ) -> None:
     os.mkdir(journal.staging, 0o700)
     with open(journal.staging + b".gitignore", "wb") as ignore_file:
@@ -124,7 +130,7 @@ def _stage(
             os.fsync(draft.fileno())
 
 
-def _finish(journal: _Journal) -> None:
+def _finish(journal: _WritingPlan) -> None:
     """Each step can be repeated, since a file that has been dealt with no longer has its old signature."""
     root = journal.root
     for path in journal.removals:

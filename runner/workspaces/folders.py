@@ -16,8 +16,8 @@ from protocol.changes import Hindered, Place, Trouble
 from protocol.home import Home
 from runner.config import RunnerConfig
 from runner.git import command
-from runner.git.workspace import Look, Workspace
-from runner.git.worktrees import Worktree
+from runner.git.workspace import GitWorkspace, Snapshot
+from runner.git.worktrees import GitWorktree
 from runner.workspaces.places import worktree_at
 
 log = logging.getLogger(__name__)
@@ -32,9 +32,9 @@ class Folders:
         self._home, self.config = home, config
         self._stores = home.runner_state / "checkpoints"
         self._threads = ThreadPoolExecutor(THREADS, "git")
-        self._workspaces: dict[str, Workspace] = {}  # by folder
-        self._last_jobs: dict[Workspace, asyncio.Task[Any]] = {}  # of the workspaces that have any
-        self._executing: dict[str, Workspace] = {}  # by run
+        self._workspaces: dict[str, GitWorkspace] = {}  # by folder
+        self._last_jobs: dict[GitWorkspace, asyncio.Task[Any]] = {}  # of the workspaces that have any
+        self._executing: dict[str, GitWorkspace] = {}  # by run
         self._some_turn_ended = asyncio.Event()
 
     def close(self) -> None:
@@ -43,26 +43,26 @@ class Folders:
         self._threads.shutdown(wait=False, cancel_futures=True)
         command.end_all()
 
-    def workspace(self, place: Place) -> Workspace:
+    def workspace(self, place: Place) -> GitWorkspace:
         if not (project := self.config.projects.get(place.project)):
             raise Hindered("project-gone", project=place.project)
         return self._at(str(self.worktree(place).folder) if place.worktree else project.path)
 
-    def worktree(self, place: Place) -> Worktree:
+    def worktree(self, place: Place) -> GitWorktree:
         return worktree_at(self._home, self.config, place)
 
-    def on_disk(self) -> list[Workspace]:
+    def on_disk(self) -> list[GitWorkspace]:
         """Every workspace that has a checkpoint."""
         return [self._at(os.fsdecode(file.read_bytes())) for file in self._stores.glob("*/folder")]
 
-    def _at(self, folder: str) -> Workspace:
+    def _at(self, folder: str) -> GitWorkspace:
         if not (workspace := self._workspaces.get(folder)):
-            workspace = self._workspaces[folder] = Workspace(Path(folder), self._stores, self._home.root)
+            workspace = self._workspaces[folder] = GitWorkspace(Path(folder), self._stores, self._home.root)
         return workspace
 
     # Jobs
 
-    def submit(self, job: Callable[[], T], *workspaces: Workspace) -> "asyncio.Task[T | Trouble]":
+    def submit(self, job: Callable[[], T], *workspaces: GitWorkspace) -> "asyncio.Task[T | Trouble]":
         """Run a job in a thread, after all earlier jobs for these folders and for folders nested with them.
 
         The task must not be cancelled, since the next job would then start while this one's thread runs.
@@ -81,22 +81,22 @@ class Folders:
         self._last_jobs = self._last_jobs | dict.fromkeys(workspaces, task)
         return task
 
-    def has_jobs(self, workspace: Workspace) -> bool:
+    def has_jobs(self, workspace: GitWorkspace) -> bool:
         return any(_overlaps(other, [workspace]) for other in self._last_jobs)
 
-    def glance(self, workspace: Workspace) -> Look | None:
+    def glance(self, workspace: GitWorkspace) -> Snapshot | None:
         return None if self.has_jobs(workspace) else workspace.glance()
 
     # Turns
 
-    def turn_began(self, run: str, workspace: Workspace) -> None:
+    def turn_began(self, run: str, workspace: GitWorkspace) -> None:
         self._executing[run] = workspace
 
     def turn_ended(self, run: str) -> None:
         del self._executing[run]
         self._some_turn_ended.set()
 
-    async def becomes_free(self, workspaces: list[Workspace], seconds: float) -> bool:
+    async def becomes_free(self, workspaces: list[GitWorkspace], seconds: float) -> bool:
         """Whether no authorised turn runs there, after waiting at most this long."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
@@ -142,6 +142,6 @@ def attempt(job: Callable[[], T]) -> T | Trouble:
         return Trouble("runner-fault")
 
 
-def _overlaps(workspace: Workspace, others: Iterable[Workspace]) -> bool:
+def _overlaps(workspace: GitWorkspace, others: Iterable[GitWorkspace]) -> bool:
     path = f"{workspace.folder}/"
     return any(path.startswith(f"{each.folder}/") or f"{each.folder}/".startswith(path) for each in others)

@@ -20,13 +20,13 @@ from actors.lines import wording_of, words
 from protocol import frames
 from protocol.changes import Hindered, Place, Trouble
 from runner.git.open_turn import OpenTurn
-from runner.git.workspace import Look, Workspace
+from runner.git.workspace import GitWorkspace, Snapshot
 from runner.launcher import Launcher
 from runner.workspaces.folders import Folders
 from runner.workspaces.news import News
 from runner.workspaces.notes import SessionNotes
-from runner.workspaces.outbox import Outbox
-from runner.workspaces.recording import Recording, Written, no_diff
+from runner.workspaces.outbox import ReportOutbox
+from runner.workspaces.recording import Recording, WrittenFiles, no_diff
 from runner.workspaces.worktrees import Worktrees
 
 CHECKPOINT_SECONDS = 20  # for which a turn waits for its first checkpoint, before it starts without one
@@ -53,7 +53,7 @@ class Gate:
         self,
         folders: Folders,
         worktrees: Worktrees,
-        outbox: Outbox,
+        outbox: ReportOutbox,
         launcher: Launcher,
         to_session: Callable[[frames.SessionFrame], None],
         to_coordinator: Callable[[frames.ToRoom], None],
@@ -86,7 +86,7 @@ class Gate:
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=DIFF_SECONDS)
 
-    def tell_sessions(self, workspace: Workspace, note: str) -> None:
+    def tell_sessions(self, workspace: GitWorkspace, note: str) -> None:
         """Every session that works in this folder gets the note with its next turn, in whichever room."""
         News(workspace).add(note)
         for notes in self._notes.values():
@@ -168,7 +168,7 @@ class Gate:
         else:
             self._begin_recording(run, look)
 
-    def _begin_recording(self, run: _Run, look: Look) -> None:
+    def _begin_recording(self, run: _Run, look: Snapshot) -> None:
         opened = OpenTurn(turn_of_run(run.id), run.notes.place, time.time_ns(), look.checkpoint)
         run.recording = Recording(self._folders, self._outbox, run.notes.workspace, opened)
         run.foreign_files = run.notes.not_its_own(look.uncommitted)
@@ -273,6 +273,6 @@ class Gate:
         return task
 
 
-async def _note_own_files(finishing: "asyncio.Task[Written]", run: _Run) -> None:
+async def _note_own_files(finishing: "asyncio.Task[WrittenFiles]", run: _Run) -> None:
     written, foreign = await finishing, set(run.foreign_files)
     run.notes.own_files |= {path: id for path, id in written.items() if path not in foreign}

@@ -23,12 +23,12 @@ from protocol.changes import (
 from runner.git import merging, writing
 from runner.git.command import readable
 from runner.git.trees import Clash
-from runner.git.workspace import Workspace
+from runner.git.workspace import GitWorkspace
 from runner.launcher import Launcher
 from runner.workspaces.folders import Folders
 from runner.workspaces.gate import Gate
 from runner.workspaces.notes import names
-from runner.workspaces.outbox import Outbox, new_report_id
+from runner.workspaces.outbox import ReportOutbox, new_report_id
 from runner.workspaces.worktrees import Worktrees
 
 WAIT_SECONDS = 2.0
@@ -41,7 +41,7 @@ class Jobs:
         folders: Folders,
         worktrees: Worktrees,
         gate: Gate,
-        outbox: Outbox,
+        outbox: ReportOutbox,
         launcher: Launcher,
         answer: Callable[[frames.JobDone], None],
     ) -> None:
@@ -78,7 +78,7 @@ class Jobs:
             result = JobResult("refused", trouble=self._launcher.secrecy(job.place.project).masked(result))
         self._answer(frames.JobDone(request.id, result))
 
-    async def _undo(self, job: UndoJob, workspace: Workspace) -> JobResult | Trouble:
+    async def _undo(self, job: UndoJob, workspace: GitWorkspace) -> JobResult | Trouble:
         if not await self._folders.becomes_free([workspace], WAIT_SECONDS):
             return WAITING
         result = partial(self._result, self._launcher.secrecy(job.place.project).mask)
@@ -107,7 +107,7 @@ class Jobs:
                 await self._worktrees.report(job.place, remove_if_empty=False)
         return answer
 
-    def _complete(self, workspace: Workspace) -> frames.AnyReport | None:
+    def _complete(self, workspace: GitWorkspace) -> frames.AnyReport | None:
         """Record the Undo that is in the workspace's journal. The journal goes last, in case of a kill."""
         report = None
         if receipt := writing.resume(workspace.journal_file):
@@ -121,7 +121,7 @@ class Jobs:
         if report and not isinstance(report, Trouble):
             self._outbox.post(report)
 
-    async def _act_on_worktree(self, job: WorktreeJob, workspace: Workspace) -> JobResult | Trouble:
+    async def _act_on_worktree(self, job: WorktreeJob, workspace: GitWorkspace) -> JobResult | Trouble:
         place = job.place
         if job.act == "make" and (trouble := await self._worktrees.make(place)):
             return trouble
@@ -143,7 +143,7 @@ class Jobs:
         return result
 
     async def _merge(
-        self, job: WorktreeJob, workspace: Workspace, checkout: Workspace
+        self, job: WorktreeJob, workspace: GitWorkspace, checkout: GitWorkspace
     ) -> JobResult | Trouble:
         worktree = self._folders.worktree(job.place)
         result = partial(self._result, self._launcher.secrecy(job.place.project).mask)
@@ -167,7 +167,7 @@ class Jobs:
             self._gate.tell_sessions(checkout, f"Since your last turn, {job.by} {act}, in: {names(paths)}.")
         return outcome[0]
 
-    async def _discard(self, job: WorktreeJob, workspace: Workspace) -> JobResult | Trouble:
+    async def _discard(self, job: WorktreeJob, workspace: GitWorkspace) -> JobResult | Trouble:
         worktree = self._folders.worktree(job.place)
 
         def discard() -> JobResult:

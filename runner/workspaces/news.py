@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from protocol.home import write_private
-from runner.git.workspace import Workspace
+from runner.git.workspace import GitWorkspace
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ class _Item(Struct):
 
 
 class News:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: GitWorkspace) -> None:
         self._file = workspace.store / "news"
 
     def add(self, note: str) -> None:

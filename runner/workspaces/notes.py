@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from protocol.changes import Place
 from runner.git.command import readable
-from runner.git.workspace import Workspace
+from runner.git.workspace import GitWorkspace
 from runner.workspaces.news import News
 from runner.workspaces.tool_times import ToolTimes
 
@@ -19,7 +19,7 @@ class SessionNotes:
     """What one session has done in its workspace, and what it has yet to hear of it. Only kept in memory."""
 
     place: Place
-    workspace: Workspace
+    workspace: GitWorkspace
     is_for_one_turn: bool  # as a task's session is
     open_runs: int = 0
     tool_times: ToolTimes = field(default_factory=ToolTimes)

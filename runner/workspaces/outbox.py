@@ -18,7 +18,7 @@ def new_report_id() -> str:
     return f"{time.time_ns():x}"
 
 
-class Outbox:
+class ReportOutbox:
     def __init__(self, folder: Path, send: Callable[[frames.AnyReport], None]) -> None:
         self._folder, self._send = folder, send
         self._unfiled: dict[str, tuple[frames.AnyReport, float]] = {}  # each with when it was last sent

@@ -12,15 +12,15 @@ from protocol.frames import TurnChanged
 from runner.git.authorship import Period
 from runner.git.diffs import Secrecy, summarise
 from runner.git.open_turn import OpenTurn
-from runner.git.workspace import Workspace
+from runner.git.workspace import GitWorkspace
 from runner.workspaces.folders import Folders, attempt
-from runner.workspaces.outbox import Outbox, new_report_id
+from runner.workspaces.outbox import ReportOutbox, new_report_id
 
 SAVE_AFTER = 0.01  # seconds; an open turn is noted on disk only once its prompt is on its way
 STAGE_SECONDS = 1.0  # between checkpoints while a turn runs, unless the end of a tool call asks for one
 REST_FACTOR = 10  # after such a checkpoint, none is taken for this many times as long as it took
 
-Written = dict[bytes, bytes]  # the id of the new contents of each file that the turn alone changed
+WrittenFiles = dict[bytes, bytes]  # the id of the new contents of each file that the turn alone changed
 
 
 def no_diff(place: Place, turn: str, trouble: Trouble) -> TurnChanged:
@@ -28,7 +28,9 @@ def no_diff(place: Place, turn: str, trouble: Trouble) -> TurnChanged:
 
 
 class Recording:
-    def __init__(self, folders: Folders, outbox: Outbox, workspace: Workspace, opened: OpenTurn) -> None:
+    def __init__(
+        self, folders: Folders, outbox: ReportOutbox, workspace: GitWorkspace, opened: OpenTurn
+    ) -> None:
         self._folders, self._outbox, self._workspace, self._opened = folders, outbox, workspace, opened
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = self._loop.call_later(SAVE_AFTER, self._save)
@@ -91,14 +93,14 @@ class Recording:
 
     def finish(
         self, secrecy: Secrecy, periods: Sequence[Period], caveat: Trouble | None = None
-    ) -> "asyncio.Task[Written]":
+    ) -> "asyncio.Task[WrittenFiles]":
         """Make and send the diff. The job joins the line at once, ahead of any later turn or Undo."""
         opened, workspace = self._opened, self._workspace
         self._stop()
 
-        def make_report() -> tuple[TurnChanged | None, Written]:
+        def make_report() -> tuple[TurnChanged | None, WrittenFiles]:
             opened.save(workspace)
-            report, written = None, Written()
+            report, written = None, WrittenFiles()
             if isinstance(diff := attempt(partial(opened.finish, workspace, secrecy, periods)), Trouble):
                 report = no_diff(opened.place, opened.turn, secrecy.masked(diff))
             elif diff:
@@ -111,7 +113,7 @@ class Recording:
             opened.close(workspace)
             return report, written
 
-        async def send_report() -> Written:
+        async def send_report() -> WrittenFiles:
             if isinstance(made := await making, Trouble):
                 return {}
             report, written = made

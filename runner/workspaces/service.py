@@ -11,7 +11,7 @@ from runner.launcher import Launcher
 from runner.workspaces.folders import Folders
 from runner.workspaces.gate import Gate
 from runner.workspaces.jobs import Jobs
-from runner.workspaces.outbox import Outbox
+from runner.workspaces.outbox import ReportOutbox
 from runner.workspaces.places import worktrees_of
 from runner.workspaces.worktrees import Worktrees
 
@@ -26,7 +26,7 @@ class Workspaces:
     ) -> None:
         self._home, self._loop = home, asyncio.get_running_loop()
         self.folders = Folders(home, launcher.config)
-        self.outbox = Outbox(home.runner_state / "reports", to_coordinator)
+        self.outbox = ReportOutbox(home.runner_state / "reports", to_coordinator)
         self._worktrees = worktrees = Worktrees(self.folders, self.outbox, launcher)
         self.gate = Gate(self.folders, worktrees, self.outbox, launcher, to_session, to_coordinator)
         launcher.watch_engines = self.gate.hear_engine

@@ -11,18 +11,18 @@ from protocol.changes import Place, Trouble
 from protocol.errors import Refusal
 from runner.engines.process import Command, Process, ProcessEnd
 from runner.git.diffs import Secrecy
-from runner.git.worktrees import Worktree
+from runner.git.worktrees import GitWorktree
 from runner.launcher import Launcher
 from runner.workspaces.folders import Folders
 from runner.workspaces.notes import SessionNotes, quoted
-from runner.workspaces.outbox import Outbox, new_report_id
+from runner.workspaces.outbox import ReportOutbox, new_report_id
 
 SET_UP_MINUTES = 30
 SHOWN_LINES = 12  # of the output of a set-up command that failed
 
 
 class Worktrees:
-    def __init__(self, folders: Folders, outbox: Outbox, launcher: Launcher) -> None:
+    def __init__(self, folders: Folders, outbox: ReportOutbox, launcher: Launcher) -> None:
         self._folders, self._outbox, self._launcher = folders, outbox, launcher
 
     def is_ready(self, place: Place, mode: frames.Mode) -> bool:
@@ -91,7 +91,7 @@ class Worktrees:
         looking.add_done_callback(post)
         return looking
 
-    def _set_up_due(self, place: Place, worktree: Worktree) -> str | None:
+    def _set_up_due(self, place: Place, worktree: GitWorktree) -> str | None:
         """The project's set-up command, unless that very command has succeeded in this worktree."""
         command, marker = self._folders.config.projects[place.project].worktree_setup, worktree.set_up_marker
         return None if command and marker.exists() and marker.read_text() == command else command

@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from protocol.home import Home
-from runner.secrets import Memory
+from runner.secrets import KnownCredentials
 from tests.support.stack import until
 
 
@@ -61,7 +61,12 @@ def test_a_projects_secrets_are_masked_from_the_start_and_leave_the_runner_with_
         return stack.messages(kind="terminal")[-1]["text"]
 
     def remembered():
-        return set(Memory(Home(stack.home)).owners) & {"hunter2", "hunter3", "Dot-env-1", "shared-value"}
+        return set(KnownCredentials(Home(stack.home)).owners) & {
+            "hunter2",
+            "hunter3",
+            "Dot-env-1",
+            "shared-value",
+        }
 
     stack.end("runner")
     until(lambda: not stack.online())

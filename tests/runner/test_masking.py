@@ -9,7 +9,7 @@ from protocol.errors import Refusal
 from protocol.home import Home
 from runner import secrets
 from runner.config import ProjectConfig
-from runner.secrets import Vault, read_secrets
+from runner.secrets import RunnerSecrets, read_secrets
 from tests.support.engines import ROOM_CLAUDE, wait_for
 from tests.support.hub import Rig
 from tests.support.model_api import ModelApi
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.rule("masking")
 @pytest.fixture
 def open_vault(tmp_path):
     def open_vault(engine="claude", **inherited):
-        vault = Vault(Home(tmp_path / "otagh"), {"HOME": str(tmp_path), **inherited})
+        vault = RunnerSecrets(Home(tmp_path / "otagh"), {"HOME": str(tmp_path), **inherited})
         (tmp_path / "web.env").touch()
         web = ProjectConfig(str(tmp_path / "web"), str(tmp_path / "web.env"))
         vault.configure({"api": ProjectConfig(str(tmp_path / "api"), engine=engine), "web": web})

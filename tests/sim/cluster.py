@@ -274,7 +274,7 @@ class Machine:
             "Workspaces": lambda _home, _launcher, to_session, _send: Workspaces(self, to_session),
         }
         with patch.multiple(service, new_id=self.kernel.new_id, **parts):
-            self.runner = service.Runner(self.home, self.config, _ABSENT, Mock())
+            self.runner = service.RunnerService(self.home, self.config, _ABSENT, Mock())
         self._dial()
 
     def shut_down(self):

@@ -11,13 +11,13 @@ from protocol.frames import Usage
 from protocol.questions import Response
 from protocol.rules import Rule
 from runner.engines.acp.gemini import Gemini
-from runner.engines.acp.memory import Memory
+from runner.engines.acp.memory import SavedSession
 from runner.engines.acp.opencode import Opencode
 from runner.engines.acp.permissions import CANCELLED, Permissions
-from runner.engines.acp.profile import Plan, Profile, Unproven
-from runner.engines.acp.rpc import LOGIN_NEEDED, AgentError, Json, Peer, Respond, Task
-from runner.engines.acp.run import Run
-from runner.engines.acp.tuning import Tuning
+from runner.engines.acp.profile import LaunchPlan, Profile, Unproven
+from runner.engines.acp.rpc import LOGIN_NEEDED, AgentError, Exchange, Json, Peer, Respond
+from runner.engines.acp.run import AcpRun
+from runner.engines.acp.tuning import AcpTuning
 from runner.engines.driver import WRONG_SHAPE, LineDriver
 from runner.engines.process import CannotStart, Command, ProcessEnd
 from runner.engines.site import Site
@@ -31,9 +31,9 @@ HELLO = {"protocolVersion": 1, "clientCapabilities": {}, "clientInfo": {"name": 
 class Agent(LineDriver):
     invalid_line = "the engine wrote a line that is not valid in the Agent Client Protocol"
 
-    _memory: Memory  # these two are set by `prepare`
-    _plan: Plan
-    _tuning: Tuning  # set when the session has opened
+    _memory: SavedSession  # these two are set by `prepare`
+    _plan: LaunchPlan
+    _tuning: AcpTuning  # set when the session has opened
 
     def __init__(
         self, name: str, launch: Launch, site: Site, emit: Callable[[Event], None], is_trial: bool = False
@@ -46,7 +46,7 @@ class Agent(LineDriver):
         self._wanted = {"model": launch.model, "effort": launch.effort}
         self._brief = "" if self._profile.takes_brief else f"{launch.brief}\n\n"
         self._session = ""  # set once it is ready
-        self._run: Run | None = None
+        self._run: AcpRun | None = None
         self._is_trial = is_trial  # it is the process on which a new version is being proven
         self._start_trial = partial(Agent, name, is_trial=True)
         self._proving: asyncio.Task[None] | None = None
@@ -54,7 +54,7 @@ class Agent(LineDriver):
     # The port
 
     def send(self, run: str, prompt: str) -> None:
-        self._run = Run(self, run)
+        self._run = AcpRun(self, run)
         self.process.reset_flood_count()
         try:
             self._peer.begin(self._turn(self._run, prompt))
@@ -79,7 +79,7 @@ class Agent(LineDriver):
 
     def prepare(self) -> Command:
         self.site.scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._memory = Memory.load(self._file)
+        self._memory = SavedSession.load(self._file)
         try:
             self._plan = plan = self._profile.plan()
         except Unproven as doubt:
@@ -113,7 +113,7 @@ class Agent(LineDriver):
 
     # What we ask
 
-    def _start(self, step: Task[None]) -> Task[None]:
+    def _start(self, step: Exchange[None]) -> Exchange[None]:
         """Take one step of starting, and end the agent with the reason if that fails."""
         try:
             yield from step
@@ -122,7 +122,7 @@ class Agent(LineDriver):
         except (AgentError, Refusal, OSError) as error:
             self.condemn(f"{self._profile.title} could not start: {self._explain(error)}")
 
-    def _greet(self) -> Task[None]:
+    def _greet(self) -> Exchange[None]:
         profile = self._profile
         hello = yield "initialize", HELLO
         if (protocol := hello["protocolVersion"]) != 1:
@@ -151,21 +151,21 @@ class Agent(LineDriver):
         except WRONG_SHAPE:
             self.condemn(self.invalid_line)
 
-    def _make_ready(self, can: Json) -> Task[None]:
+    def _make_ready(self, can: Json) -> Exchange[None]:
         session, opened = yield from self._open(self._plan, can)
         if session != self._memory.session:
             if self.launch.resume:
                 self.condemn("the engine no longer has this session", Rule.MEMORY_LOST)
                 return
-            self._memory = Memory()
-        self._tuning = Tuning(session, opened, self._memory.usual)
+            self._memory = SavedSession()
+        self._tuning = AcpTuning(session, opened, self._memory.usual)
         if self._plan.mode:
             yield from self._enter(self._plan.mode)
         self._session = session
         self.clear_deadline("answer")
         self.tell(Ready())
 
-    def _open(self, plan: Plan, can: Json) -> Task[tuple[str, Json]]:
+    def _open(self, plan: LaunchPlan, can: Json) -> Exchange[tuple[str, Json]]:
         site, servers = self.site, []
         if site.tools:
             env = [{"name": name, "value": value} for name, value in site.tools_env.items()]
@@ -184,7 +184,7 @@ class Agent(LineDriver):
         opened = yield "session/new", place
         return opened["sessionId"], opened
 
-    def _enter(self, mode: str) -> Task[None]:
+    def _enter(self, mode: str) -> Exchange[None]:
         """A resumed session comes back in the mode of its last turn."""
         doubt = Unproven(
             f"{self._profile.title} did not take a consultative turn's settings: check its command"
@@ -196,7 +196,7 @@ class Agent(LineDriver):
         if self._tuning.current("mode") != mode:
             raise doubt
 
-    def _turn(self, run: Run, prompt: str) -> Task[None]:
+    def _turn(self, run: AcpRun, prompt: str) -> Exchange[None]:
         self._expect_answer()
         if notice := (yield from self._tuning.apply(self._wanted)):
             self.tell(Troubled(run.id, notice))
@@ -235,7 +235,7 @@ class Agent(LineDriver):
             return True
         return False
 
-    def _updated(self, run: Run, update: Json) -> None:
+    def _updated(self, run: AcpRun, update: Json) -> None:
         run.hear(update)
         if update.get("sessionUpdate") == "usage_update" and update.get("size"):
             self.tell(ContextRead(run.id, Context(int(update["used"]), int(update["size"]))))
@@ -255,7 +255,7 @@ class Agent(LineDriver):
                     reason = f"the engine gave a consultative turn more than it may have ({title})"
                     self.condemn(f"{reason}: check its command", Rule.FAILS_CLOSED)
 
-    def _hear_permission_request(self, run: Run | None, asked: Json, respond: Respond) -> None:
+    def _hear_permission_request(self, run: AcpRun | None, asked: Json, respond: Respond) -> None:
         if not run or run.interrupted:
             respond(CANCELLED)
             return

@@ -10,7 +10,7 @@ import re
 import shutil
 from pathlib import Path
 
-from runner.engines.acp.profile import ALLOWED, Plan, Profile, Unproven
+from runner.engines.acp.profile import ALLOWED, LaunchPlan, Profile, Unproven
 from runner.engines.acp.providers import gemini_variables_file, merged
 from runner.engines.acp.rpc import Json
 from runner.settings_files import settings_in
@@ -42,15 +42,15 @@ class Gemini(Profile):
     instructions = ("GEMINI.md", "AGENTS.md")
     takes_brief = True
 
-    def authorised(self) -> Plan:
+    def authorised(self) -> LaunchPlan:
         # Within a code span, `@handle` is not taken for a file to import.
         brief = self.launch.brief
         fence = "`" * (3 + max(map(len, re.findall("`+", brief)), default=0))
         file = self.site.keep("brief/GEMINI.md", f"Your standing brief:\n{fence}\n{brief}\n{fence}\n")
         arguments = ["--acp", "--include-directories", str(Path(file).parent)]
-        return Plan(arguments, self._env(self._settings()), self.site.folder)
+        return LaunchPlan(arguments, self._env(self._settings()), self.site.folder)
 
-    def consultative(self) -> Plan:
+    def consultative(self) -> LaunchPlan:
         user, theirs, ours = self._settings(), self.site.user_folder("gemini"), self.own_folder / ".gemini"
         settings = {key: user[key] for key in KEPT_SETTINGS if key in user} | {
             "security": {"auth": _auth(user)},
@@ -76,7 +76,7 @@ class Gemini(Profile):
         env["GEMINI_CLI_HOME"] = str(self.own_folder)
         env["GEMINI_SYSTEM_MD"] = self.site.keep("brief.md", self.consultative_brief())
         arguments = ["--acp", "--policy", policy, "--allowed-mcp-server-names", "room"]
-        return Plan(arguments, env, self.own_folder)
+        return LaunchPlan(arguments, env, self.own_folder)
 
     def verify(self) -> None:
         if not _chats(self.own_folder / ".gemini", self.own_folder):

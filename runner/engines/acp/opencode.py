@@ -12,7 +12,7 @@ from contextlib import closing
 from pathlib import Path
 
 from protocol.errors import Refusal
-from runner.engines.acp.profile import ALLOWED, Plan, Profile
+from runner.engines.acp.profile import ALLOWED, LaunchPlan, Profile
 from runner.engines.acp.providers import OPENCODE_FILES, merged, opencode_choices, opencode_user_configs
 from runner.engines.acp.rpc import Json
 from runner.settings_files import parse_settings
@@ -38,12 +38,12 @@ class Opencode(Profile):
     takes_brief = True
     asks_only_by_rule = True
 
-    def authorised(self) -> Plan:
+    def authorised(self) -> LaunchPlan:
         config = self._inherited()
         config["tools"] = UNASKED | config.get("tools", {})
-        return Plan(ARGUMENTS, self._env(config, self.launch.brief), self._folder)
+        return LaunchPlan(ARGUMENTS, self._env(config, self.launch.brief), self._folder)
 
-    def consultative(self) -> Plan:
+    def consultative(self) -> LaunchPlan:
         # The last rule that matches wins. Under a name that nobody can know, no config can add to these.
         agent = f"consultative-{os.urandom(6).hex()}"
         permission = {"*": "deny", **{f"room_{name}": "allow" for name in ALLOWED}}
@@ -63,7 +63,7 @@ class Opencode(Profile):
         if theirs := env.get("OPENCODE_CONFIG_DIR"):
             for file in filter(Path.is_file, (Path(theirs, name) for name in reversed(OPENCODE_FILES))):
                 env.setdefault("OPENCODE_CONFIG", str(file))
-        return Plan(ARGUMENTS, env | {"OPENCODE_CONFIG_DIR": str(self._folder)}, self._folder, agent)
+        return LaunchPlan(ARGUMENTS, env | {"OPENCODE_CONFIG_DIR": str(self._folder)}, self._folder, agent)
 
     def trial_env(self, folder: Path, url: str) -> dict[str, str]:
         options = {"baseURL": url, "apiKey": "trial"}

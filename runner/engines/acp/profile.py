@@ -15,7 +15,7 @@ PROBE_SECONDS = 20
 ALLOWED = (*TOOLS, *reading.TOOLS)  # all that a consultative turn has, each from the server `room`
 
 
-class Plan(NamedTuple):
+class LaunchPlan(NamedTuple):
     arguments: list[str]
     env: dict[str, str]
     folder: Path
@@ -41,13 +41,13 @@ class Profile:
         self.launch, self.site = launch, site
         self.confined = launch.mode == "consultative"
 
-    def plan(self) -> Plan:
+    def plan(self) -> LaunchPlan:
         return self.consultative() if self.confined else self.authorised()
 
-    def authorised(self) -> Plan:
-        return Plan([], self.site.env, self.site.folder)
+    def authorised(self) -> LaunchPlan:
+        return LaunchPlan([], self.site.env, self.site.folder)
 
-    def consultative(self) -> Plan:
+    def consultative(self) -> LaunchPlan:
         raise Unproven("this engine has no proven boundary")
 
     def verify(self) -> None:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 Json = dict[str, Any]
 T = TypeVar("T")
-Task = Generator[tuple[str, Json], Json, T]
+Exchange = Generator[tuple[str, Json], Json, T]
 Respond = Callable[[Json], None]  # sends the result of a request, now or later
 
 NO_METHOD, LOGIN_NEEDED = -32601, -32000
@@ -27,9 +27,9 @@ class Peer:
         """`hear` gets the agent's requests and notifications, and says whether it knows the method."""
         self._write, self._hear = write, hear
         self._ids = itertools.count(1)
-        self._waiting: dict[int, Task[None]] = {}
+        self._waiting: dict[int, Exchange[None]] = {}
 
-    def begin(self, task: Task[None]) -> None:
+    def begin(self, task: Exchange[None]) -> None:
         self._advance(task, None)
 
     def notify(self, method: str, params: Json) -> None:
@@ -47,7 +47,7 @@ class Peer:
         if "id" in message and not is_known:
             self._send(id=id, error={"code": NO_METHOD, "message": "Method not found"})
 
-    def _advance(self, task: Task[None], answer: Json | None) -> None:
+    def _advance(self, task: Exchange[None], answer: Json | None) -> None:
         try:
             if answer is None:
                 method, params = next(task)

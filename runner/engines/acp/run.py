@@ -18,7 +18,7 @@ CUT_SHORT = {
 }
 
 
-class Run:
+class AcpRun:
     def __init__(self, driver: LineDriver, id: str) -> None:
         self.id = id
         self._driver = driver

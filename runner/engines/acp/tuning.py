@@ -1,11 +1,11 @@
 """A session's model and effort. An agent offers them as config options or, the older way, as models."""
 
-from runner.engines.acp.rpc import AgentError, Json, Task
+from runner.engines.acp.rpc import AgentError, Exchange, Json
 
 CATEGORIES = {"model": "model", "effort": "thought_level"}  # the model first: it decides the efforts
 
 
-class Tuning:
+class AcpTuning:
     def __init__(self, session: str, opened: Json, usual: dict[str, str]) -> None:
         self._session, self._usual = session, usual
         self._options: dict[str, Json] = {}
@@ -21,7 +21,7 @@ class Tuning:
             return str(option["currentValue"])
         return self._model if category == "model" else None
 
-    def apply(self, wanted: dict[str, str | None]) -> Task[str]:
+    def apply(self, wanted: dict[str, str | None]) -> Exchange[str]:
         """Returns what could not be changed, and why."""
         troubles = []
         for name, category in CATEGORIES.items():
@@ -37,7 +37,7 @@ class Tuning:
                     self._usual.setdefault(name, now)
         return "; ".join(troubles)
 
-    def choose(self, category: str, value: str) -> Task[None]:
+    def choose(self, category: str, value: str) -> Exchange[None]:
         if option := self._options.get(category):
             choice = {"sessionId": self._session, "configId": option["id"], "value": value}
             self.learn((yield "session/set_config_option", choice))

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from runner.engines.scripted.script import Script, Step, handle_in
-from runner.engines.scripted.wire import Line, Wire
+from runner.engines.scripted.wire import JsonLine, Wire
 
 if TYPE_CHECKING:
     from subprocess import Popen
@@ -53,9 +53,9 @@ class ScriptedEngine:
         self.tools = flags.get("tools", TOOLS).split(",") + ["Bash"] * (self.fault == "extra-tool")
         self.model, self.effort = flags.get("model"), flags.get("effort")
         self.interrupted = False
-        self.hooks: Line = {}
+        self.hooks: JsonLine = {}
         self.queue: list[tuple[str | None, str]] = []  # a message's uuid, if it was sent, and its text
-        self.answers: list[Line] = []
+        self.answers: list[JsonLine] = []
         self.jobs: dict[Popen[bytes], str] = {}
         self.wakeup: tuple[float, str] | None = None
         self.room: RoomServer | None = None
@@ -77,7 +77,7 @@ class ScriptedEngine:
             while self.queue:
                 self.turn(*self.queue.pop(0))
 
-    def hear(self, line: Line) -> None:
+    def hear(self, line: JsonLine) -> None:
         if line.get("shouldQuery") is False:
             self.open_turn([line["uuid"]])
             self.wire.write(type="result", subtype="success", user_message_uuids=[line["uuid"]])
@@ -94,7 +94,7 @@ class ScriptedEngine:
             if self.fault == "deaf" and line["request"]["subtype"] == "get_settings":
                 self.misbehave("hang")
 
-    def obey(self, request: Line) -> Line:
+    def obey(self, request: JsonLine) -> JsonLine:
         match request["subtype"]:
             case "initialize":
                 self.hooks |= request.get("hooks", {})
@@ -142,14 +142,14 @@ class ScriptedEngine:
         self.open_turn(keys)
         if not key:
             self.wire.write(type="system", subtype="status", status="requesting")
-        result: Line = {"subtype": "success"}
+        result: JsonLine = {"subtype": "success"}
         try:
             self.play(prompt, result)
         except Interrupted:
             result |= {"subtype": "error_during_execution", "terminal_reason": "aborted_streaming"}
         self.wire.write(type="result", user_message_uuids=keys, **result)
 
-    def play(self, prompt: str, result: Line) -> None:
+    def play(self, prompt: str, result: JsonLine) -> None:
         if not self.script:
             from runner.engines.scripted.demo.play import DemoTurn
 
@@ -182,7 +182,7 @@ class ScriptedEngine:
             }
             _append(path, run)
 
-    def take(self, step: Step, result: Line) -> None:
+    def take(self, step: Step, result: JsonLine) -> None:
         match step:
             case {"say": text}:
                 self.say(text)

@@ -7,13 +7,13 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-Line = dict[str, Any]
+JsonLine = dict[str, Any]
 
 
 class Wire:
     """Output is gathered until the engine next waits, so a quick turn is one write."""
 
-    def __init__(self, heard: Callable[[Line], None]) -> None:
+    def __init__(self, heard: Callable[[JsonLine], None]) -> None:
         self.open = True
         self._heard = heard
         self._partial = bytearray()

@@ -9,7 +9,7 @@ from protocol.changes import Place
 from runner.git.diffs import Secrecy
 from runner.git.fingerprint import CLOCK_TICK
 from runner.git.open_turn import OpenTurn
-from runner.git.workspace import Workspace
+from runner.git.workspace import GitWorkspace
 
 SECRET = "sk-live-0123456789"
 SECRECY = Secrecy(lambda text: text.replace(SECRET, "[secret]"), lambda path: path.endswith(b".env"))
@@ -29,7 +29,7 @@ class Bench:
         self.restart()
 
     def restart(self):
-        self.workspace = Workspace(self.folder, self.otagh_home / "checkpoints", self.otagh_home)
+        self.workspace = GitWorkspace(self.folder, self.otagh_home / "checkpoints", self.otagh_home)
         self.shadow = self.workspace.shadow
 
     @contextmanager

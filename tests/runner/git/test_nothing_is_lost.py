@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from runner.git.merging import merge
 from runner.git.trees import Clash
-from runner.git.worktrees import Worktree
+from runner.git.worktrees import GitWorktree
 from tests.runner.git.bench import Bench
 from tests.support.git import commit, contents, git, repository, write
 
@@ -115,7 +115,7 @@ def test_a_merge_loses_nothing_that_the_member_did_not_replace(before, work, dur
     with tempfile.TemporaryDirectory() as scratch:
         project = repository(Path(scratch, "project"), starting_files())
         apply(project, "person", before)
-        worktree = Worktree(project, Path(scratch, "worktree"), "otagh/main/api", [])
+        worktree = GitWorktree(project, Path(scratch, "worktree"), "otagh/main/api", [])
         worktree.make(worktree.project())
         given_to_member = lines_in(worktree.root)
         apply(project, "person", during)

@@ -7,7 +7,7 @@ from protocol.changes import Hindered
 from runner.git import merging
 from runner.git.merging import ClashWithEdits, merge
 from runner.git.trees import Clash
-from runner.git.worktrees import Worktree
+from runner.git.worktrees import GitWorktree
 from tests.runner.git.bench import SECRECY, Bench
 from tests.support.git import commit, contents, git, numbered, plant_programs, repository, write
 
@@ -23,7 +23,7 @@ def project(tmp_path):
 
 def made(project, copied=()):
     top = next(folder for folder in (project, *project.parents) if (folder / ".git").exists())
-    worktree = Worktree(project, top.with_name("worktree"), BRANCH, list(copied))
+    worktree = GitWorktree(project, top.with_name("worktree"), BRANCH, list(copied))
     worktree.make(worktree.project())
     return worktree
 
@@ -178,7 +178,7 @@ def test_a_project_with_a_submodule_inside_a_larger_repository(project, tmp_path
 
 def test_a_repository_that_is_not_ready_is_named(project, tmp_path):
     (tmp_path / "plain").mkdir()
-    assert trouble(Worktree(tmp_path / "plain", tmp_path / "w", BRANCH, []).project) == "no-repository"
+    assert trouble(GitWorktree(tmp_path / "plain", tmp_path / "w", BRANCH, []).project) == "no-repository"
     assert trouble(made, repository(tmp_path / "new")) == "no-first-commit"
     commit(project, "Second")
     git(project, "checkout", "-q", "--detach")
