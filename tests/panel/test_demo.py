@@ -46,3 +46,10 @@ def test_the_demo_is_played_reviewed_undone_and_begun_again_in_persian(tmp_path,
         page.locator(".live .call.failed").click()
         expect(page.locator(".output")).to_contain_text("-200 not greater than or equal to 0")
         expect(page.get_by_role("radio", name="سفارش رایگان شود")).to_be_visible()
+
+
+def test_the_demo_leaves_a_users_own_folder_alone(tmp_path):
+    user = User(tmp_path)
+    with user.up("--demo", user.code("api")):
+        assert "scripted reply" in user.run("say", "main", "@api add coupons", "--wait").stdout
+    assert not list((tmp_path / "code/api").iterdir())
