@@ -3,32 +3,14 @@
 import os
 import subprocess
 
-import pytest
 from playwright.sync_api import expect
 
 from actors.lines import LINES
 from coordinator.panel.assets import persian
-from tests.panel.browser import NARROW, button, dialog, finish, go, labelled
+from tests.panel.browser import button, dialog, finish, go, labelled
 from tests.support.engines import clean_env
 from tests.support.stack import until
 from tests.support.user import User
-
-
-class Language:
-    def __init__(self, locale):
-        self.options = {**NARROW, "locale": locale}
-        self.is_persian = locale == "fa-IR"
-
-    def __call__(self, english):
-        return persian("interface")[english] if self.is_persian else english
-
-    def pick(self, english, in_persian):
-        return in_persian if self.is_persian else english
-
-
-@pytest.fixture(params=["en-GB", "fa-IR"])
-def t(request):
-    return Language(request.param)
 
 
 def assert_fits(page):

@@ -89,7 +89,11 @@ class Bridge:
 
     async def set_bot(self, token: str, api_url: str) -> None:
         """Nothing changes unless the API accepts the token."""
-        api_url = origin_of(api_url.strip())
+        try:
+            api_url = origin_of(api_url.strip())
+        except Refusal as refusal:
+            refusal.facts["field"] = "api_url"
+            raise
         if api_url.startswith("http:") and not is_loopback(host_of(api_url)):
             raise Refusal(
                 "plain HTTP would let the network read the bot's token: use https",
