@@ -43,6 +43,11 @@ def refusal(stack, *arguments):
     return done.stderr
 
 
+def undo(stack, turn, redo=False):
+    """Through the API, which is quicker than starting the command line."""
+    return stack.call("POST", f"turns/{turn['id']}/undo", redo=redo)
+
+
 def last_line(stack, room="main"):
     return stack.messages(room, "system")[-1]["text"]
 
@@ -115,12 +120,12 @@ def test_chats_tasks_and_stopped_turns_have_diffs_and_undo_waits_for_the_workspa
     assert [turn["changes"]["files"] for turn in (chat, *stack.settle("tasks.web"))] == [1, 1]
 
     start_long_turn(stack, "echo 1 > from-room", "web")
-    undo = subprocess.Popen([*OTAGH, "undo", chat["id"]], env=stack.env, stderr=subprocess.PIPE, text=True)
-    with undo:
-        assert "waiting for a turn" in undo.stderr.readline()
+    command = [*OTAGH, "undo", chat["id"]]
+    with subprocess.Popen(command, env=stack.env, stderr=subprocess.PIPE, text=True) as undoing:
+        assert "waiting for a turn" in undoing.stderr.readline()
         assert (folder / "from-chat").exists()
         stack.call("POST", "rooms/main/stop")
-    assert (undo.returncode, set(contents(folder))) == (0, {"from-task", "from-room"})
+    assert (undoing.returncode, set(contents(folder))) == (0, {"from-task", "from-room"})
     stopped = stack.settle()[-1]
     assert [file["path"] for file in stack.get(f"turns/{stopped['id']}/diff")["files"]] == ["from-room"]
 
@@ -132,7 +137,7 @@ def test_chats_tasks_and_stopped_turns_have_diffs_and_undo_waits_for_the_workspa
         stack.ask("@web go on")
         assert stack.runs()[-1]["prompt"].count('undid a turn\'s changes in: "from-chat"') == times_told
 
-    stack.call("POST", f"turns/{chat['id']}/undo", redo=True)
+    undo(stack, chat, redo=True)
     stack.ask("@web and now?")
     assert 'had been undone in: "from-chat"' in stack.runs()[-1]["prompt"]
 
@@ -150,7 +155,7 @@ def test_what_a_person_edits_while_claude_code_thinks_survives_the_undo(claude_s
     gate.touch()
     turn = stack.settle()[-1]
     assert "Undo keeps those edits: draft, shared" in stack.run("diff", turn["id"]).stderr
-    stack.cli("undo", turn["id"])
+    undo(stack, turn)
     assert contents(folder) == {"shared": numbered(9, line9="mine").encode(), "draft": b"mine\n"}
 
 
@@ -212,8 +217,8 @@ def test_a_diff_survives_kills_and_goes_with_its_message_or_room(stack):
     stack.cli("delete", "main", first["reply"], "--yes")
     assert stack.get(f"turns/{first['id']}/diff")["files"] == []
     until(lambda: not on_disk("the first old text"))
-    stack.cli("undo", second["id"])
-    stack.cli("undo", second["id"], "--redo")
+    undo(stack, second)
+    undo(stack, second, redo=True)
     stack.ask("@api look")
     stack.cli("room", "delete", "main", "--yes")
     until(lambda: not on_disk("the second old text"))
@@ -267,7 +272,7 @@ def test_members_work_at_once_in_worktrees_and_are_merged(coded):
     with coded as stack:
         assert "needs a git repository" in refusal(stack, "member", "set", "main", "web", "--worktree")
         stack.cli("member", "add", "main", "سارا=api", "--worktree")
-        stack.cli("member", "add", "main", "bob=api")
+        stack.call("POST", "rooms/main/members", project="api", handle="bob")
         stack.cli("member", "set", "main", "bob", "--worktree")
         before = contents(folder)
 
@@ -304,11 +309,11 @@ def test_members_work_at_once_in_worktrees_and_are_merged(coded):
         stack.script({"when": "resolve the conflicts", "steps": [bash(resolve)]})
         stack.cli("merge", "main", "bob", "--hand-over")
         stack.settle()
-        stack.cli("merge", "main", "bob")
+        stack.call("POST", "rooms/main/worktrees/bob/merge")
         assert (folder / "app.py").read_text() == numbered(20, line1="bob", line20="the user's edit")
 
         work(stack, "echo 1 > unmerged", "bob")
-        stack.cli("member", "remove", "main", "bob")
+        stack.api.delete("/api/rooms/main/members/bob").raise_for_status()
         kept = stack.home / "state/worktrees/api/main/bob"
         assert (kept / "unmerged").exists()
         stack.cli("worktree", "discard", "main", "bob", "--yes")
@@ -323,18 +328,18 @@ def test_members_work_at_once_in_worktrees_and_are_merged(coded):
 def test_undo_merge_and_discard_wait_for_a_takeover_in_their_workspace(coded):
     with coded as stack:
         stack.call("POST", "rooms/main/members", project="api", handle="bob", worktree=True)
-        undo = f"turns/{work(stack, 'echo 1 > from-api')['id']}/undo"
+        turn = work(stack, "echo 1 > from-api")
         work(stack, "echo 1 > from-bob", "bob")
         merge, discard = "rooms/main/worktrees/bob/merge", "rooms/main/worktrees/bob/discard"
 
         stack.room("other", "api")
         stack.call("POST", "rooms/other/members/api/takeover", id="in the checkout")
-        assert [stack.call("POST", route)["waiting"] for route in (undo, merge)] == [True, True]
+        assert (undo(stack, turn)["waiting"], stack.call("POST", merge)["waiting"]) == (True, True)
         stack.api.delete("/api/rooms/other/members/api/takeover").raise_for_status()
 
         stack.call("POST", "rooms/main/members/bob/takeover", id="in the worktree")
         assert [stack.call("POST", route)["waiting"] for route in (discard, merge)] == [True, True]
-        assert stack.call("POST", undo)["files"] == ["from-api"]
+        assert undo(stack, turn)["files"] == ["from-api"]
         stack.api.delete("/api/rooms/main/members/bob/takeover").raise_for_status()
         assert stack.call("POST", merge)["files"] == ["from-bob"]
 
@@ -345,7 +350,7 @@ def test_set_up_is_shown_failing_or_stopped_and_a_task_need_not_wait_for_the_che
     set_up = f"if [ -e {hang} ]; then echo $$ > {pid_file}; sleep 600; fi; printf 'no %s' $STRIPE_KEY; exit 3"
     coded.config["projects"]["api"] |= {"worktree_setup": set_up, "tasks_in_worktrees": True}
     with coded as stack:
-        stack.cli("member", "add", "main", "bob=api", "--worktree")
+        stack.call("POST", "rooms/main/members", project="api", handle="bob", worktree=True)
         assert stack.ask("@bob go")["state"] == "done"
         assert "failed. The turn goes on without it.\nno [secret]\nexit code 3" in last_line(stack)
         assert "set-up command" in stack.runs()[-1]["prompt"]
@@ -353,7 +358,7 @@ def test_set_up_is_shown_failing_or_stopped_and_a_task_need_not_wait_for_the_che
         hang.touch()
         stack.say("@bob again")
         shell = psutil.Process(int(until(lambda: pid_file.exists() and pid_file.read_text())))
-        stack.cli("stop", "main")
+        stack.call("POST", "rooms/main/stop")
         assert (stack.settle()[-1]["state"], shell.is_running(), len(stack.runs())) == (
             "interrupted",
             False,
@@ -368,7 +373,7 @@ def test_set_up_is_shown_failing_or_stopped_and_a_task_need_not_wait_for_the_che
         wrote, looked = stack.settle("tasks.api")
         assert (wrote["state"], looked["state"]) == ("done", "done")
         gate.touch()
-        assert [each["name"] for each in stack.cli("worktree", "list", "tasks.api")] == [wrote["id"]]
+        assert [each["name"] for each in stack.get("rooms/tasks.api/worktrees")] == [wrote["id"]]
         stack.cli("merge", "tasks.api", wrote["id"])
         assert (stack.project("api") / "from-task").exists()
         assert not list(stack.home.glob("state/worktrees/api/tasks.api/*"))
@@ -384,7 +389,7 @@ def test_a_project_that_is_one_folder_of_its_repository_has_a_worktree_too(tmp_p
         "worktree_files": ["*.txt"],
     }
     with stack:
-        stack.cli("member", "set", "main", "api", "--worktree")
+        stack.call("PATCH", "rooms/main/members/api", worktree=True)
         stack.script({"steps": [bash(r"printf '2\033[2J\r\n' > app.py; git commit -qam Two")]})
         assert "read them with `otagh diff" in stack.run("say", "main", "@api go", "--wait").stderr
         diff = [*OTAGH, "worktree", "diff", "main", "api"]
@@ -396,7 +401,7 @@ def test_a_project_that_is_one_folder_of_its_repository_has_a_worktree_too(tmp_p
         )
         stack.ask("@web ask")
         assert "it may hold secrets" in stack.messages(kind="terminal")[-1]["text"]
-        assert stack.cli("merge", "main", "api")["files"] == ["api/app.py"]
+        assert stack.call("POST", "rooms/main/worktrees/api/merge")["files"] == ["api/app.py"]
     assert git(top, "log", "-1", "--format=%s") == "Two"
 
 
@@ -408,14 +413,14 @@ def test_a_turn_that_the_engine_begins_by_itself_has_its_diff(stack):
     stack.say("@api do it later")
     until(lambda: len(stack.turns()) == 2 and list(stack.home.glob("state/runner/checkpoints/*/open-*")))
     stack.gate("model").touch()
-    assert stack.cli("undo", stack.settle()[-1]["id"])["files"] == ["later"]
+    assert undo(stack, stack.settle()[-1])["files"] == ["later"]
 
 
 @rule("worktree", "consultative", "git-history")
 def test_claude_code_works_in_a_worktree_in_both_modes(claude_stack):
     stack = claude_stack
     repository(stack.project("api"), {"CLAUDE.md": "Answer in haiku.\n"})
-    stack.cli("member", "set", "main", "api", "--worktree")
+    stack.call("PATCH", "rooms/main/members/api", worktree=True)
     folder = Path(stack.home, "state/worktrees/api/main/api").resolve()
     note = {"file_path": str(folder / "note.txt")}
     stack.script(
