@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
+from coordinator.panel.assets import persian
+
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 QUIET = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
 DESK = {"viewport": {"width": 1280, "height": 800}}
@@ -83,3 +85,15 @@ def finish(page, verb):
     """Press the uppermost dialog's button, and wait until all dialogs have closed."""
     button(dialog(page), verb).click()
     expect(page.locator("dialog")).to_have_count(0)
+
+
+class Language:
+    def __init__(self, locale):
+        self.options = {**NARROW, "locale": locale}
+        self.is_persian = locale == "fa-IR"
+
+    def __call__(self, english):
+        return persian("interface")[english] if self.is_persian else english
+
+    def pick(self, english, in_persian):
+        return in_persian if self.is_persian else english

@@ -2,8 +2,7 @@ import itertools
 
 import pytest
 
-from coordinator.panel.assets import persian
-from tests.panel.browser import NARROW, Visitors, chromium
+from tests.panel.browser import Language, Visitors, chromium
 from tests.support.stack import Stack
 
 _numbers = itertools.count(1)
@@ -39,18 +38,6 @@ def room(shared):
     yield name
     shared.call("PATCH", f"rooms/{name}", archived=True)
     shared.settle(name)
-
-
-class Language:
-    def __init__(self, locale):
-        self.options = {**NARROW, "locale": locale}
-        self.is_persian = locale == "fa-IR"
-
-    def __call__(self, english):
-        return persian("interface")[english] if self.is_persian else english
-
-    def pick(self, english, in_persian):
-        return in_persian if self.is_persian else english
 
 
 @pytest.fixture(params=["en-GB", "fa-IR"])

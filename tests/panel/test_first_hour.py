@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from actors.lines import LINES
 from coordinator.panel.assets import persian
-from tests.panel.browser import button, dialog, finish, go, labelled
+from tests.panel.browser import Language, button, dialog, finish, go, labelled
 from tests.support.engines import clean_env
 from tests.support.stack import until
 from tests.support.user import User
