@@ -9,6 +9,7 @@ from tests.panel.browser import dialog, go, message, send
 from tests.support.model_api import Handler, ModelApi
 from tests.support.stack import Stack, until
 
+TOOL_CALL = {"tool": "Bash", "input": {"command": "true"}}
 TOP = "(node) => node.getBoundingClientRect().top"
 BELOW = "(box) => box.scrollHeight - box.scrollTop - box.clientHeight"
 # Records every place in which an element is about to be painted, and any code outside a code box.
@@ -34,11 +35,15 @@ LEFT_TO_RIGHT = """(node) => {
 
 
 class Dictated(Handler):
-    """Streams what the test dictates, a few characters at a time, until it dictates None."""
+    """Streams what the test dictates, a few characters at a time, until it dictates None or a tool call."""
 
     def respond(self):
         self.add({"type": "text", "text": ""})
         for text in iter(self.server.dictation[self.asked.handle].get, None):
+            if text is TOOL_CALL:
+                self.steps = [TOOL_CALL]
+                super().respond()
+                return
             for start in range(0, len(text), 7):
                 delta = {"type": "text_delta", "text": text[start : start + 7]}
                 self.event("content_block_delta", index=0, delta=delta)
@@ -94,6 +99,25 @@ def test_a_long_code_block_streams_and_ends_without_moving_what_is_being_read(li
     expect(message(page, "Here it is").locator("pre")).to_have_js_property("scrollTop", place_in_box)
     assert page.evaluate("seen.tops.size") == 1
     assert box.inner_text().count("# <b>") == 200
+
+
+def test_text_that_a_tool_call_follows_stays_where_it_is_being_read(live, visit):
+    page, dictation = visit(live), live.dictation["api"]
+    log, box = page.locator(".log"), page.locator("article").last.locator(".code pre")
+    send(page, "@api write it, and run it")
+    dictation.put("First this:\n\n```python\n")
+    write_code(page, dictation, 0, 80)
+    place_in_box = wheel_up(page, box, box, 120)
+    dictation.put("```\n\n" + "A line.\n\n" * 8 + "Now I run it.")
+    expect(page.locator(".live")).to_contain_text("Now I run it.")
+    wheel_up(page, log, log, 150)
+    top = box.evaluate(TOP)
+    for steps, sign in (([TOOL_CALL], ".live .call.ok"), (["It ran.", None], "[data-seq] .call.ok")):
+        for step in steps:
+            dictation.put(step)
+        expect(page.locator(sign)).to_be_attached()
+        assert box.first.evaluate(TOP) == pytest.approx(top, abs=1)
+        expect(box.first).to_have_js_property("scrollTop", place_in_box)
 
 
 def test_of_two_streaming_replies_neither_changes_place(live, visit):
@@ -166,7 +190,18 @@ def test_paths_and_options_in_a_persian_paragraph_run_left_to_right(live, visit)
     words = ["/api/v1/coupons", "--force", ".env", "init()", "C++", "git push --force -u"]
     live.room("persian", "api")
     live.say("\n\n".join(f"لطفاً این را با دقت {word} امتحان کن." for word in words), "persian")
-    paragraphs = visit(live, "rooms/persian").locator(".prose p[dir=rtl]")
+    live.call("PATCH", "rooms/persian", topic="هرگز با --force نفرستید")
+    page = visit(live, "rooms/persian")
+    paragraphs = page.locator(".prose p[dir=rtl]")
     expect(paragraphs).to_have_count(len(words))
     for paragraph, word in zip(paragraphs.all(), words, strict=True):
         assert word in paragraph.evaluate(LEFT_TO_RIGHT)
+    assert "--force" in page.locator(".bar p").evaluate(LEFT_TO_RIGHT)
+
+    live.say("فایل .env را با --quiet بخوان", "persian")
+    page.keyboard.press("Control+k")
+    page.keyboard.type("quiet")
+    expect(page.locator(".excerpt mark")).to_have_text("quiet")
+    excerpt = page.locator(".excerpt").evaluate(LEFT_TO_RIGHT)
+    assert ".env" in excerpt
+    assert "--quiet" in excerpt

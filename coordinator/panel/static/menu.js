@@ -3,7 +3,7 @@
 import { h } from "./lib/dom.js";
 import { icon } from "./lib/icons.js";
 import { openDialog } from "./lib/overlays.js";
-import { avatar, count, dot, tool } from "./lib/parts.js";
+import { asWritten, avatar, count, dot, tool } from "./lib/parts.js";
 import { direction, personName, t } from "./lib/words.js";
 import { newRoom } from "./room/settings.js";
 import { app, roomLink } from "./state.js";
@@ -84,8 +84,8 @@ export function bar(title, subtitle, ...actions) {
 			tool("menu", t("Menu"), open, { class: `narrow ${waiting ? "marked" : ""}` }),
 			h(
 				"div.grow",
-				h("h1", { tabindex: -1, dir: "auto" }, title),
-				subtitle && h("p", { title: subtitle, dir: direction(subtitle) }, subtitle),
+				h("h1", { tabindex: -1, dir: "auto" }, asWritten(title)),
+				subtitle && h("p", { title: subtitle, dir: direction(subtitle) }, asWritten(subtitle)),
 			),
 			actions,
 		),

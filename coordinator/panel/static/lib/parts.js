@@ -25,11 +25,18 @@ export const handle = (name) => h("bdi", `@${name}`);
 // A word of ASCII with a letter in it, less the punctuation that may end a sentence after it.
 const LATIN_WORD = /(?<!\S)(?=\S{0,3}[A-Za-z])([!#-'*-~](?:[!#-'*-~]|\(\))*(?<![.,:;!?]))(?=[.,:;!?،؛؟]*(?!\S))/;
 
-/** In right-to-left text, a browser would move the signs at the edges of `--force` or `C++` to the other side. */
-export const asWritten = (words) =>
-	direction(words) === "rtl"
-		? words.split(LATIN_WORD).map((part, index) => (index % 2 ? h("span.latin", part) : part))
-		: words;
+/**
+ * In right-to-left text, a browser would move the signs at the edges of `--force` or `C++` to the other side.
+ * `drawPart` is given each part of the text, and the place at which it starts.
+ */
+export function asWritten(words, drawPart = (part) => part) {
+	let end = 0;
+	return (direction(words) === "rtl" ? words.split(LATIN_WORD) : [words]).map((part, index) => {
+		const drawn = drawPart(part, end);
+		end += part.length;
+		return index % 2 ? h("span.latin", drawn) : drawn;
+	});
+}
 
 /** Somebody's plain text, in its own direction. */
 export const text = (selector, words) => words && h(selector, { dir: direction(words) }, asWritten(words));

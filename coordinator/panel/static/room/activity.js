@@ -139,7 +139,7 @@ function entriesView(talk, activity) {
 		else content = entry.note ? text("p.written.engine-note", entry.text) : prose(entry.html);
 		return [
 			hidden > 0 && h("li.hidden", button(t("Show earlier ({count})", { count: hidden }), showHidden, "quiet")),
-			h("li", { key: number }, content),
+			h("li", { key: number, "data-entry": number }, content),
 		];
 	}
 	return list(null);

@@ -131,6 +131,10 @@ export class Conversation {
 
 	worked(worked) {
 		const activity = this.activityOf(worked.turn);
+		// Text that a tool call follows comes again as narration, a moment before its draft is emptied.
+		const narration = worked.entries.find((entry) => entry.html && entry.number > activity.counts.entries);
+		const draft = this.drafts.get(worked.turn);
+		if (narration && draft) draft.setAsideAs = narration.number;
 		activity.hear(worked);
 		if (this.following && !activity.open) activity.keepLatest();
 	}
@@ -186,6 +190,7 @@ export class Conversation {
 			this.drafts.set(turn, draft);
 		}
 		if (!draft) return;
+		draft.setAsideAs = null;
 		if (settled) draft.blocks.push(settled);
 		if (open === null) draft.plain += plain;
 		else Object.assign(draft, { open, plain: "", inCode });

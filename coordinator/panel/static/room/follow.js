@@ -28,3 +28,22 @@ export function followCode(box) {
 		scrollTo(box, box.scrollHeight);
 	} else letGo.add(box);
 }
+
+/**
+ * Streamed text is about to be drawn again in another element, as narration. Call what this returns with that
+ * element: it scrolls the code boxes as they were, and puts the text back where the reader had it.
+ */
+export function notePlaceIn(text, log) {
+	const boxes = [...text.querySelectorAll("pre")].map((box) => ({ top: box.scrollTop, isLetGo: letGo.has(box) }));
+	const [{ top, bottom }, screen] = [text.getBoundingClientRect(), log.getBoundingClientRect()];
+	const fillsScreen = bottom > screen.top && top < screen.top + screen.height / 2;
+	return (narration, isFollowed) => {
+		for (const [index, box] of [...narration.querySelectorAll("pre")].slice(0, boxes.length).entries()) {
+			scrollTo(box, boxes[index].top);
+			if (boxes[index].isLetGo) letGo.add(box);
+		}
+		if (!fillsScreen || isFollowed) return;
+		const moved = narration.getBoundingClientRect().top - top;
+		scrollTo(log, log.scrollTop + moved);
+	};
+}

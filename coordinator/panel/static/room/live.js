@@ -50,7 +50,7 @@ export function liveTurn(talk, turn) {
 			"div.body",
 			h("header", h("strong", handle(member)), turnFacts(talk, turn)),
 			activityView(talk, turn),
-			prose(draft ? piecesOf(draft) : ""),
+			prose(draft && !draft.setAsideAs ? piecesOf(draft) : ""),
 			h(
 				"p.note",
 				{ class: trouble && "warn" },

@@ -8,7 +8,7 @@ import { day, t } from "../lib/words.js";
 import { isAway } from "../looking.js";
 import { stillRemembering } from "./deleting.js";
 import { demoWelcome, isDemo } from "./demo.js";
-import { followCode, scrollTo, stillFollows } from "./follow.js";
+import { followCode, notePlaceIn, scrollTo, stillFollows } from "./follow.js";
 import { liveTurn } from "./live.js";
 import { messageView, unsentView } from "./message.js";
 import { inScreenOrder } from "./order.js";
@@ -131,6 +131,20 @@ export class Log {
 		}
 	}
 
+	/** This runs just before the page is changed, and its microtasks just after. */
+	#keepPlaceInTextThatIsSetAside() {
+		for (const text of this.node?.querySelectorAll(".live > .body > .prose:not(:empty)") ?? []) {
+			const article = text.closest("article");
+			const number = this.talk.drafts.get(article.dataset.turn)?.setAsideAs;
+			if (!number) continue;
+			const restorePlace = notePlaceIn(text, this.node);
+			queueMicrotask(() => {
+				const narration = article.querySelector(`[data-entry="${number}"] > .prose`);
+				if (narration) restorePlace(narration, this.talk.following);
+			});
+		}
+	}
+
 	#messages() {
 		const { talk } = this;
 		const silent = new Map(); // by the message that called them, the turns that ended with nothing to show
@@ -142,6 +156,7 @@ export class Log {
 		}
 		const drawn = new Map();
 		this.#holdHeights();
+		this.#keepPlaceInTextThatIsSetAside();
 		this.#entries = inScreenOrder(talk, this.#entries);
 		const views = this.#entries.map(({ message, turn }, index) => {
 			if (turn) return liveTurn(talk, turn);

@@ -1,7 +1,7 @@
 import { at, get, resource } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { openDialog } from "../lib/overlays.js";
-import { button, input, loaded } from "../lib/parts.js";
+import { asWritten, button, input, loaded } from "../lib/parts.js";
 import { direction, fold, moment, said, t } from "../lib/words.js";
 import { author } from "./message.js";
 
@@ -17,13 +17,13 @@ function excerpt(words, query) {
 	const start = folded.indexOf(term);
 	const end = start + term.length;
 	const before = (start > 60 ? "…" : "") + words.slice(Math.max(0, start - 60), start);
-	return h(
-		"span.excerpt",
-		{ dir: direction(words) },
-		before,
-		h("mark", words.slice(start, end)),
-		words.slice(end, end + 160),
-	);
+	const shown = before + words.slice(start, end + 160);
+	const marked = (part, place) => {
+		const [from, to] = [before.length, before.length + term.length].map((edge) => Math.max(0, edge - place));
+		const found = part.slice(from, to);
+		return [part.slice(0, from), found && h("mark", found), part.slice(to)];
+	};
+	return h("span.excerpt", { dir: direction(shown) }, asWritten(shown, marked));
 }
 
 /** What opens the search of a room. It remembers its query, so that one can jump to one hit after another. */
