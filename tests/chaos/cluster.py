@@ -37,7 +37,7 @@ class Cluster(Stack):
         for role in ROLES:
             self._clock(role).write_bytes(struct.pack("d", 0))
         for home in self.homes.values() if mounts else ():
-            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=96m", "chaos", home], check=True)
+            subprocess.run(["mount", "-t", "tmpfs", "-o", "size=384m", "chaos", home], check=True)
         (self.home / "coordinator.toml").write_text("port = 0\n")
 
     def __enter__(self):
