@@ -93,10 +93,31 @@ class Mask:
 
 def _occurrences(value: str, text: str, start: int) -> Iterator[Span]:
     at = -1 if len(value) >= KEY_LENGTH else start - 1
+    end = 0
     while (at := text.find(value, at + 1)) >= 0:
-        end = at + len(value)
-        if len(value) >= SHORTEST or not (_inside_a_word(text, at) or _inside_a_word(text, end)):
+        previous_end, end = end, at + len(value)
+        if len(value) >= SHORTEST:
+            if at < previous_end:
+                end = _end_of_repeats(value, text, end, step=end - previous_end)
             yield at, end
+            at = end - len(value)
+        elif not (_inside_a_word(text, at) or _inside_a_word(text, end)):
+            yield at, end
+
+
+def _end_of_repeats(value: str, text: str, end: int, step: int) -> int:
+    """Where the last of a row of overlapping copies ends, if each lies `step` characters after another.
+
+    A secret such as `xxxxxxxx` begins at every letter of a long run of x. To compare it there each time would
+    cost the length of the secret times that of the text.
+    """
+    copies = len(value) // step
+    while copies:
+        if text.startswith(value[-step:] * copies, end):
+            end += step * copies
+        else:
+            copies //= 2
+    return end
 
 
 def _may_become(value: str, text: str, at: int) -> bool:

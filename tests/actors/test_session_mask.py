@@ -57,7 +57,6 @@ def test_a_stream_is_masked_as_the_whole_text_is_however_it_is_cut(values, data)
     assert not any(value in shown for value in values if len(value) >= 8)
 
 
-@pytest.mark.rule("masking")
 @pytest.mark.parametrize("size", [1, 7, 500])
 def test_a_login_that_the_engine_renews_during_a_turn_is_known_by_its_shape(size):
     text, mask = f'a task-list, "sk-ant-oat01-{"aB3_-" * 19}" and sk-ant', Mask()
@@ -66,3 +65,10 @@ def test_a_login_that_the_engine_renews_during_a_turn_is_known_by_its_shape(size
         part, held = mask.split(held + text[at : at + size])
         shown += part
     assert (shown + mask(held)).replace("sk[", "[") == 'a task-list, "[secret]" and sk-ant'
+
+
+@pytest.mark.parametrize("unit", ["x", "ab", "aab"])
+def test_a_secret_that_overlaps_itself_is_hidden_whole_in_a_long_run_of_it(unit):
+    """If each overlapping copy were compared, this would not end for many minutes."""
+    mask = Mask([unit * 100_000])
+    assert mask(f"<{unit * 1_000_003}|{unit * 100_001}|{unit * 9}>") == f"<[secret]|[secret]|{unit * 9}>"

@@ -124,7 +124,8 @@ def test_markdown_in_the_panel():
 
 
 def test_a_reply_and_its_activity(capped, room):
-    whole, look = "x" * (MAX_REPLY - 100), {"tool": "Nothing"}
+    # Not of x, since the runner still masks the secrets of an earlier test, which are made of that letter.
+    whole, look = "w" * (MAX_REPLY - 100), {"tool": "Nothing"}
     capped.script(
         {"when": "over", "steps": [{"say": "y" * 20 * MAX_REPLY}, *[look] * 20 * MAX_OUTLINE]},
         {"when": "under", "steps": [{"say": whole}, *[look] * MAX_OUTLINE]},
