@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from actors.session.mask import HIDDEN, SHORTEST, Mask
-from actors.session.reply import CUT, MAX_LINE, Reply, brief_line
+from actors.session.reply import CUT, KEPT_AT_EACH_END, MAX_LINE, Passage, brief_line
 from protocol.frames import MAX_REPLY
 from tests.fuzz.strategies import fuzz
 
@@ -36,7 +36,7 @@ def stream(reply, mask, chunks):
     shown = ""
     for chunk in chunks:
         reply.write(chunk)
-        offset, text, _ = reply.portion(mask)
+        offset, text = reply.portion(mask)
         assert offset == len(shown)
         shown += text
     return shown
@@ -46,7 +46,7 @@ def stream(reply, mask, chunks):
 @given(streams())
 def test_exactly_the_secrets_are_hidden_and_nothing_shown_is_taken_back(case):
     values, chunks = case
-    mask, reply = Mask(values), Reply()
+    mask, reply = Mask(values), Passage()
     shown = stream(reply, mask, chunks)
     final = reply.finish(mask, whole=True)
     assert final.startswith(shown)
@@ -57,7 +57,7 @@ def test_exactly_the_secrets_are_hidden_and_nothing_shown_is_taken_back(case):
 @given(streams(), st.integers(SHORTEST, 14))
 def test_a_turn_that_breaks_off_inside_a_secret_shows_none_of_it(case, written):
     values, chunks = case
-    mask, reply = Mask(values), Reply()
+    mask, reply = Mask(values), Passage()
     stream(reply, mask, [*chunks, " | ", *values[0][:written]])
     assert reply.finish(mask, whole=False).endswith(f" | {HIDDEN}")
 
@@ -65,9 +65,10 @@ def test_a_turn_that_breaks_off_inside_a_secret_shows_none_of_it(case, written):
 @fuzz
 @given(secrets, st.integers(0, 60))
 def test_a_limit_that_falls_inside_a_secret_shows_none_of_it(values, gap):
-    mask, reply = Mask(values), Reply()
-    stream(reply, mask, ["-" * (MAX_REPLY - len(CUT) - gap), *values[0], "-" * 100])
+    mask, reply = Mask(values), Passage()
+    kept = "-" * (KEPT_AT_EACH_END - gap)
+    stream(reply, mask, [kept, values[0], "-" * (MAX_REPLY // 100), values[0], kept])
     final = reply.finish(mask, whole=True)
-    assert final.endswith(CUT)
-    assert set(final[-len(CUT) - 80 : -len(CUT)]).isdisjoint(LETTERS)
+    beginning, end = final.split(CUT)
+    assert set(beginning[-80:] + end[:80]).isdisjoint(LETTERS)
     assert set(brief_line(mask, "-" * (MAX_LINE - gap) + values[0])).isdisjoint(LETTERS)
