@@ -10,7 +10,7 @@ from msgspec import Struct
 from actors.ids import ChainId
 from actors.kinds import KINDS, ProjectRoom, RoomKind
 from protocol import frames
-from protocol.changes import Standing, Trouble
+from protocol.changes import Trouble, WorktreeStatus
 from protocol.commands import Context, EngineCommand
 from protocol.frames import Entry, File, Kind, Usage, Window
 from protocol.questions import Question
@@ -269,7 +269,7 @@ class Worktree(Record, kw_only=True):
     room: str
     name: str  # its member's handle, or the id of a task's turn
     project: str
-    standing: Standing
+    standing: WorktreeStatus
 
 
 class Diff(Record, kw_only=True):

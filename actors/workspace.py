@@ -12,7 +12,7 @@ from actors.ports import Directory, Store
 from actors.run import GrantRequest
 from protocol.rules import Rule
 
-LINGER = 60  # seconds for which an unused workspace stays loaded
+UNLOAD_AFTER_SECONDS = 60  # if nobody has used the workspace meanwhile
 LOOK_AGAIN = 1  # seconds between looks at a turn that holds the workspace under its former name
 
 
@@ -86,7 +86,7 @@ class Workspace(Grantor):
         elif first := self._first_in_line():
             self.world.tell(Address("room", first.room), WorkspaceFree(self.address.name, first.turn))
         elif not self.has_lingered:
-            self.world.alarm(self.address, self.world.now() + LINGER)
+            self.world.alarm(self.address, self.world.now() + UNLOAD_AFTER_SECONDS)
 
     def _admit(self, request: GrantRequest) -> None:
         if self.executing or self._is_held_under_former_name() or self._must_wait_for_older_turn(request):

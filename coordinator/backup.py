@@ -134,7 +134,7 @@ def _settle(store: Store, directory: Directory, now: float) -> None:
     for task in tasks:
         task.state = "inbox"
     store.commit(tasks, [each for each in store.select(Credential) if not each.kind.endswith("token")])
-    nobody = _Nobody()
+    nobody = _OfflinePorts()
     with contextlib.closing(asyncio.new_event_loop()) as loop:
         world = Supervisor({}, store.database.commit, loop)
     world.close()  # so that it starts no actor
@@ -162,7 +162,7 @@ def _settle_room(room: RoomParts, now: float) -> None:
     room.work.commit()
 
 
-class _Nobody:
+class _OfflinePorts:
     """The link and the feed of a coordinator that is not running."""
 
     def send(self, runner: str, frame: ToRunner) -> None:

@@ -74,7 +74,7 @@ class Core:
             self.credentials,
             self.files,
             self.supervisor,
-            self.feed.stir_soon,
+            self.feed.signal_change_soon,
         )
         closing.callback(self.hub.listener.close)
         closing.callback(self.supervisor.close)
@@ -116,7 +116,7 @@ class Core:
 
     async def recheck(self) -> None:
         """Returns once no room can act on the rights, or the runners, that there were before."""
-        self.feed.doubt_all()
+        self.feed.recheck_all_watchers()
         rooms = self.supervisor.running("room")
         self.hub.recheck_rooms()
         await asyncio.gather(

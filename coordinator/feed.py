@@ -21,7 +21,8 @@ from protocol.frames import Entry, Progress, Status
 
 MAX_BACKLOG = 8 << 20  # bytes; a watcher that falls further behind is dropped, and resumes from its last id
 MAX_STREAMS = 100  # of one person, since each may hold a backlog
-STIR_PACE = 0.05  # seconds between stirs, for each open panel, since each answers by reading its menu again
+# A panel reads its menu again at every signal of a change, so more open panels get signals less often.
+SIGNAL_SECONDS_PER_PANEL = 0.05
 EVERY_ROOM = "*"
 
 
@@ -61,13 +62,13 @@ class Watcher:
     def __init__(self) -> None:
         self.events: deque[Event] = deque()
         self.size = 0
-        self.doubted = False  # its access must be checked before it is given anything more
+        self.needs_access_check = False  # its access must be checked before it is given anything more
         self.dropped = False
         self.stirred: set[str] = set()  # rooms that have changed, whether or not its person sees them
         self.woken = asyncio.Event()
 
-    def give(self, item: Event | None, doubt: bool) -> None:
-        self.doubted |= doubt
+    def give(self, item: Event | None, recheck_access: bool) -> None:
+        self.needs_access_check |= recheck_access
         self.dropped |= self.size > MAX_BACKLOG
         if item and not self.dropped:
             self.events.append(item)
@@ -94,8 +95,8 @@ class Feed:
 
     def committed(self, tally: Tally, records: Iterable[Record]) -> None:
         records = list(records)
-        resettled = any(isinstance(record, Room) for record in records)  # who sees it may have changed
-        self.stir_soon(EVERY_ROOM if resettled else tally.room)
+        settings_changed = any(isinstance(record, Room) for record in records)  # who sees it may have changed
+        self.signal_change_soon(EVERY_ROOM if settings_changed else tally.room)
         if tally.room not in self._watchers:
             return
         room = self._store.room(tally.room) if any(isinstance(r, Room | StopOrder) for r in records) else None
@@ -109,27 +110,27 @@ class Feed:
             room=views.room_view(self._store, room) if room else None,
         )
         item = event("update", update, Cursor(tally.rev, tally.seq).text, tally.rev)
-        self._publish(tally.room, item, doubt=resettled)
+        self._publish(tally.room, item, recheck_access=settings_changed)
 
     def streamed(self, room: str, subject: str, frame: Progress | Status) -> None:
         if room in self._watchers:
-            self._publish(room, live_event(subject, frame), doubt=False)
+            self._publish(room, live_event(subject, frame), recheck_access=False)
 
     def worked(self, turn: Turn, entries: list[Entry]) -> None:
         if entries and turn.room in self._watchers:
             worked = ActivityUpdate(
                 turn.id, [entry_summary(turn, entry) for entry in entries], counts_of(turn)
             )
-            self._publish(turn.room, event("activity", worked), doubt=False)
+            self._publish(turn.room, event("activity", worked), recheck_access=False)
 
-    def stir_soon(self, room: str = EVERY_ROOM) -> None:
+    def signal_change_soon(self, room: str = EVERY_ROOM) -> None:
         if self._panels:
             self._gather(room)
 
-    def _publish(self, room: str, item: Event, doubt: bool) -> None:
+    def _publish(self, room: str, item: Event, recheck_access: bool) -> None:
         def deliver() -> None:
             for watcher in self._watchers.get(room, ()):
-                watcher.give(item, doubt)
+                watcher.give(item, recheck_access)
 
         self._after_commit(deliver)
 
@@ -172,13 +173,13 @@ class Feed:
                 self.stir(self._gathered.pop())
 
         if not self._gathered:
-            asyncio.get_running_loop().call_later(STIR_PACE * len(self._panels), release)
+            asyncio.get_running_loop().call_later(SIGNAL_SECONDS_PER_PANEL * len(self._panels), release)
         self._gathered.add(room)
 
-    def doubt_all(self) -> None:
+    def recheck_all_watchers(self) -> None:
         """Somebody's rights or credentials have changed."""
         for watcher in self._everyone():
-            watcher.give(None, doubt=True)
+            watcher.give(None, recheck_access=True)
         self.stir(EVERY_ROOM)
 
     def close(self) -> None:

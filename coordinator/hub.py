@@ -29,7 +29,8 @@ from protocol.listener import Listener
 
 log = logging.getLogger(__name__)
 
-CHALLENGE = 3.0  # seconds that a connected runner has to answer, before another with its key replaces it
+# A connected runner has this long to answer, before another process with its key replaces it.
+PING_TIMEOUT_SECONDS = 3.0
 SWEEP_AGAIN = 60.0  # seconds between reminders to a runner that has yet to erase something
 REVOKED = "this runner's key has been revoked: enrol it again"
 DELETED = "this runner has been deleted, and has erased what it held of the rooms"
@@ -167,7 +168,7 @@ class Hub:
             for runner in filter(self._store.erasures, list(self._peers)):
                 self.send(runner, sweeping.sweep_for(self._store, runner))
         for runner, peer in list(self._peers.items()):
-            if now - peer.heard > SILENCE or (peer.rival and now - peer.rival.heard > CHALLENGE):
+            if now - peer.heard > SILENCE or (peer.rival and now - peer.rival.heard > PING_TIMEOUT_SECONDS):
                 self._lose(runner)
 
     def _probe(self) -> None:

@@ -28,8 +28,8 @@ from protocol.urls import join_address, split_address
 
 log = logging.getLogger(__name__)
 
-DRAIN = 3  # seconds for the requests under way
-AT_START = ("port", "listen", "trusted_proxies", "link_host", "link_port")  # no reload changes these
+SHUTDOWN_GRACE_SECONDS = 3  # seconds for the requests under way
+SETTINGS_THAT_NEED_RESTART = ("port", "listen", "trusted_proxies", "link_host", "link_port")
 
 Door = tuple[socket.socket, ssl.SSLContext | None]
 
@@ -52,7 +52,7 @@ async def _run(home: Home) -> None:
                 (closing.enter_context(_listen(host, port, "change listen in coordinator.toml")), tls)
             )
         core = Core(home, config, closing)
-        _furnish(core)
+        _create_owner_and_local_credentials(core)
         core.start()
         log.info("serving %s; runners dial %s", config.url, join_address(config.link_host, config.link_port))
         await _serve(core, doors, tls)
@@ -71,7 +71,7 @@ def _listen(host: str, port: int | None, advice: str) -> socket.socket:
     return listening
 
 
-def _furnish(core: Core) -> None:
+def _create_owner_and_local_credentials(core: Core) -> None:
     """The owner, and the sign-ins of the command line and the runner that share this home."""
     directory, home, config = core.directory, core.home, core.config
     if not directory.people:
@@ -92,7 +92,7 @@ def _furnish(core: Core) -> None:
 def _reload(core: Core, tls: ssl.SSLContext | None) -> None:
     with systemd.reloading():
         old, new = core.config, load_config(core.home)
-        fixed = [key for key in AT_START if getattr(old, key) != getattr(new, key)]
+        fixed = [key for key in SETTINGS_THAT_NEED_RESTART if getattr(old, key) != getattr(new, key)]
         if fixed := fixed + ["tls_cert"] * (bool(tls) != bool(new.tls_cert)):
             raise Refusal(f"a change of {', '.join(fixed)} needs a restart")
         if tls:
@@ -115,7 +115,7 @@ class _Server(uvicorn.Server):
             proxy_headers=bool(proxies),
             forwarded_allow_ips=proxies,
             timeout_keep_alive=75,
-            timeout_graceful_shutdown=DRAIN,
+            timeout_graceful_shutdown=SHUTDOWN_GRACE_SECONDS,
         )
         config.load()
         config.ssl = tls

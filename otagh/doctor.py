@@ -28,8 +28,8 @@ from runner.git.command import OLDEST_VERSION, Git
 from runner.troubles import in_words, trouble_of
 from runner.workspaces.folders import attempt
 
-LITTLE, TOO_LITTLE = 1 << 30, 100 << 20  # free bytes
-KNOCK = 3.0  # seconds for the coordinator's link to answer
+LOW_FREE_BYTES, CRITICAL_FREE_BYTES = 1 << 30, 100 << 20
+LINK_TIMEOUT_SECONDS = 3.0  # seconds for the coordinator's link to answer
 
 CheckStatus = Literal["ok", "warn", "fail"]
 Verdicts = Iterator[tuple[CheckStatus, str]]
@@ -86,8 +86,11 @@ def _shared(file: Path) -> bool:
 
 def _disk(folder: Path) -> Verdicts:
     free = shutil.disk_usage(folder).free
-    if free < LITTLE:
-        yield "fail" if free < TOO_LITTLE else "warn", f"only {free >> 20} MiB is free at {folder}: make room"
+    if free < LOW_FREE_BYTES:
+        yield (
+            "fail" if free < CRITICAL_FREE_BYTES else "warn",
+            f"only {free >> 20} MiB is free at {folder}: make room",
+        )
     else:
         yield "ok", f"{free / (1 << 30):.1f} GiB free"
 
@@ -257,5 +260,5 @@ def _running(home: Home) -> Verdicts:
 
 def _link(home: Home) -> Verdicts:
     identity = Identity.load(home)
-    with connected(identity, KNOCK):
+    with connected(identity, LINK_TIMEOUT_SECONDS):
         yield "ok", f"the coordinator at {identity.address} knows this runner's key"

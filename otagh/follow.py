@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from otagh.client import Client, path
 from otagh.output import Row, indented, show, warn
 
-RETURN = 5  # seconds that a runner has to find a coordinator that has restarted
+RUNNER_RETURN_SECONDS = 5  # seconds that a runner has to find a coordinator that has restarted
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Follower:
 
     def follow(self, client: Client, room: str, cursor: str) -> None:
         missed: list[Row] = []
-        lost = -float(RETURN)
+        lost = -float(RUNNER_RETURN_SECONDS)
         for name, content in client.events(room, cursor):
             if name == "lost":
                 lost = time.monotonic()
@@ -48,7 +48,7 @@ class Follower:
                 self._progress(content)
             if not self._quiet:
                 self._print()
-            if self._at_rest and not self._moves_by(client, lost + RETURN):
+            if self._at_rest and not self._moves_by(client, lost + RUNNER_RETURN_SECONDS):
                 break
         for speech in self._speeches.values():
             speech.finished = True

@@ -160,7 +160,7 @@ def _notes(actor: Row) -> str:
     return cell(notes) if notes else ""
 
 
-def portrait(actor: Row) -> str:
+def describe_actor(actor: Row) -> str:
     """All that is known of one actor."""
     shown = actor | {
         key: duration(actor[key]) for key in ("oldest", "closes_in") if actor.get(key) is not None

@@ -20,7 +20,7 @@ from textual.widgets import Footer, Input, Static
 from actors.ids import room_of_chain
 from actors.rules.names import fold
 from otagh.client import Client, path
-from otagh.inspection import Sight, at_work, in_trouble, label, look, portrait, tree
+from otagh.inspection import Sight, at_work, describe_actor, in_trouble, label, look, tree
 from otagh.output import Row, cell
 from protocol.errors import Refusal
 
@@ -192,7 +192,7 @@ class Top(App[None]):
 
     def _saw(self, sight: Sight, inside: Inside | None) -> None:
         if inside:
-            found = [portrait(actor) for actor in sight.actors if _key(actor) == _key(inside.actor)]
+            found = [describe_actor(actor) for actor in sight.actors if _key(actor) == _key(inside.actor)]
             inside.text.update(found[0] if found else cell(sight.caveat or "This actor has ended."))
         else:
             self._sight = sight

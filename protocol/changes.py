@@ -18,7 +18,7 @@ MAX_NAMED_FILES = 50  # in a list of files that clash, or that were left alone
 _MAX_PACKED = 6 << 20  # it must fit in a frame
 _MAX_UNPACKED = 64 << 20
 
-Status = Literal["added", "modified", "deleted", "renamed"]
+FileStatus = Literal["added", "modified", "deleted", "renamed"]
 # Why a file's lines are not shown. An unrecorded file was ignored, too large or unreadable at a checkpoint.
 Omission = Literal["secret", "binary", "long", "unrecorded"]
 
@@ -45,7 +45,7 @@ class Commit(Struct, frozen=True):
 
 class ChangedFile(Struct, omit_defaults=True):
     path: str
-    status: Status
+    status: FileStatus
     old_path: str | None = None
     added: int = 0
     removed: int = 0
@@ -67,7 +67,7 @@ class Changes(Struct, frozen=True):
     undone: bool = False
 
 
-class Standing(Struct, frozen=True):
+class WorktreeStatus(Struct, frozen=True):
     """How a worktree stands to its project's checkout."""
 
     branch: str

@@ -12,7 +12,7 @@ import msgpack
 import msgspec
 from msgspec.structs import astuple
 
-from protocol.changes import Changes, Job, JobResult, Place, Standing, Trouble
+from protocol.changes import Changes, Job, JobResult, Place, Trouble, WorktreeStatus
 from protocol.commands import Context, EngineCommand
 from protocol.errors import TooLarge
 from protocol.questions import Request, Response
@@ -573,7 +573,7 @@ class Undone(Report, frozen=True):
 
 
 class WorktreeChanged(Report, frozen=True):
-    standing: Standing | None  # None if the worktree is gone
+    standing: WorktreeStatus | None  # None if the worktree is gone
     diff: bytes
     act: Literal["merge", "discard"] | None = None  # what a person has just done to it
     by: str = ""

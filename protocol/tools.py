@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 VISIBLE = r"[^\s\u200b-\u200f\ufeff]"  # any character but a space, a half-space or a direction mark
 
 TaskTitle = Annotated[str, Meta(min_length=1, max_length=200, pattern=VISIBLE)]
-Line = Annotated[str, Meta(min_length=1, max_length=200)]
+ShortText = Annotated[str, Meta(min_length=1, max_length=200)]
 Text = Annotated[str, Meta(min_length=1, max_length=20_000)]
 
 
@@ -16,7 +16,7 @@ class History(Struct):
     """Read this room's earlier messages: the latest, those before a message number, or matches of a query."""
 
     before: Annotated[int, Meta(ge=1, le=1 << 53)] | None = None
-    query: Line | None = None
+    query: ShortText | None = None
     limit: Annotated[int, Meta(ge=1, le=200)] = 30
 
 
@@ -27,7 +27,7 @@ class Members(Struct):
 class Ask(Struct):
     """Put a question or a job to one member, and wait for its answer. Your turn then goes on."""
 
-    member: Line
+    member: ShortText
     question: Text
 
     def __post_init__(self) -> None:
@@ -44,13 +44,13 @@ class ShareFile(Struct):
 class AttachUpload(Struct):
     """What the runner asks of the room, in the place of `share_file`, once it has uploaded the file."""
 
-    upload: Line
+    upload: ShortText
 
 
 class RequestRun(Struct):
     """Ask for Go to use a tool for an action. With Go you get a new, authorised turn."""
 
-    tool: Line
+    tool: ShortText
     action: Text
     reason: Text
 
@@ -58,7 +58,7 @@ class RequestRun(Struct):
 class ProposeTask(Struct):
     """Propose work to be done later, unattended, in your project."""
 
-    title: Line
+    title: ShortText
     description: Text
 
     def __post_init__(self) -> None:
@@ -70,14 +70,14 @@ class ProposeTask(Struct):
 class DecideRun(Struct):
     """Moderator only: give Go or No to another member's run request."""
 
-    card: Line
+    card: ShortText
     go: bool
 
 
 class DecideTask(Struct):
     """Moderator with full authority only: decide another member's task proposal."""
 
-    card: Line
+    card: ShortText
     choice: Literal["assign", "record", "reject"]
 
 

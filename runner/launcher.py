@@ -22,7 +22,7 @@ from protocol.home import Home
 from runner.boundary import Boundary
 from runner.config import RunnerConfig
 from runner.engines import abilities, start_engine
-from runner.engines.process import Command
+from runner.engines.process import ProcessCommand
 from runner.engines.provider_secrets import ProviderSecrets
 from runner.engines.site import Site
 from runner.engines.transcripts import Transcripts, has_claude_transcript
@@ -146,13 +146,13 @@ class Launcher:
             self.vault.current_mask(project), lambda path: boundary().names_secret(os.fsdecode(path))
         )
 
-    def fenced_command(self, start: Start, script: str) -> Command:
+    def fenced_command(self, start: Start, script: str) -> ProcessCommand:
         """A shell command that has the folder, the secrets and the fence of this turn."""
         setup: Setup = self.prepare(start).setup
         site = self._site(start, setup)
         if setup.fencing:
             site = setup.fencing.applied_to(site)
-        return Command(
+        return ProcessCommand(
             ["/bin/sh", "-c", '(eval "$0") </dev/null 2>&1; code=$?; echo; exit $code', script],
             site.folder,
             site.env,

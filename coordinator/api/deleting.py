@@ -22,7 +22,7 @@ class Deletion(Struct):
 
 async def _finish(visit: Visit, readers: list[str]) -> Deletion:
     core = visit.core
-    core.feed.doubt_all()
+    core.feed.recheck_all_watchers()
     core.store.database.transact(deleting.ask_for_scrub)
     scrubbed = await core.scrubber.scrub()
     core.hub.sweep()

@@ -14,10 +14,10 @@ from actors.records import Diff
 from actors.room import commands
 from actors.turn import LIVE, Turn
 from coordinator import diffs, views
-from coordinator.api.jobs import Written, check_may_change, is_taken_over, run_job, still_waiting
+from coordinator.api.jobs import JobView, check_may_change, is_taken_over, run_job, still_waiting
 from coordinator.api.routing import Access, Visit, route
 from coordinator.files import IMAGES
-from protocol.changes import CatchUpJob, ChangedFile, Changes, Omission, Place, Status, UndoJob
+from protocol.changes import CatchUpJob, ChangedFile, Changes, FileStatus, Omission, Place, UndoJob
 from protocol.errors import Conflict, NotFound, Refusal
 from protocol.tools import Text
 
@@ -27,7 +27,7 @@ DIFF_MAY_FOLLOW = 300  # seconds after a turn's end in which its runner may stil
 class FileView(Struct):
     path: str
     old_path: str | None
-    status: Status
+    status: FileStatus
     added: int
     removed: int
     patch: str  # its part of a unified diff; empty if `omitted` says why
@@ -143,7 +143,7 @@ async def show_image(visit: Visit, query: WhichImage) -> Response:
 
 
 @route("POST", "/api/turns/{turn}/undo", Access.COMMANDER)
-async def undo(visit: Visit, body: UndoWhat) -> Written:
+async def undo(visit: Visit, body: UndoWhat) -> JobView:
     """Undo or redo the changes to files of a turn, or of its chain. On a clash (409) nothing is written."""
     asked = _chain_of(visit) if body.chain else [_named_turn(visit)]
     if body.chain and any(turn.state in LIVE for turn in asked):
@@ -159,13 +159,13 @@ async def undo(visit: Visit, body: UndoWhat) -> Written:
     # With several workspaces, none is written to until all have been checked for a clash.
     for job in jobs if len(jobs) > 1 else []:
         if (await run_job(visit, replace(job, only_check=True))).state == "waiting":
-            return Written(waiting=True)
+            return JobView(waiting=True)
     return await _write_all_or_none(visit, jobs)
 
 
-async def _write_all_or_none(visit: Visit, jobs: list[UndoJob]) -> Written:
+async def _write_all_or_none(visit: Visit, jobs: list[UndoJob]) -> JobView:
     """A workspace can still be edited, or get busy, after its check. The others are then put back."""
-    written = Written(files=[], spared=[])
+    written = JobView(files=[], spared=[])
     for number, job in enumerate(jobs):
         try:
             result = await run_job(visit, job)
@@ -174,7 +174,7 @@ async def _write_all_or_none(visit: Visit, jobs: list[UndoJob]) -> Written:
             raise
         if result.state == "waiting":
             await _put_back(visit, jobs[:number])
-            return Written(waiting=True)
+            return JobView(waiting=True)
         written.count += result.count
         written.files += result.files
         written.spared += result.spared

@@ -84,8 +84,9 @@ async def while_admitted(visit: Visit, watcher: Watcher, rev: int = 0) -> AsyncI
             async with asyncio.timeout(KEEPALIVE):
                 await watcher.woken.wait()
         fresh = [item for item in watcher.take() if item.rev is None or item.rev > rev]
-        if watcher.doubted or time.monotonic() >= checked + KEEPALIVE:  # a credential also lapses by itself
-            watcher.doubted, checked = False, time.monotonic()
+        # A credential can expire with no event to say so, so access is also checked by the clock.
+        if watcher.needs_access_check or time.monotonic() >= checked + KEEPALIVE:
+            watcher.needs_access_check, checked = False, time.monotonic()
             if not still_admitted(visit):
                 yield [GONE]
                 return

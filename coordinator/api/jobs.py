@@ -17,7 +17,7 @@ JOB_SECONDS = 35.0  # below the time after which a client gives up
 PAUSE_SECONDS = 0.5  # before an answer of "waiting" that needs no runner, since the client asks again at once
 
 
-class Written(Struct):
+class JobView(Struct):
     """With `waiting`, a turn or a takeover is using the workspace and nothing is done yet: ask again."""
 
     waiting: bool = False
@@ -51,9 +51,9 @@ def is_taken_over(visit: Visit, places: list[Place]) -> bool:
     return any(workspace(place) in taken for place in places)
 
 
-async def still_waiting() -> Written:
+async def still_waiting() -> JobView:
     await asyncio.sleep(PAUSE_SECONDS)
-    return Written(waiting=True)
+    return JobView(waiting=True)
 
 
 def online_runner(visit: Visit, project: str) -> str | None:

@@ -142,4 +142,4 @@ async def revoke_token(visit: Visit) -> None:
     ):
         raise NotFound("you have no token {id}", code="no-token", id=visit["id"])
     credentials.revoke(*found)
-    visit.core.feed.doubt_all()
+    visit.core.feed.recheck_all_watchers()

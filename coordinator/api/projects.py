@@ -119,7 +119,7 @@ async def set_secret(visit: Visit, body: SecretValue) -> list[str]:
     directory, project = visit.core.directory, visit["project"]
     directory.vault.set(project, visit["name"], body.value, directory.folder_of(project))
     visit.core.hub.tell_secrets(project)
-    visit.core.feed.stir_soon()
+    visit.core.feed.signal_change_soon()
     return await list_secrets(visit)
 
 
@@ -127,7 +127,7 @@ async def set_secret(visit: Visit, body: SecretValue) -> list[str]:
 async def drop_secret(visit: Visit) -> list[str]:
     """Remove a secret."""
     visit.core.directory.vault.remove(visit["project"], visit["name"])
-    visit.core.feed.stir_soon()
+    visit.core.feed.signal_change_soon()
     return await list_secrets(visit)
 
 
@@ -143,5 +143,5 @@ async def hand_over_secrets(visit: Visit, body: Handover) -> ProjectView:
     for earlier in set(directory.vault.withheld_from(project, folder).values()):
         directory.vault.hand_over(project, earlier, folder)
     visit.core.hub.tell_secrets(project)
-    visit.core.feed.stir_soon()
+    visit.core.feed.signal_change_soon()
     return _view(visit, directory.projects[project])

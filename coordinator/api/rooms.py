@@ -85,7 +85,7 @@ async def create_room(visit: Visit, body: NewRoom) -> RoomView:
             raise Conflict("there is a room {name} already", code="room-exists", name=name, field="name")
         _check_plan(core)
         core.store.commit([room, core.store.tally(name), *members.values()])
-    core.feed.stir_soon(name)
+    core.feed.signal_change_soon(name)
     return _view(visit, name)
 
 

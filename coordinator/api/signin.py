@@ -66,7 +66,7 @@ async def _hash_password(visit: Visit, person: str, password: str) -> Password:
 
 def _set_password(visit: Visit, password: Password) -> None:
     visit.core.credentials.set_password(password, keeping=visit.credential)
-    visit.core.feed.doubt_all()
+    visit.core.feed.recheck_all_watchers()
 
 
 async def prove(visit: Visit, body: SignIn) -> str:
@@ -137,7 +137,7 @@ async def sign_out(visit: Visit) -> Response:
     """End this sign-in."""
     assert visit.credential
     visit.core.credentials.revoke(visit.credential)
-    visit.core.feed.doubt_all()
+    visit.core.feed.recheck_all_watchers()
     response = Response(status_code=204)
     response.delete_cookie(cookie_name(visit.core))
     return response

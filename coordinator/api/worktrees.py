@@ -12,7 +12,7 @@ from actors.rules.names import pick
 from coordinator import views
 from coordinator.api.diffs import DiffView, diff_view
 from coordinator.api.jobs import (
-    Written,
+    JobView,
     check_may_change,
     is_taken_over,
     online_runner,
@@ -88,7 +88,7 @@ async def show_worktree_diff(visit: Visit) -> DiffView:
 
 
 @route("POST", "/api/rooms/{room}/worktrees/{name}/merge", Access.COMMANDER)
-async def merge(visit: Visit) -> Written:
+async def merge(visit: Visit) -> JobView:
     """Merge a worktree's work into its project's checkout. On a clash (409) nothing is written."""
     worktree = _named(visit)
     check_may_change(visit, worktree.project)
@@ -100,7 +100,7 @@ async def merge(visit: Visit) -> Written:
         await _refresh(
             visit, [w for w in others if w.project == worktree.project and w.name != worktree.name]
         )
-    return Written(result.state == "waiting", result.count, result.files)
+    return JobView(result.state == "waiting", result.count, result.files)
 
 
 @route("POST", "/api/rooms/{room}/worktrees/{name}/hand-over", Access.COMMANDER)
@@ -119,10 +119,10 @@ async def hand_over(visit: Visit, body: HandOver) -> commands.Posted:
 
 
 @route("POST", "/api/rooms/{room}/worktrees/{name}/discard", Access.COMMANDER)
-async def discard(visit: Visit) -> Written:
+async def discard(visit: Visit) -> JobView:
     """Throw a worktree's work away. A member that works in it starts again from the project's last commit."""
     worktree = _named(visit)
     check_may_change(visit, worktree.project)
     if is_taken_over(visit, [_place_of(worktree)]):
         return await still_waiting()
-    return Written(waiting=(await _act(visit, worktree, "discard")).state == "waiting")
+    return JobView(waiting=(await _act(visit, worktree, "discard")).state == "waiting")

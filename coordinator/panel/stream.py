@@ -36,7 +36,7 @@ class Following(Since):
     once: bool = False  # end after catching up, for a tab that must not hold a connection
 
 
-class _Painter:
+class _PanelEventRenderer:
     """Turns one room's events into those that the panel draws. Streams in the same state share the work."""
 
     def __init__(self, store: Store, room: str) -> None:
@@ -107,7 +107,7 @@ async def _batches(visit: Visit, watcher: Watcher, since: str | None) -> AsyncIt
 
 async def _stream(visit: Visit, query: Following) -> AsyncIterator[bytes]:
     core, room = visit.core, visit.room.name if visit.room_found else ""
-    painter, told = _Painter(core.store, room), time.monotonic()
+    painter, told = _PanelEventRenderer(core.store, room), time.monotonic()
     with core.feed.watch(room, visit.person.name, panel=True) as watcher:
         watcher.dropped = query.once
         async for batch in _batches(visit, watcher, query.since):

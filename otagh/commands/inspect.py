@@ -8,7 +8,7 @@ from datetime import datetime
 import click
 
 from otagh.client import Client, path
-from otagh.inspection import look, portrait, tree
+from otagh.inspection import describe_actor, look, tree
 from otagh.output import Row, aligned, cell, duration, json_option, report, show, show_json, warn
 from protocol.errors import NotFound, Refusal
 
@@ -50,7 +50,7 @@ def show_actor(name: str, local: bool, as_json: bool) -> None:
         raise NotFound(
             f"no live actor is named {name}: an idle one unloads, and `otagh actors` lists the rest"
         )
-    report(found, as_json, "\n\n".join(map(portrait, found)))
+    report(found, as_json, "\n\n".join(map(describe_actor, found)))
 
 
 @click.command()

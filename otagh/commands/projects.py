@@ -15,7 +15,7 @@ from otagh.output import Row, json_option, report, table, warn
 from protocol.errors import Conflict, Refusal
 from protocol.lock import holder
 
-OFFER = 5  # seconds for a runner to tell the coordinator of a new project
+OFFER_WAIT_SECONDS = 5  # seconds for a runner to tell the coordinator of a new project
 
 
 @click.group()
@@ -99,7 +99,7 @@ def add(
         report({"name": added}, as_json, f"Added {added}. It appears when {then}.")
         return
     os.kill(pid, signal.SIGHUP)
-    deadline = time.monotonic() + OFFER
+    deadline = time.monotonic() + OFFER_WAIT_SECONDS
     while holder(home, "coordinator") and added not in [
         each["name"] for each in Client(home).get(path("projects"))
     ]:

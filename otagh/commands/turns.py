@@ -7,7 +7,7 @@ import click
 from otagh.client import Client, path
 from otagh.output import Row, json_option, report, show, table
 
-CONFIRMATION = 10  # seconds that `otagh stop` waits for runners that are online
+STOP_CONFIRMATION_SECONDS = 10  # seconds that `otagh stop` waits for runners that are online
 
 
 @click.command()
@@ -28,7 +28,7 @@ def stop(room: str, handle: str | None, as_json: bool) -> None:
     client = Client()
     owed = client.post(path("rooms", room, "stop"), {"member": handle})["stopping"]
     online = {project["runner"] for project in client.get(path("projects")) if project["online"]}
-    deadline = time.monotonic() + CONFIRMATION
+    deadline = time.monotonic() + STOP_CONFIRMATION_SECONDS
     while online.intersection(owed) and time.monotonic() < deadline:
         time.sleep(0.02)
         owed = client.get(path("rooms", room))["stopping"]

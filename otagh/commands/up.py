@@ -77,11 +77,11 @@ def up(
         if link_host:
             _remember_link_host(home, link_host)
         before = _signed_in_at(home)
-        coordinator = stack.enter_context(_Half(home, "coordinator"))
+        coordinator = stack.enter_context(_DaemonProcess(home, "coordinator"))
         # It writes the credentials once it has its port. Until then another program may answer there.
         coordinator.wait_for(lambda: _signed_in_at(home) != before)
         known = Client(home).get(path("projects"))
-        runner = stack.enter_context(_Half(home, "runner"))
+        runner = stack.enter_context(_DaemonProcess(home, "runner"))
         runner.wait_for(lambda: _connected(home))
         settings = ROOM_SETTINGS if plays_samples else {}
         _gather_in_main(Client(home), members, {project["name"] for project in known}, settings)
@@ -209,7 +209,7 @@ def _open_browser(link: str) -> None:
             browser.stdin.write(link.encode())
 
 
-class _Half:
+class _DaemonProcess:
     """The coordinator or the runner. It has a session of its own, so that Ctrl-C reaches only `up`."""
 
     def __init__(self, home: Home, role: str) -> None:
@@ -245,7 +245,7 @@ class _Half:
         self._restarts += 1
         self.process = self._spawn()
 
-    def __enter__(self) -> "_Half":
+    def __enter__(self) -> "_DaemonProcess":
         return self
 
     def __exit__(self, *error: object) -> None:

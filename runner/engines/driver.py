@@ -15,7 +15,7 @@ import msgspec
 from actors.engine import Event, Exited, Launch, Wrote
 from protocol.questions import Response
 from protocol.rules import Rule
-from runner.engines.process import RUNNER_FAULT, Command, Process, ProcessEnd
+from runner.engines.process import RUNNER_FAULT, Process, ProcessCommand, ProcessEnd
 from runner.engines.site import Site
 
 log = logging.getLogger(__name__)
@@ -54,7 +54,7 @@ class LineDriver(ABC):
     # What a subclass provides
 
     @abstractmethod
-    def prepare(self) -> Command:
+    def prepare(self) -> ProcessCommand:
         """Called in a worker thread, so it may read and write files. It may raise `CannotStart`."""
 
     @abstractmethod
@@ -113,7 +113,7 @@ class LineDriver(ABC):
         self.interrupt()
         self.process.close_but_spare_jobs()
 
-    def condemn(self, reason: str, rule: Rule | None = None) -> None:
+    def close_as_failed(self, reason: str, rule: Rule | None = None) -> None:
         """End an engine that cannot be used any further. None of its later lines is read."""
         self.condemned = self.condemned or Exited(_whole_characters(reason), rule)
         self.interrupt()
@@ -132,7 +132,7 @@ class LineDriver(ABC):
                 then(done.result())
             except Exception:
                 log.exception("failed to answer an engine")
-                self.condemn(RUNNER_FAULT)
+                self.close_as_failed(RUNNER_FAULT)
 
         self._loop.run_in_executor(None, job).add_done_callback(go_on)
 
@@ -151,7 +151,7 @@ class LineDriver(ABC):
                 try:
                     self.read(_parse(line))
                 except WRONG_SHAPE:
-                    self.condemn(self.invalid_line)
+                    self.close_as_failed(self.invalid_line)
         self._tell_text()
 
     # Deadlines
@@ -176,7 +176,7 @@ class LineDriver(ABC):
             return
         for name, (seconds_left, reason) in list(self._deadlines.items()):
             if seconds_left <= 0:
-                self.condemn(reason)
+                self.close_as_failed(reason)
                 return
             self.set_deadline(name, seconds_left - TICK_SECONDS, reason)
         self.on_tick()

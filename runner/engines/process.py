@@ -37,7 +37,7 @@ LAST_READS = 16  # enough to empty the largest pipe that an engine can ask for
 RUNNER_FAULT = "the runner failed while it drove the engine: see the runner's log"
 
 
-class Command(NamedTuple):
+class ProcessCommand(NamedTuple):
     words: list[str]
     folder: Path
     env: dict[str, str]
@@ -70,7 +70,7 @@ class ProcessEnd(NamedTuple):
 
 
 class ProcessListener(Protocol):
-    def prepare(self) -> Command:
+    def prepare(self) -> ProcessCommand:
         """Called in a worker thread, so it may read and write files. It may raise `CannotStart`."""
 
     def on_start(self) -> None:
@@ -342,7 +342,7 @@ def _jobs_named_in(reports: bytes) -> list[str]:
     return [" ".join(each.replace(b"\0", b" ").decode(errors="replace").split()) for each in command_lines]
 
 
-def _start_keeper(prepare: Callable[[], Command]) -> KeeperHandle:
+def _start_keeper(prepare: Callable[[], ProcessCommand]) -> KeeperHandle:
     try:
         words, folder, env = prepare()
     except CannotStart:

@@ -12,7 +12,7 @@ SUBJECTS = (
 )
 
 
-class Reply:
+class ReplyAssembler:
     """Turns text blocks, streamed or whole, into the pieces of text that a session is told.
 
     A block is streamed, and may be repeated whole. When a request is retried it is streamed again from its

@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import NamedTuple
 
 from protocol import changes
-from protocol.changes import ChangedFile, Changes, Commit, Omission, Status, Trouble
+from protocol.changes import ChangedFile, Changes, Commit, FileStatus, Omission, Trouble
 from runner.git.command import Git, readable
 from runner.git.trees import ABSENT, TreeEntry
 
-_STATUSES: dict[bytes, Status] = {b"A": "added", b"D": "deleted", b"R": "renamed"}
+_STATUSES: dict[bytes, FileStatus] = {b"A": "added", b"D": "deleted", b"R": "renamed"}
 _IMAGE_ENDINGS = (b".png", b".jpg", b".jpeg", b".gif", b".webp")
 # Git treats a file above this threshold as binary, which bounds the time that one file can take.
 _COMPARE = ("-c", "core.bigFileThreshold=2m", "diff-tree", "-r", "--find-renames", "-l2000")
@@ -43,7 +43,7 @@ def describe(
     old_tree: str,
     new_tree: str,
     secrecy: Secrecy,
-    unrecorded: dict[bytes, Status],
+    unrecorded: dict[bytes, FileStatus],
     edited_by_others: Collection[bytes] = (),
 ) -> list[ChangedFile]:
     """The changed files, by path. Those in `unrecorded` are listed with the given status and no contents."""
@@ -100,7 +100,7 @@ def list_commits(git: Git, revisions: Iterable[str], secrecy: Secrecy, *options:
     return [Commit(id, secrecy.mask(subject)[:200]) for id, _, subject in pairs]
 
 
-def _listed(paths: list[bytes], status: Status, secrecy: Secrecy) -> ChangedFile:
+def _listed(paths: list[bytes], status: FileStatus, secrecy: Secrecy) -> ChangedFile:
     names = [secrecy.mask(readable(path)) for path in paths]
     return ChangedFile(names[-1], status, names[0] if len(names) > 1 else None)
 

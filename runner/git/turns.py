@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from protocol.changes import ChangedFile, Commit, Status
+from protocol.changes import ChangedFile, Commit, FileStatus
 from runner.git.authorship import Authorship
 from runner.git.checkpoints import Checkpoint, Shadow
 from runner.git.diffs import Secrecy, describe, list_commits
@@ -56,16 +56,16 @@ def compare(
 
 def _unrecorded(
     root: bytes, before: Checkpoint, after: Checkpoint, changed: list[Difference]
-) -> dict[bytes, Status]:
+) -> dict[bytes, FileStatus]:
     """The changed files that a checkpoint left out, with what really happened to each."""
     # A file that only one checkpoint left out looks added or deleted, though it was there all along.
-    found: dict[bytes, Status] = {
+    found: dict[bytes, FileStatus] = {
         path: "modified" for path, _, _ in changed if before.leaves_out(path) or after.leaves_out(path)
     }
     for path in before.skipped.keys() | after.skipped.keys():
         is_ignored = before.ignores(path) or after.ignores(path)
         if before.skipped.get(path) != after.skipped.get(path) and not is_ignored:
-            status: Status = "modified" if path in before.skipped else "added"
+            status: FileStatus = "modified" if path in before.skipped else "added"
             found.setdefault(path, status if signature(root + path) else "deleted")
     return found
 

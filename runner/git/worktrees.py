@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from protocol.changes import ChangedFile, Hindered, Standing
+from protocol.changes import ChangedFile, Hindered, WorktreeStatus
 from runner.git.checkpoints import file_facts
 from runner.git.command import Git, readable
 from runner.git.diffs import Secrecy, describe, list_commits, summarise
@@ -112,7 +112,7 @@ class GitWorktree:
         record_files(git, present, absent)
         return Work(git.text("write-tree"), present, left_out)
 
-    def report(self, secrecy: Secrecy) -> tuple[Standing, list[ChangedFile]]:
+    def report(self, secrecy: Secrecy) -> tuple[WorktreeStatus, list[ChangedFile]]:
         """How the worktree stands to the project's checkout, and its whole diff since they parted."""
         project = self.project()
         checkout, is_secret = self.checkout(project), secrecy.is_secret
@@ -126,7 +126,7 @@ class GitWorktree:
             commits = list_commits(git, [f"{project.head}..{checkout.head}"], secrecy)
         branch, base_name = secrecy.mask(checkout.name), secrecy.mask(project.name)
         version = f"{base[:12]}..{work.tree[:12]}"
-        return Standing(branch, base_name, ahead, behind, summarise(files, commits), version), files
+        return WorktreeStatus(branch, base_name, ahead, behind, summarise(files, commits), version), files
 
     def discard(self) -> None:
         """Make it a copy of the project's last commit. The folder stays, since an engine may be in it."""

@@ -9,7 +9,7 @@ from typing import Literal
 from protocol import changes, frames
 from protocol.changes import Place, Trouble
 from protocol.errors import Refusal
-from runner.engines.process import Command, Process, ProcessEnd
+from runner.engines.process import Process, ProcessCommand, ProcessEnd
 from runner.git.diffs import Secrecy
 from runner.git.worktrees import GitWorktree
 from runner.launcher import Launcher
@@ -104,7 +104,7 @@ class Worktrees:
 class _SetUp:
     """Listens to the set-up command's process."""
 
-    def __init__(self, command: Command) -> None:
+    def __init__(self, command: ProcessCommand) -> None:
         self.prepare = lambda: command
         self.last_lines: deque[bytes] = deque(maxlen=SHOWN_LINES)
         self.ended: asyncio.Future[ProcessEnd] = asyncio.get_running_loop().create_future()
@@ -119,7 +119,7 @@ class _SetUp:
         self.ended.set_result(end)
 
 
-async def _run_to_end(prepare: Callable[[], Command]) -> str:
+async def _run_to_end(prepare: Callable[[], ProcessCommand]) -> str:
     """Returns how it failed, or "" if it succeeded. If cancelled, it first ends the command."""
     try:
         set_up = _SetUp(prepare())

@@ -15,8 +15,8 @@ from actors.room.queue import MAX_WAITING
 from actors.room.talking import MAX_RATE
 from actors.supervisor import MAX_MAILBOX, Supervisor
 from coordinator.feed import MAX_BACKLOG, MAX_STREAMS, live_event
-from coordinator.panel.stream import _Painter
-from coordinator.throttle import FOR_ALL, FOR_CLIENT, FOR_NAME, Throttle
+from coordinator.panel.stream import _PanelEventRenderer
+from coordinator.throttle import FOR_ALL, FOR_CLIENT, MAX_ATTEMPTS_PER_NAME, Throttle
 from protocol.errors import Forbidden, Overloaded
 from protocol.frames import MAX_REPLY, Progress
 from tests.support.events import events
@@ -57,7 +57,9 @@ def test_events_that_a_slow_browser_holds_do_not_keep_what_others_drew_of_them(r
     backlog = [live_event("t", Progress("main", "s", "r", 5 * n, "more ")) for n in range(20)]
 
     async def another_panel():
-        assert (await _Painter(rig.store, "main").paint(backlog)).count(b"event: draft") == len(backlog)
+        assert (await _PanelEventRenderer(rig.store, "main").paint(backlog)).count(b"event: draft") == len(
+            backlog
+        )
         async with asyncio.timeout(10):
             while any(item.derived for item in backlog):
                 await asyncio.sleep(0.01)
@@ -140,7 +142,8 @@ def test_pending_cards(rig):
 
 
 @pytest.mark.parametrize(
-    ("limit", "client", "name"), [(FOR_NAME, "{}", "sara"), (FOR_CLIENT, "one", "{}"), (FOR_ALL, "{}", "{}")]
+    ("limit", "client", "name"),
+    [(MAX_ATTEMPTS_PER_NAME, "{}", "sara"), (FOR_CLIENT, "one", "{}"), (FOR_ALL, "{}", "{}")],
 )
 def test_failed_sign_ins(limit, client, name):
     throttle = Throttle()

@@ -19,7 +19,7 @@ from runner.engines.acp.rpc import LOGIN_NEEDED, AgentError, Exchange, Json, Pee
 from runner.engines.acp.run import AcpRun
 from runner.engines.acp.tuning import AcpTuning
 from runner.engines.driver import WRONG_SHAPE, LineDriver
-from runner.engines.process import CannotStart, Command, ProcessEnd
+from runner.engines.process import CannotStart, ProcessCommand, ProcessEnd
 from runner.engines.site import Site
 
 PROFILES: dict[str, type[Profile]] = {"opencode": Opencode, "gemini": Gemini, "acp": Profile}
@@ -59,7 +59,7 @@ class Agent(LineDriver):
         try:
             self._peer.begin(self._turn(self._run, prompt))
         except WRONG_SHAPE:  # a turn begins by reading the settings that the agent gave as it started
-            self.condemn(self.invalid_line)
+            self.close_as_failed(self.invalid_line)
 
     def tune(self, model: str | None, effort: str | None) -> None:
         self._wanted = {"model": model, "effort": effort}  # the next turn begins by applying it
@@ -77,14 +77,14 @@ class Agent(LineDriver):
 
     # The process
 
-    def prepare(self) -> Command:
+    def prepare(self) -> ProcessCommand:
         self.site.scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._memory = SavedSession.load(self._file)
         try:
             self._plan = plan = self._profile.plan()
         except Unproven as doubt:
             raise CannotStart(str(doubt), Rule.FAILS_CLOSED) from doubt
-        return Command([*self.site.command, *plan.arguments], plan.folder, plan.env)
+        return ProcessCommand([*self.site.command, *plan.arguments], plan.folder, plan.env)
 
     def on_start(self) -> None:
         self._expect_answer()
@@ -118,9 +118,9 @@ class Agent(LineDriver):
         try:
             yield from step
         except Unproven as doubt:
-            self.condemn(str(doubt), Rule.FAILS_CLOSED)
+            self.close_as_failed(str(doubt), Rule.FAILS_CLOSED)
         except (AgentError, Refusal, OSError) as error:
-            self.condemn(f"{self._profile.title} could not start: {self._explain(error)}")
+            self.close_as_failed(f"{self._profile.title} could not start: {self._explain(error)}")
 
     def _greet(self) -> Exchange[None]:
         profile = self._profile
@@ -147,15 +147,15 @@ class Agent(LineDriver):
             self._expect_answer()
             self._peer.begin(self._start(self._make_ready(can)))
         except Unproven as doubt:
-            self.condemn(str(doubt), Rule.FAILS_CLOSED)
+            self.close_as_failed(str(doubt), Rule.FAILS_CLOSED)
         except WRONG_SHAPE:
-            self.condemn(self.invalid_line)
+            self.close_as_failed(self.invalid_line)
 
     def _make_ready(self, can: Json) -> Exchange[None]:
         session, opened = yield from self._open(self._plan, can)
         if session != self._memory.session:
             if self.launch.resume:
-                self.condemn("the engine no longer has this session", Rule.MEMORY_LOST)
+                self.close_as_failed("the engine no longer has this session", Rule.MEMORY_LOST)
                 return
             self._memory = SavedSession()
         self._tuning = AcpTuning(session, opened, self._memory.usual)
@@ -253,7 +253,7 @@ class Agent(LineDriver):
                 title, kind = run.calls[key]
                 if kind != "other" or not self._profile.is_harmless(title):
                     reason = f"the engine gave a consultative turn more than it may have ({title})"
-                    self.condemn(f"{reason}: check its command", Rule.FAILS_CLOSED)
+                    self.close_as_failed(f"{reason}: check its command", Rule.FAILS_CLOSED)
 
     def _hear_permission_request(self, run: AcpRun | None, asked: Json, respond: Respond) -> None:
         if not run or run.interrupted:

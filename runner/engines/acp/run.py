@@ -7,7 +7,7 @@ from protocol.frames import Usage
 from protocol.rules import Rule
 from runner.engines.acp.rpc import Json
 from runner.engines.driver import LineDriver
-from runner.engines.reply import Reply, subject_of
+from runner.engines.reply import ReplyAssembler, subject_of
 
 RETRY = re.compile(r"\[Retry (\d+)/(\d+)\] (.*)\. Retrying in", re.DOTALL)  # Gemini CLI says it as a thought
 FAILED_COMMAND = re.compile(r"^(Command exited with code|Exit Code): [1-9]", re.MULTILINE)
@@ -27,7 +27,7 @@ class AcpRun:
         self.calls: dict[str, tuple[str, str]] = {}  # each tool call's title and kind, as first announced
         self._shown: set[str] = set()
         self._told_of_call: dict[str, Json] = {}  # the latest of each field, until the call ends
-        self._reply = Reply(driver, id)
+        self._reply = ReplyAssembler(driver, id)
         self._message: str | None = None
         self._troubled = False
 

@@ -14,13 +14,13 @@ from runner.engines.claude.background import BackgroundWork
 from runner.engines.claude.control import Control
 from runner.engines.claude.limits import read_quota
 from runner.engines.claude.meter import Meter
-from runner.engines.claude.questions import Questions
+from runner.engines.claude.questions import ClaudeQuestions
 from runner.engines.claude.slash_commands import ContextGauge, SlashCommands
 from runner.engines.claude.startup import Startup
-from runner.engines.claude.tuning import Tuning
-from runner.engines.claude.turns import Turns
+from runner.engines.claude.tuning import ClaudeTuning
+from runner.engines.claude.turns import ClaudeTurns
 from runner.engines.driver import Json, LineDriver
-from runner.engines.process import Command, ProcessEnd
+from runner.engines.process import ProcessCommand, ProcessEnd
 from runner.engines.site import Site
 
 
@@ -33,13 +33,13 @@ class ClaudeCode(LineDriver):
         self._control = Control(self.write)
         self._commands = SlashCommands(self)
         self._context = ContextGauge()
-        self._questions = Questions(self, self._control)
-        self._tuning = Tuning(launch, site, self._control)
+        self._questions = ClaudeQuestions(self, self._control)
+        self._tuning = ClaudeTuning(launch, site, self._control)
         self._startup = Startup(self, self._control, self._tuning, self._commands)
         self._background = BackgroundWork(self, self._control)
         self._meter = Meter(self, self._control)
-        self._turns = Turns(self, self._background, self._meter)
-        self._steering = steering.Steering(self, self._control)
+        self._turns = ClaudeTurns(self, self._background, self._meter)
+        self._steering = steering.ClaudeSteering(self, self._control)
 
     # The port
 
@@ -71,11 +71,11 @@ class ClaudeCode(LineDriver):
 
     # The process
 
-    def prepare(self) -> Command:
+    def prepare(self) -> ProcessCommand:
         if self.launch.mode == "consultative":
             self._boundary = self.site.boundary()
         words, env = command.prepare(self.launch, self.site, self._boundary)
-        return Command(words, self.site.folder, env)
+        return ProcessCommand(words, self.site.folder, env)
 
     def on_start(self) -> None:
         self._startup.begin()
@@ -168,7 +168,7 @@ class ClaudeCode(LineDriver):
                 self._turns.hindrances.warn(self._startup.managed_obstacles.pop())
             self._turns.hear_beginning(init, self._notice_of_missing_tools(init) or self._tuning.notice)
         if self._boundary and (reason := confine.breach(self._boundary, init)):
-            self.condemn(reason, Rule.FAILS_CLOSED)
+            self.close_as_failed(reason, Rule.FAILS_CLOSED)
 
     def _notice_of_missing_tools(self, init: Json) -> str:
         servers = {server["name"]: server["status"] for server in init.get("mcp_servers", ())}

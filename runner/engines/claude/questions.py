@@ -30,7 +30,7 @@ class _Open(NamedTuple):
     arguments: Json
 
 
-class Questions:
+class ClaudeQuestions:
     def __init__(self, driver: LineDriver, control: Control) -> None:
         self.is_planning = False  # the engine is in its plan mode
         self.open: dict[str, _Open] = {}  # by the id of the control request

@@ -8,7 +8,7 @@ from runner.engines.claude import confine, managed, steering, trouble
 from runner.engines.claude.control import Control
 from runner.engines.claude.run import failure
 from runner.engines.claude.slash_commands import SlashCommands
-from runner.engines.claude.tuning import Tuning
+from runner.engines.claude.tuning import ClaudeTuning
 from runner.engines.driver import Json, LineDriver
 
 START_SECONDS = 60.0
@@ -17,7 +17,9 @@ START_SECONDS = 60.0
 class Startup:
     """The engine tells its version, then its settings, and then, in consultative mode, its tools."""
 
-    def __init__(self, driver: LineDriver, control: Control, tuning: Tuning, commands: SlashCommands) -> None:
+    def __init__(
+        self, driver: LineDriver, control: Control, tuning: ClaudeTuning, commands: SlashCommands
+    ) -> None:
         self.is_done = False
         self.managed_obstacles: list[str] = []
         self._driver, self._control, self._tuning = driver, control, tuning
@@ -35,17 +37,17 @@ class Startup:
     def hear_result(self, result: Json) -> None:
         """A result that comes before the engine is ready is a failure to start, or the end of the probe."""
         if result.get("startup_failure_reason") == "resume_target_not_found":
-            self._driver.condemn("the engine no longer has this session", Rule.MEMORY_LOST)
+            self._driver.close_as_failed("the engine no longer has this session", Rule.MEMORY_LOST)
         elif result.get("is_error"):
-            self._driver.condemn(f"Claude Code could not start: {failure(result)}")
+            self._driver.close_as_failed(f"Claude Code could not start: {failure(result)}")
         elif self._probe_uuid in result.get("user_message_uuids", ()):
             self._finish()
 
     def _hear_version(self, answer: Json) -> None:
         if answer["subtype"] != "success":
-            self._driver.condemn(f"Claude Code refused to start: {answer.get('error')}")
+            self._driver.close_as_failed(f"Claude Code refused to start: {answer.get('error')}")
         elif too_old := trouble.too_old(answer["response"].get("claude_code_version", "")):
-            self._driver.condemn(too_old, Rule.FAILS_CLOSED)
+            self._driver.close_as_failed(too_old, Rule.FAILS_CLOSED)
         else:
             self._commands.learn(answer["response"].get("commands", []))
             self._control.ask(self._hear_settings, subtype="get_settings")

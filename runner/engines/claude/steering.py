@@ -14,7 +14,7 @@ CALLBACK = "steering"
 HOOKS = {"PostToolBatch": [{"hookCallbackIds": [CALLBACK]}]}
 
 
-class Steering:
+class ClaudeSteering:
     def __init__(self, driver: LineDriver, control: Control) -> None:
         self._driver, self._control = driver, control
         self._run: str | None = None

@@ -8,7 +8,7 @@ from runner.engines.driver import Json
 from runner.engines.site import Site
 
 
-class Tuning:
+class ClaudeTuning:
     """None means the user's own setting, to which the engine does not return by itself: it resets to the
     account's default, and resumes with the model that it last used."""
 

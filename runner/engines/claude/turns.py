@@ -13,7 +13,7 @@ from runner.engines.claude.meter import Meter
 from runner.engines.claude.run import failure, finished, retry_notice
 from runner.engines.claude.tool_calls import ToolCalls, text_in
 from runner.engines.driver import Json, LineDriver
-from runner.engines.reply import Reply
+from runner.engines.reply import ReplyAssembler
 
 INPUT_SECONDS = 60.0  # for the engine to acknowledge a prompt; the turn itself may take any time
 NO_INPUT = f"the engine took no input for {INPUT_SECONDS:g} s"
@@ -25,7 +25,7 @@ class SentPrompt(NamedTuple):
     uuid: str  # a turn answers this prompt if and only if the engine names this uuid
 
 
-class Turns:
+class ClaudeTurns:
     def __init__(self, driver: LineDriver, background: BackgroundWork, meter: Meter) -> None:
         self.run: str | None = None  # the one that the engine is working on
         self.has_compacted = False  # in this turn
@@ -34,7 +34,7 @@ class Turns:
         self._driver, self._background, self._meter = driver, background, meter
         self._sent: SentPrompt | None = None
         self._engine_is_in_turn = False
-        self._reply = Reply(driver, "")
+        self._reply = ReplyAssembler(driver, "")
         self._stop_reason: str | None = None  # of the model's latest message
         self._has_worked = False  # the model has begun to answer in this turn
         self._quota: QuotaRead | None = None
@@ -74,7 +74,7 @@ class Turns:
         self.hindrances.hear_beginning(init)
         if (sent := self._sent) and sent.uuid in init.get("user_message_uuids", ()):
             self._driver.clear_deadline(sent.uuid)
-            self.run, self._reply = sent.run, Reply(self._driver, sent.run)
+            self.run, self._reply = sent.run, ReplyAssembler(self._driver, sent.run)
             self._background.turn_began()
             if notice:
                 self._driver.tell(Troubled(sent.run, notice))
@@ -89,7 +89,7 @@ class Turns:
         """
         if self._engine_is_in_turn and not self.run:
             self.run = new_id()
-            self._reply = Reply(self._driver, self.run)
+            self._reply = ReplyAssembler(self._driver, self.run)
             self._driver.tell(Woke(self.run))
             self._background.turn_began()
         return self.run

@@ -9,7 +9,7 @@ import pytest
 from actors.engine import Background, Exited, Finished, Spent, Troubled, Woke
 from runner.engines import Problem, preflight
 from runner.engines.claude import trouble
-from runner.engines.reply import Reply
+from runner.engines.reply import ReplyAssembler
 
 
 def without(bench, *names):
@@ -98,7 +98,7 @@ def test_text_that_a_broken_stream_repeats_is_given_once(claude):
 def test_a_retry_adds_only_what_is_new(attempts, reply):
     given = []
     driver = SimpleNamespace(add_text=lambda _, text: given.append(text), tell=lambda _: given.clear())
-    stream = Reply(driver, "run")
+    stream = ReplyAssembler(driver, "run")
     for attempt in attempts:
         stream.begin_attempt()
         for text in attempt:
