@@ -16,7 +16,7 @@ from actors.room.talking import MAX_RATE
 from actors.supervisor import MAX_MAILBOX, Supervisor
 from coordinator.feed import MAX_BACKLOG, MAX_STREAMS, live_event
 from coordinator.panel.stream import _PanelEventRenderer
-from coordinator.throttle import FOR_ALL, FOR_CLIENT, MAX_ATTEMPTS_PER_NAME, Throttle
+from coordinator.throttle import FOR_ALL, FOR_CLIENT, FOR_NAME, Throttle
 from protocol.errors import Forbidden, Overloaded
 from protocol.frames import MAX_REPLY, Progress
 from tests.support.events import events
@@ -143,7 +143,7 @@ def test_pending_cards(rig):
 
 @pytest.mark.parametrize(
     ("limit", "client", "name"),
-    [(MAX_ATTEMPTS_PER_NAME, "{}", "sara"), (FOR_CLIENT, "one", "{}"), (FOR_ALL, "{}", "{}")],
+    [(FOR_NAME, "{}", "sara"), (FOR_CLIENT, "one", "{}"), (FOR_ALL, "{}", "{}")],
 )
 def test_failed_sign_ins(limit, client, name):
     throttle = Throttle()
