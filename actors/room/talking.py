@@ -20,7 +20,7 @@ from actors.room.transcript import Transcript
 from actors.room.turns import Turns
 from actors.room.work import UnitOfWork
 from actors.rules.calling import Reach, person_calls
-from actors.rules.slash_commands import members_who_run_command
+from actors.rules.slash_commands import command_in, members_who_run_command
 from protocol.errors import Conflict, NotFound, Overloaded, Refusal, TooLarge
 from protocol.rules import Rule
 
@@ -82,7 +82,7 @@ class Talking:
         self.transcript.note_mentions_of_people(message, reach.people)
         self.steps.refill()
         for handle in reach.recipients:
-            if handle in commanded and self._has_commands(handle):
+            if handle in commanded and self._takes_as_command(handle, command):
                 self.queue.enqueue(handle, [replace(call, runs_command=True)])
                 continue
             turn = self.queue.enqueue(handle, [call])
@@ -90,8 +90,18 @@ class Talking:
                 self.steering.send_new_call_now(turn, call)
         return _receipt(message, [] if commanded else reach.unknown, self.work.tally.rev)
 
-    def _has_commands(self, handle: str) -> bool:
-        return "commands" in self.work.directory.projects[self.members[handle].project].abilities
+    def _takes_as_command(self, handle: str, post: Post) -> bool:
+        """Usually the engine decides whether it knows the name, since the room's list of them may be old.
+
+        A message that is sent now cannot wait for that: "/tmp is the wrong path" must reach the running turn.
+        """
+        project = self.work.directory.projects[self.members[handle].project]
+        if "commands" not in project.abilities:
+            return False
+        if not (post.now and self.turns.running_for(handle)):
+            return True
+        command = command_in(post.text)
+        return command is not None and any(known.name == command.name for known in project.commands)
 
     def _check(self, command: Post) -> None:
         if not self.settings.kind.is_conversation:

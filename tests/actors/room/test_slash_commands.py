@@ -2,6 +2,8 @@ import pytest
 from msgspec.structs import replace
 
 from actors.rules.slash_commands import members_who_run_command
+from protocol.commands import EngineCommand
+from tests.actors.room.test_steering import say_now
 
 pytestmark = pytest.mark.rule("command")
 
@@ -65,3 +67,13 @@ def test_the_moderators_command_and_one_for_an_engine_without_any_are_text(able)
     assert [(able.start(each).mode, able.start(each).command) for each in ("db", "api")] == [
         ("authorised", "")
     ] * 2
+
+
+@pytest.mark.rule("steer")
+@pytest.mark.parametrize(("text", "rule"), [("/tmp is the wrong path", "steer"), ("/compact", "calls-merge")])
+def test_a_message_sent_now_is_a_command_only_if_the_engine_has_listed_its_name(able, text, rule):
+    projects, listed = able.directory.projects, [EngineCommand("compact", "", "")]
+    projects["api"] = replace(projects["api"], abilities=["commands", "steer"], commands=listed)
+    able.say("@api ship it")
+    say_now(able, f"@api {text}")
+    assert able.turn("api").rule == rule
