@@ -145,7 +145,9 @@ def _last_replies(store: Store, mark: Mark, unread: int) -> Iterator[int]:
     # A person's Go begins a new chain, so the one that asked for it has not finished the work.
     latest_cards = store.cards(mark.room, None, min(unread + SILENT_TURNS, MAX_UNREAD_TURNS))
     turns_with_cards |= {
-        card.turn for card in latest_cards if (card.kind, card.decided_by) == ("run", mark.person)
+        card.turn
+        for card in latest_cards
+        if (card.kind, card.state, card.decided_by) == ("run", "approved", mark.person)
     }
     for chain, turns in chains.items():
         is_listed = any(
