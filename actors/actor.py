@@ -1,4 +1,4 @@
-"""What every actor is, and all that it may do to the world."""
+"""The base class of all actors, and `World`, which is their way to reach the supervisor."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -62,9 +62,10 @@ class World(Protocol):
 
 
 class Actor(LoopActor):
-    """A handler that raises costs the actor its memory: a new one loads, and goes on with the same mailbox.
+    """If a handler raises, a new actor is loaded from disk and goes on with the same mailbox.
 
-    A `Refusal` that answers an edge is no failure. It must be raised before anything has changed.
+    A `Refusal` in answer to an edge, such as an HTTP request, does not count as a failure. The actor is kept,
+    so the refusal must be raised before anything has changed.
     """
 
     max_restarts = 5  # within a minute; after that the actor rests before each new try

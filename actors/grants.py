@@ -33,7 +33,7 @@ class Recount(Struct, frozen=True):
 
 
 class Reset(Struct, frozen=True):
-    """All that this room holds is in its turn rows: it will start nothing on an earlier grant."""
+    """A room's answer to `Recount`: its saved turns show all it holds, and it will use no older grant."""
 
     room: str
 

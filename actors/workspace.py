@@ -81,7 +81,8 @@ class Workspace(Grantor):
         if self.executing:
             return
         if self.line and self._is_held_under_former_name():
-            # That turn may end before its room has heard of the new name, and then nobody would tell.
+            # The turn may end before its room has heard the workspace's new name. No message would then come
+            # here, so an alarm makes this actor check again.
             self.world.alarm(self.address, self.world.now() + LOOK_AGAIN)
         elif first := self._first_in_line():
             self.world.tell(Address("room", first.room), WorkspaceFree(self.address.name, first.turn))

@@ -52,7 +52,7 @@ def check_database(path: Path, called: str) -> None:
 
 
 def back_up(home: Home, target: Path) -> None:
-    """It holds all that was acknowledged before it began, and keeps no writer waiting."""
+    """Writes a backup of all that was acknowledged before it began, without blocking the coordinator."""
     check_coordinator(home)
     load_keys(home)  # an archive without them could not be restored
     if target.exists():
@@ -129,7 +129,10 @@ def _unpack(source: Path, into: Home) -> None:
 
 
 def _settle(store: Store, directory: Directory, now: float) -> None:
-    """Whatever was open in the backup may have happened since, so none of it may go on by itself."""
+    """Ends the work that was open in the backup.
+
+    That work may have been done since the backup was made, so it must not start again by itself.
+    """
     tasks = [task for project in directory.projects for task in store.assigned_tasks(project)]
     for task in tasks:
         task.state = "inbox"
@@ -145,7 +148,8 @@ def _settle(store: Store, directory: Directory, now: float) -> None:
 def _settle_room(room: RoomParts, now: float) -> None:
     restored = reason(Rule.NO_RERUN, "restored")
     for member in room.members:
-        # Epochs rise by one at a Stop, so the clock is above any that a runner has seen.
+        # A Stop raises an epoch by only one, so the time in milliseconds is higher than any epoch that a
+        # runner has seen.
         room.members.raise_epoch(member, at_least=int(now * 1000))
         room.members.note_background_work(member, False)
     for turn in room.turns.live():
@@ -157,7 +161,8 @@ def _settle_room(room: RoomParts, now: float) -> None:
     for card in list(room.cards.pending.values()):
         room.deciding.expire(card)
     for member in room.members:
-        if not member.has_memory:  # its engine may have that session by now, and would not begin it twice
+        # The engine may have begun this session after the backup, and would refuse to begin it again.
+        if not member.has_memory:
             room.stopping.renew_session(member, memory_was_lost=False)
     room.work.commit()
 

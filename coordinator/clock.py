@@ -6,9 +6,9 @@ LONGEST_GAP = 6.0  # seconds; the hub reads this clock every second, so a longer
 
 
 class AwakeClock:
-    """Stands still while this process does not run, and when the wall clock jumps.
+    """A clock that does not advance while this process is suspended, or when the wall clock jumps.
 
-    A coordinator whose laptop was shut could not have heard its runners, so that time is not their silence.
+    A coordinator on a sleeping laptop cannot hear its runners, so that time must not count as their silence.
     """
 
     def __init__(self) -> None:
@@ -23,6 +23,6 @@ class AwakeClock:
         return wall - self._skipped
 
     def on_the_wall(self, moment: float) -> float:
-        """The time of the wall clock that lies as far back as this moment does on this clock."""
+        """Converts a moment on this clock to the wall-clock time that is equally long ago."""
         self.now()
         return moment + self._skipped

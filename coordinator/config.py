@@ -112,7 +112,8 @@ def settle_ports(home: Home) -> CoordinatorConfig:
 
 
 def _free_port() -> int:
-    # Below the kernel's own range, from which any outgoing connection could take it during a restart.
+    # The port is chosen below the range that the kernel gives to outgoing connections. Otherwise one of them
+    # could take it while the coordinator restarts.
     while True:
         with socket.socket() as probe:
             try:

@@ -38,7 +38,10 @@ class Credentials:
         self._hasher = PasswordHasher()
 
     def issue(self, kind: CredentialKind, subject: str, label: str = "", secret: str | None = None) -> str:
-        """Returns the secret, which cannot be had again. A runner's invitation brings its own key."""
+        """Makes a credential and returns its secret, which cannot be read again later.
+
+        For a runner's invitation, the caller supplies the key.
+        """
         secret, now, lifetime = secret or f"otagh_{secrets.token_urlsafe(32)}", time.time(), LIFETIMES[kind]
         issued = Credential(
             id=new_id(),
@@ -85,7 +88,7 @@ class Credentials:
         self._store.commit([replace(credential, kind="local-token")])
 
     def set_password(self, password: Password, keeping: Credential | None) -> None:
-        """End every other way in that someone who knew the old password could hold by now."""
+        """Sets a password, and revokes the credentials that someone could have obtained with the old one."""
         ended = self.of(password.person, "panel", "link", "invitation")
         if self._store.password(password.person):
             ended += self.of(password.person, "token")
@@ -101,7 +104,9 @@ class Credentials:
                 with suppress(VerificationError):
                     return self._hasher.verify(known.hash, spelling)
             else:
-                self._hasher.hash(spelling)  # takes as long, so that the time does not tell who exists
+                # Hashing takes as long as checking, so the response time does not reveal whether the person
+                # exists.
+                self._hasher.hash(spelling)
         return False
 
 

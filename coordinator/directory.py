@@ -29,7 +29,10 @@ def _described(project: Project, offered: frames.Offered) -> Project:
 
 
 class Directory:
-    """Each mapping is replaced, never changed, so that a worker thread can read it."""
+    """Holds people, runners and projects.
+
+    Each mapping is replaced as a whole and never edited, so a worker thread can read it safely.
+    """
 
     def __init__(self, store: Store, plan: str, vault_key: bytes) -> None:
         self.plan = plan
@@ -85,7 +88,10 @@ class Directory:
 
     @property
     def listed_runners(self) -> list[Runner]:
-        """The local one is enrolled in case it is wanted, so it counts only once it has connected."""
+        """Returns the runners to show.
+
+        The local runner is always enrolled but may never be used, so it is listed only once it has connected.
+        """
         return [each for name, each in sorted(self.runners.items()) if each.journal or name != LOCAL_RUNNER]
 
     def runner_of(self, project: str) -> str | None:
@@ -110,7 +116,11 @@ class Directory:
         self._put(replace(known, key=key))
 
     def offered(self, name: str, offer: frames.Offer, journal: str = "", process: str = "") -> None:
-        """A project that is new becomes this runner's. One that is another's stays so until it is moved."""
+        """Records the projects that a runner offers.
+
+        A new project becomes this runner's, while one that belongs to another runner stays there until the
+        owner moves it.
+        """
         taken = {fold(known): project for known, project in self.projects.items()}
         deleted = self._deleted_projects_in(name, offer)
         offer = replace(offer, projects=[each for each in offer.projects if each.name not in deleted])
@@ -206,7 +216,7 @@ class Directory:
     # Secrets
 
     def secrets(self, project: str) -> dict[str, str]:
-        """Those that belong to the folder that the project has now."""
+        """Returns the project's secrets, leaving out any that were set for a folder that it no longer has."""
         return self.vault.given_to(project, self.folder_of(project))
 
     def folder_of(self, project: str) -> Folder | None:

@@ -33,7 +33,8 @@ class Event:
     cursor: str | None
     rev: int | None
     data: bytes  # as it is sent
-    derived: dict[Hashable, asyncio.Future[Any]] = field(default_factory=dict)  # by one watcher, for all
+    # What one watcher has rendered from this event, kept so that the others need not render it again.
+    derived: dict[Hashable, asyncio.Future[Any]] = field(default_factory=dict)
 
 
 def event(name: str, content: object, cursor: str | None = None, rev: int | None = None) -> Event:
@@ -87,7 +88,8 @@ class Feed:
         self._store = store
         self._after_commit = after_commit
         self._watchers: dict[str, set[Watcher]] = {}
-        self._panels: dict[Watcher, str] = {}  # with its person; these hear of every room
+        # The panels' watchers, each with its person. They are told of changes in every room.
+        self._panels: dict[Watcher, str] = {}
         self._gathered: set[str] = set()  # rooms of whose change the panels have yet to hear
         self._streams: Counter[str] = Counter()  # by person
 
@@ -177,7 +179,7 @@ class Feed:
         self._gathered.add(room)
 
     def recheck_all_watchers(self) -> None:
-        """Somebody's rights or credentials have changed."""
+        """Makes every stream check its access again, after a change of somebody's rights or credentials."""
         for watcher in self._everyone():
             watcher.give(None, recheck_access=True)
         self.stir(EVERY_ROOM)

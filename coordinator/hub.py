@@ -86,7 +86,10 @@ class Hub:
         return self._clock.on_the_wall(peer.heard if peer else self._last_heard.get(runner, self._started))
 
     def recheck_rooms(self) -> None:
-        """People, projects or runners have changed. This is told, since an ask can time out unhandled."""
+        """Tells the rooms that people, projects or runners have changed.
+
+        It uses `tell`, because a message sent with `ask` is dropped if it times out.
+        """
         self._tell_all(Recheck())
 
     async def inspect(self, runner: str, name: str | None) -> list[frames.ActorInfo]:
@@ -113,7 +116,10 @@ class Hub:
             del self._awaited_answers[key]
 
     def cut(self, runner: str) -> None:
-        """For one whose key is revoked. ZeroMQ cannot hang up on it, but nothing more passes either way."""
+        """Stops talking to a runner whose key is revoked.
+
+        ZeroMQ cannot close one connection, so nothing more is sent to it or accepted from it instead.
+        """
         if peer := self._peers.get(runner):
             self._turn_away(peer.route, peer.key)
             self._go_offline(runner)
@@ -172,7 +178,7 @@ class Hub:
                 self._lose(runner)
 
     def _probe(self) -> None:
-        """A send is the only way to learn which connection has closed."""
+        """Finds out which connection has closed. ZeroMQ reveals that only when a send to it fails."""
         for runner in list(self._peers):
             self._send(runner, frames.encode(frames.Ping()))
 
@@ -275,7 +281,9 @@ class Hub:
         if frame.room in self._rooms or self._store.room(frame.room):
             self._rooms.add(frame.room)
             self._supervisor.tell(Address("room", frame.room), FromRunner(runner, frame))
-        elif isinstance(frame, frames.Ended):  # from before a restore: else it would be sent for ever
+        # The room no longer exists, as after a restore. Without an answer the runner would repeat this for
+        # ever.
+        elif isinstance(frame, frames.Ended):
             self._send(runner, frames.encode(frames.Ack(frame.run)))
         elif isinstance(frame, frames.Activity):
             self._send(runner, frames.encode(frames.Stored(frame.run, frame.totals.frames)))
@@ -299,7 +307,7 @@ class Hub:
             self._lose(runner)
 
     def _turn_away(self, route: bytes, key: str) -> None:
-        """This key is no runner's any more."""
+        """Rejects a connection whose key no longer belongs to any runner."""
         if deleted := self._credentials.find("deleted-runner", key):
             self._reject(route, DELETED, sweeping.sweep_for(self._store, deleted.label))
         else:
@@ -310,7 +318,7 @@ class Hub:
         self.listener.send(route, frames.encode(frames.Rejected(reason, last_sweep)))
 
     def _tell_all(self, message: object) -> None:
-        """A room with work stays loaded, so the others have nothing to learn."""
+        """Tells every loaded room. A room that has work is always loaded, so the others need not be told."""
         for address in self._supervisor.running("room"):
             self._supervisor.tell(address, message)
         self._tell_panels()

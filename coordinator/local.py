@@ -1,4 +1,4 @@
-"""What access to the coordinator's own files gives: the first sign-in, and a way back in."""
+"""Signs the owner in by access to the coordinator's files: at the first start, or after a lost password."""
 
 import json
 from collections.abc import Iterator

@@ -79,7 +79,8 @@ def _create_owner_and_local_credentials(core: Core) -> None:
     known = Identity.load(home) if home.identity.exists() else None
     if not known or known.name == LOCAL_RUNNER:
         enrolled = directory.runners.get(LOCAL_RUNNER)
-        # An older Otagh let this runner be revoked. It then gets new keys, so that the old ones stay dead.
+        # An earlier version let the local runner be revoked. Such a runner gets new keys, so that the revoked
+        # ones never work again.
         was_revoked = enrolled is not None and enrolled.key is None
         public, secret = (known.public_key, known.secret_key) if known and not was_revoked else new_keys()
         if not enrolled or enrolled.key != public:  # a restore brings another key than its own
@@ -96,7 +97,9 @@ def _reload(core: Core, tls: ssl.SSLContext | None) -> None:
         if fixed := fixed + ["tls_cert"] * (bool(tls) != bool(new.tls_cert)):
             raise Refusal(f"a change of {', '.join(fixed)} needs a restart")
         if tls:
-            load_certificate(core.home, new)  # on trial first: a failure would leave the live one with no key
+            # The certificate is first loaded into a spare context, because a failure would leave the live one
+            # with no key.
+            load_certificate(core.home, new)
             load_certificate(core.home, new, into=tls)
         core.config, core.directory.plan = new, new.plan
 
@@ -122,7 +125,7 @@ class _Server(uvicorn.Server):
         super().__init__(config)
 
     def capture_signals(self) -> AbstractContextManager[None]:  # type: ignore[override]
-        """There may be two servers, and one handler stops both."""
+        """Keeps uvicorn from handling signals. There may be two servers, and our one handler stops both."""
         return nullcontext()
 
 

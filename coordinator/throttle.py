@@ -24,7 +24,7 @@ class Throttle:
 
     @asynccontextmanager
     async def attempt(self, client: str, name: str) -> AsyncIterator[None]:
-        """An attempt counts unless its block ends well."""
+        """Counts a sign-in attempt against the limits, unless the enclosed code ends without an exception."""
         attempts, now = self._attempts, time.monotonic()
         while attempts and attempts[0][0] < now - WINDOW:
             attempts.popleft()

@@ -2,7 +2,7 @@ import sys
 
 
 def main() -> None:
-    # Every session starts `otagh mcp`, so it goes round even the argument parser.
+    # Every session starts `otagh mcp`, so that command skips the argument parser in order to start faster.
     if sys.argv[1:] == ["mcp"]:
         from runner.bridge import main as bridge
 

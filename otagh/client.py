@@ -25,13 +25,13 @@ class Unreachable(Refusal):
 
 
 def demo_home() -> Home:
-    """Apart from the default home, so that trying the demo leaves nothing in the real one."""
+    """The demo has a home of its own, so that trying it leaves nothing in the real one."""
     home = Home.find()
     return home if os.environ.get("OTAGH_HOME") else Home(home.root.with_name(f"{home.root.name}-demo"))
 
 
 def personal_home() -> Home:
-    """The home whose credentials a person's command uses: the demo's, while only that one runs."""
+    """Returns the home whose credentials a command uses. That is the demo's if only the demo is running."""
     if os.environ.get("OTAGH_TURN"):
         raise Refusal("inside a turn, otagh does not use a person's credentials: use the room's tools")
     home, demo = Home.find(), demo_home()

@@ -31,7 +31,10 @@ class Sight(NamedTuple):
 
 
 def look(name: str | None = None, local: bool = False) -> Sight:
-    """Through the coordinator or, with no sign-in or no answer there, at this machine's daemons alone."""
+    """Fetches the actors through the coordinator.
+
+    If nobody is signed in or the coordinator does not answer, it asks this machine's daemons directly.
+    """
     home = personal_home()
     if local or (home.identity.exists() and not home.credentials.exists()):
         caveat = "" if local else "showing only this machine's runner: the owner's command line shows all"
@@ -54,7 +57,8 @@ def of_daemon(home: Home, role: str, name: str | None = None) -> list[Row]:
     try:
         with socket.socket(socket.AF_UNIX) as daemon, daemon.makefile("rb") as answer:
             daemon.settimeout(PATIENCE)
-            # An address holds only 108 bytes, and under sudo there may be no way back from a chdir.
+            # A Unix socket's address holds only 108 bytes, so the folder is named by its descriptor. Changing
+            # into the folder would not do, because under sudo this user may be unable to change back.
             folder = os.open(place.parent, os.O_RDONLY)
             try:
                 daemon.connect(f"/dev/fd/{folder}/{place.name}")

@@ -20,7 +20,7 @@ class _Plain(logging.Formatter):
 
 
 class _SystemdFormatter(_Plain):
-    """The journal keeps the time itself, and reads a priority from the start of each line."""
+    """Formats for systemd's journal, which adds the time and reads a priority at the start of each line."""
 
     def format(self, record: logging.LogRecord) -> str:
         priority = f"<{_PRIORITIES.get(record.levelno, 7)}>"
@@ -59,7 +59,7 @@ def start_log(level: int) -> None:
         handler.setFormatter(_SystemdFormatter("%(name)s: %(message)s"))
     else:
         handler.setFormatter(_Plain("%(asctime)s %(levelname)s %(name)s: %(message)s"))
-    # Each turn writes several lines, so nothing is gathered for a line that the format leaves out.
+    # Each turn logs several lines, so logging is told not to collect details that the format never prints.
     logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
     logging._srcfile = None
     logging.basicConfig(level=level, handlers=[handler])

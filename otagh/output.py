@@ -97,7 +97,7 @@ def when(at: float) -> str:
 
 
 def indented(text: str) -> str:
-    """So that no text can pass for the heading of another message."""
+    """Indents a message's text, so that none of it can be mistaken for the heading of another message."""
     return text.replace("\n", "\n    ")
 
 

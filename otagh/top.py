@@ -37,7 +37,7 @@ def _style(actor: Row) -> Style:
 
 
 class Actors(ScrollView, can_focus=True):
-    """It draws only the lines in view, under a heading that stays. The cursor keeps to its actor."""
+    """The list of actors. It draws only the visible lines, and its cursor follows an actor that moves."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding(keys, f"move({lines})", show=False)
@@ -177,7 +177,7 @@ class Top(App[None]):
         self._ended = True
 
     def _aside(self, work: Callable[[], None]) -> None:
-        """On a daemon thread, so that quitting never waits for a coordinator that is silent."""
+        """Runs the work on a daemon thread, so that quitting never waits for a silent coordinator."""
         threading.Thread(target=work, daemon=True).start()
 
     def _watch(self) -> None:

@@ -20,6 +20,7 @@ class Context(Struct, frozen=True):
     window: int
 
     def __post_init__(self) -> None:
-        # Nonsense from an engine must not cost the reply, nor make anyone divide by zero.
+        # An engine may report impossible numbers. They are clamped, because refusing them would lose the
+        # reply that carries them, and because a size of zero would cause a division by zero.
         force_setattr(self, "used", min(max(self.used, 0), 10**15))
         force_setattr(self, "window", min(max(self.window, 1), 10**15))

@@ -29,7 +29,7 @@ _EVENTS = (
 
 
 class DialerOwner(Protocol):
-    """Whoever the dialer works for."""
+    """The callbacks through which a `Dialer` reports to the runner."""
 
     def hello(self) -> frames.Hello: ...
 
@@ -39,7 +39,7 @@ class DialerOwner(Protocol):
     def dropped(self) -> None: ...
 
     def tick(self) -> None:
-        """Called every `BEAT` seconds while the runner is welcome."""
+        """Called every `BEAT` seconds while the coordinator has accepted the connection."""
 
 
 def answering_address(address: str) -> str:
@@ -100,7 +100,7 @@ class Dialer:
             self._guest.received(frames.Rejected(str(refusal)))
 
     async def _try(self, address: str) -> None:
-        """Returns when the connection has ended, or has not come about."""
+        """Makes one attempt to connect, and returns when it has failed or the connection has ended."""
         self._socket = link_socket(self._context, zmq.DEALER)
         self._socket.immediate = True  # nothing queues for a connection that does not exist yet
         try:
@@ -133,7 +133,8 @@ class Dialer:
             await asyncio.sleep(BEAT)
             if self.welcome:
                 self._send(frames.Beat())
-                asyncio.get_running_loop().call_soon(self._guest.tick)  # so that its failure ends no beats
+                # The tick runs as a separate callback, so an exception in it cannot stop the heartbeats.
+                asyncio.get_running_loop().call_soon(self._guest.tick)
             elif self._connected:
                 self._greet()
 

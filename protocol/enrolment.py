@@ -1,4 +1,4 @@
-"""An invitation is an identity whose keys work once, and only to enrol another pair."""
+"""Enrols a runner. An invitation holds keys that work only once, to register the runner's own keys."""
 
 import base64
 import re
@@ -56,7 +56,10 @@ def enrol(invitation: Identity) -> Identity:
 
 @contextmanager
 def connected(identity: Identity, seconds: float) -> Iterator[zmq.Socket[bytes]]:
-    """A connection on which each end has proved its key. It says no hello, so it displaces no runner."""
+    """Opens a connection on which each end has proved its key.
+
+    No `Hello` is sent, so a runner that is already connected with this key is not disturbed.
+    """
     context = zmq.Context()
     try:
         socket = context.socket(zmq.DEALER)

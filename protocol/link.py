@@ -49,8 +49,8 @@ def link_socket(context: zmq.Context[Socket], kind: zmq.SocketType) -> Socket:
 class Reader:
     """Calls `read_one` on the loop for as long as a socket has a message.
 
-    A ZeroMQ socket's descriptor signals only that something has changed, and a send on the socket can use
-    that signal up. So the `Sender` has it look again.
+    A ZeroMQ socket's descriptor signals only that something has changed, and a send on the same socket can
+    consume that signal. So after sending, the `Sender` makes this reader check for messages again.
     """
 
     def __init__(self, socket: Socket, read_one: Callable[[], None]) -> None:
@@ -84,9 +84,10 @@ class Reader:
 
 
 class Sender:
-    """Sends the frames of one pass of the loop as the parts of one message, which wakes the other end once.
+    """Sends all the frames of one pass of the loop as one message, so the other end wakes only once.
 
-    The last frame is held back until the next one comes or the pass ends, since its mark differs.
+    ZeroMQ needs to be told which part of a message is the last. So the latest frame is held back until
+    another one comes or the pass ends.
     """
 
     def __init__(self, socket: Socket, reader: Reader) -> None:
@@ -125,7 +126,7 @@ class Sender:
 
 
 def each_frame(parts: Iterable[bytes], expected: Any, handle: Callable[[Any], None]) -> None:
-    """A frame that is bad, or whose handler fails, costs only itself."""
+    """Handles each frame of a message. A bad frame, or a handler that fails, does not affect the others."""
     for part in parts:
         try:
             handle(frames.decode(part, expected))

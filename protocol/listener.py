@@ -17,7 +17,7 @@ TICK = 1.0  # seconds
 
 
 class ListenerOwner(Protocol):
-    """Whoever the listener works for."""
+    """The callbacks through which a `Listener` reports to the coordinator."""
 
     def knows(self, key: str) -> bool: ...
 

@@ -1,4 +1,4 @@
-"""One process for each role on a home."""
+"""Makes sure that a home has at most one coordinator and one runner."""
 
 import fcntl
 import os
@@ -13,7 +13,7 @@ from protocol.home import Home
 
 @contextmanager
 def only_one(home: Home, role: str) -> Iterator[None]:
-    """The kernel drops the lock with the process, so none is ever stale."""
+    """Holds the role's lock. The kernel releases it when the process ends, so it is never stale."""
     home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
     home.state.mkdir(mode=0o700, exist_ok=True)
     with (home.state / f"{role}.lock").open("a+") as file:
@@ -30,7 +30,7 @@ def only_one(home: Home, role: str) -> Iterator[None]:
 
 
 def _take(file: IO[str]) -> bool:
-    """It tries for a moment, since `holder` takes the lock to look at it."""
+    """Takes the lock. This retries briefly, because `holder` also takes it for an instant to test it."""
     for _ in range(20):
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

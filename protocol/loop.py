@@ -15,5 +15,7 @@ def run_daemon(serve: Coroutine[None, None, None]) -> None:
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(MAX_WORKERS, "worker"))
         await serve
 
-    gc.freeze()  # what has been imported lives for ever, and looking through it would stall the loop
+    # Imported objects are never freed. Freezing them keeps the garbage collector from scanning them, which
+    # would stall the loop.
+    gc.freeze()
     uvloop.run(main())

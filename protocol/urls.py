@@ -29,7 +29,7 @@ def join_address(host: str, port: int | str | None) -> str:
 
 
 def origin_of(url: str) -> str:
-    """As a browser writes it: in lower case, with no default port and no slash."""
+    """Returns a URL's origin as a browser writes it: in lower case, with no default port and no slash."""
     scheme, _, address = url.lower().rstrip("/").partition("://")
     if not (default := {"http": 80, "https": 443}.get(scheme)) or "/" in address:
         raise Refusal(

@@ -26,7 +26,7 @@ class Standing(NamedTuple):
 
 
 def authority(call: Call, now: Standing) -> Verdict | None:
-    """What one call confers by itself, if anything."""
+    """Returns the authority that this call gives by itself, or None if it gives none."""
     origin = call.origin
     if call.is_kept_consultative:
         return None
@@ -46,7 +46,10 @@ def authority(call: Call, now: Standing) -> Verdict | None:
 
 
 def judge(calls: Sequence[Call], now: Standing) -> Verdict:
-    """One verdict for all the calls that wait for a member, given oldest first."""
+    """Returns one verdict for all the calls that wait for a member, which are given oldest first.
+
+    The verdict names one of them as the lead: the call whose chain and authority the turn takes.
+    """
     if len(calls) == 1:
         return _best_verdict(calls, now)
     latest_first = calls[::-1]  # sorting keeps this order among calls of one rank
@@ -76,7 +79,8 @@ def _best_verdict(best_first: Sequence[Call], now: Standing) -> Verdict:
         if verdict := authority(call, now):
             return verdict
     lead = best_first[0]
-    if lead.is_kept_consultative:  # so are the others, since such a call merges only with its like
+    # A call that must stay consultative merges only with others of that kind, so the lead speaks for all.
+    if lead.is_kept_consultative:
         return Verdict(lead, Rule.WEBHOOK)
     if now.full_authority_applies and now.member == now.room.moderator:
         return Verdict(lead, Rule.FULL_TURNS, now.owner, spends_step=True)
@@ -92,7 +96,7 @@ def _once_had_authority(call: Call) -> bool:
 
 
 def background_authority(authorities: Sequence[str | None], now: Standing, step_is_paid: bool) -> str | None:
-    """In whose name an authorised process may go on by itself.
+    """Returns the person in whose name an authorised process may begin a turn by itself, if anyone.
 
     The room cannot know which of the earlier turns began the work, so all of their authorities must stand.
     """

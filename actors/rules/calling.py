@@ -1,4 +1,4 @@
-"""Whom a message calls. The preview and the real delivery both ask here."""
+"""Decides whom a message calls. The preview uses this too, so it always agrees with the delivery."""
 
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple

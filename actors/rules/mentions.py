@@ -15,13 +15,16 @@ from actors.rules.verbatim import verbatim_sign
 from protocol.errors import TooLarge
 from protocol.worker_process import LONG_TEXT
 
-MAX_STEPS = 100_000  # of the parser, for one text. The room's next message, which may be a Stop, waits for it
+# The most steps that the parser may take for one text. The room's next message waits for the parser, and that
+# message may be a Stop.
+MAX_STEPS = 100_000
 
 # Scripts written without spaces, in which a letter beside a handle is no part of it.
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]")
 _AT_SIGNS = "@＠﹫"  # Chinese and Japanese keyboards type the wide ones
 _AT_SIGN = re.compile(f"[{_AT_SIGNS}]")
-# A path, an address or a file name goes on. A slash before another mention only parts the two.
+# Matches the text after a name if the name is only the start of a path, an address or a file name. A slash
+# between two mentions, as in @api/@web, does not count.
 _CONTINUES = re.compile(rf"[\\{_AT_SIGNS}]\S|/(?![*_]*[{_AT_SIGNS}])\S|\.[A-Za-z0-9]")
 _BETWEEN_MENTIONS = ("/", "+", "-")
 _LONGEST_URL = 2000
@@ -96,7 +99,9 @@ def _count_step(state: StateBlock | StateInline, *_: object) -> bool:
             field="text",
         )
     if isinstance(state, StateInline):
-        state.pending = ""  # plain text is not wanted, and gathering it takes quadratic time
+        # The parser gathers plain text here. That takes quadratic time, and finding mentions does not need
+        # it.
+        state.pending = ""
     return False
 
 

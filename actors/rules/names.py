@@ -1,4 +1,4 @@
-"""When two spellings are the same name, and what a name may be."""
+"""Decides when two spellings are the same name, and which names are allowed."""
 
 import re
 import unicodedata
@@ -20,7 +20,7 @@ _VARIANT = re.compile(f"[{''.join(_SAME)}{_SILENT}]")
 
 
 def fold(text: str) -> str:
-    """One form for every spelling. Handles and search both compare by it."""
+    """Reduces every spelling of a word to one form. Handles and search both compare in this form."""
     if text.isascii():
         return text.lower()
     return _VARIANT.sub(lambda found: _SAME.get(found[0], ""), unicodedata.normalize("NFKC", text).casefold())
@@ -56,7 +56,7 @@ def check_name(name: str, what: str, field: str = "name") -> str:
 
 
 def pick(name: str, known: Collection[str], what: Named) -> str:
-    """The known name that this one spells."""
+    """Returns the known name of which `name` is a spelling, or raises `NotFound`."""
     found = name if name in known else next((each for each in known if fold(each) == fold(name)), None)
     if found is None:
         raise _unknown(what, name[:80], ", ".join(sorted(known)[:20]) or "none")

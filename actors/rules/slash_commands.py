@@ -9,7 +9,7 @@ from protocol.errors import Refusal
 # A path such as /etc/hosts is no command, since a name ends at white space.
 _COMMAND = re.compile(r"\s*+((?:[@＠]\S++\s++){0,12})(/([\w:.-]{1,100})(?:\s.*)?)", re.DOTALL)
 
-# These would defeat a rule. Each has its aliases beside it.
+# These commands are refused, because each would defeat a rule. Their aliases are listed with them.
 _FORGETS = ("clear", "reset", "new")  # the room would go on counting on a memory that is gone
 _REPEATS = ("loop", "proactive", "schedule", "goal")  # its work would come back after a Stop
 _TUNES = ("model", "effort", "config", "settings")  # only the owner chooses these; /config sets a model too
@@ -29,7 +29,10 @@ def command_in(message: str) -> SlashCommand | None:
 
 
 def members_who_run_command(message: str, recipients: list[str]) -> list[str]:
-    """A member that only the arguments mention gets the message as text. Raises if the command is refused."""
+    """Returns the recipients that run the message as a command, or raises if the command is refused.
+
+    A member that is mentioned only in the command's arguments gets the message as ordinary text.
+    """
     if not (command := command_in(message)):
         return []
     if not command.mentions:

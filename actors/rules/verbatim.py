@@ -1,4 +1,4 @@
-"""URLs, paths and names from code, whose signs Markdown would otherwise take for emphasis or escapes."""
+"""Keeps Markdown from reading the signs in URLs, paths and identifiers as emphasis or escapes."""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +12,8 @@ _WORD = re.compile(r"\S+")
 _URL_START = re.compile(r"https?://(?=[^\s/])")
 _URL_STOP = re.compile(r"""[\s<>"`،؛؟«»“”，。()\[\]]|\Z""")
 _CLOSING = {"(": ")", "[": "]"}
-_WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\|\\\.?[A-Za-z]")  # a letter is never escaped
+# Markdown never escapes a letter, so a backslash before one must belong to a path.
+_WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\|\\\.?[A-Za-z]")
 _PATH_OR_FILE = re.compile(r"[/\\]|\.[A-Za-z0-9]")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 _ALWAYS_VERBATIM = re.compile(
@@ -42,7 +43,7 @@ def find_urls(text: str) -> Iterator[Span]:
 
 
 def verbatim_sign(state: StateInline, silent: bool) -> bool:
-    """An inline rule, which takes such a sign as plain text before the rules of Markdown see it."""
+    """A rule for the Markdown parser, which takes a sign in a URL, path or identifier as plain text."""
     if state.src[state.pos] not in _SIGNS:
         return False
     by_paragraph = state.env.setdefault("verbatim", {})

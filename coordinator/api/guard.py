@@ -38,14 +38,17 @@ def admit(core: Core, route: Route, request: Request) -> Visit:
 
 
 def still_admitted(visit: Visit) -> bool:
-    """For an answer that is still being sent."""
+    """Checks again, while a long answer is being sent, that its person may still have it."""
     core = visit.core
     standing = visit.credential and core.credentials.stands(visit.credential) and not visit.person.removed
     return bool(standing and (not visit.room_found or visible(core, visit.person, visit.room.name)))
 
 
 def confirm_admitted(visit: Visit) -> None:
-    """For an act that would outlive a sign-in, which may have ended while the request was still arriving."""
+    """Checks the sign-in again before an act whose effect would outlast it.
+
+    The sign-in may have ended while the request was still arriving.
+    """
     if not still_admitted(visit):
         raise Unauthenticated("sign in, or send a token", code="not-signed-in")
 
@@ -100,7 +103,7 @@ def _authenticate(core: Core, request: Request) -> Credential:
 
 
 def _room_named(core: Core, person: Person, parameters: dict[str, str]) -> Room | None:
-    """What a person may not see is, to them, what does not exist."""
+    """Finds the room that a request names. A room that the person may not see is reported as missing."""
     store = core.store
     match parameters:
         case {"room": name} if project_room := ProjectRoom.named(name):

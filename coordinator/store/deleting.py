@@ -71,13 +71,18 @@ def _remove_messages(connection: sqlite3.Connection, where: str, *values: object
     connection.execute(f"INSERT INTO leftovers SELECT id FROM attachments WHERE {where}", values)
     connection.execute(f"DELETE FROM attachments WHERE {where}", values)
     connection.execute(f"DELETE FROM messages WHERE {where}", values)
-    # SQLite gives the numbers of the last rows out again, and the index must not take those rows for old.
+    # SQLite reuses the numbers of the last rows once they are deleted. The index's position moves back, or it
+    # would take the new rows as already indexed.
     connection.execute("UPDATE indexed SET upto = min(upto, (SELECT coalesce(max(number), 0) FROM messages))")
     ask_for_scrub(connection)
 
 
 def first_rev(database: Database, room: str) -> int:
-    """A room's commits are numbered above those of a deleted room of its name, so no cursor fits both."""
+    """Returns the number at which a new room's commits begin.
+
+    It is above those of any deleted room of the same name, so a client's cursor from that room cannot be
+    mistaken for one of this room.
+    """
     rows = database.read("SELECT next_rev FROM deleted_rooms WHERE digest = ?", [_digest(room)])
     return int(rows[0][0]) if rows else 0
 

@@ -33,7 +33,8 @@ class Table:
         paths = [*keys.split(), *columns.split()]
         names = [path.rpartition(".")[2] for path in paths] + ["body"]
         self.name = name
-        self._columns = attrgetter(*paths, paths[0])  # one more, so that it gives a tuple for one path too
+        # `attrgetter` returns a tuple only for two paths or more, so the first path is repeated.
+        self._columns = attrgetter(*paths, paths[0])
         self._rewritten = rewritten
         self._keys = len(keys.split())
         self._put = f"INSERT INTO {name} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"

@@ -27,7 +27,10 @@ async def keep_indexing(store: Store) -> None:
 
 
 async def keep_checkpointing(database: Database) -> None:
-    """Otherwise the loop itself would copy many megabytes at once, in the middle of some commit."""
+    """Copies the write-ahead log into the database from a worker thread.
+
+    Otherwise SQLite would copy many megabytes during some commit, and stall the loop.
+    """
     at_last_look = at_last_checkpoint = database.commits
     while True:
         is_busy, at_last_look = database.commits > at_last_look, database.commits

@@ -1,4 +1,7 @@
-"""Each half alone, and enrolling runners. A daemon never imports the client, which would load OpenSSL."""
+"""The commands that run the coordinator or a runner alone, and those that enrol runners.
+
+Running a daemon never imports the HTTP client, because that would load OpenSSL.
+"""
 
 import logging
 import os
@@ -17,7 +20,8 @@ child_option = click.option("--child", is_flag=True, hidden=True)
 
 
 def _prepare(child: bool) -> Home:
-    sys.setswitchinterval(0.001)  # at the usual 5 ms, one busy thread would hold up every hop of a turn
+    # Python switches threads every 5 ms by default, so one busy thread would add that to each step of a turn.
+    sys.setswitchinterval(0.001)
     start_log(logging.WARNING if child else logging.INFO)
     if child:
         threading.Thread(target=_end_with_parent, name="parent", daemon=True).start()
@@ -27,7 +31,10 @@ def _prepare(child: bool) -> Home:
 
 
 def _end_with_parent() -> None:
-    """`otagh up` holds the other end of standard input, so even its SIGKILL is noticed."""
+    """Ends this daemon when `otagh up` ends.
+
+    That process holds the other end of standard input, so the pipe closes even if it is killed with SIGKILL.
+    """
     os.read(sys.stdin.fileno(), 1)
     os.kill(os.getpid(), signal.SIGTERM)
 
@@ -103,7 +110,7 @@ def join(token: str, paths: tuple[str, ...], as_json: bool) -> None:
                 f"{home.root} is enrolled already, as {known.name} at {known.address}: "
                 f"set OTAGH_HOME to another folder, or remove {home.identity}"
             )
-        # First, so that a mistake in a path does not cost the token.
+        # The token works only once, so the paths are checked before it is used.
         add_projects(home, list(map(parse_spec, paths)))
         projects = list(load_config(home).projects)
         enrol(invitation).save(home)

@@ -26,7 +26,7 @@ def _remote_home() -> Home:
 
 
 def _secret(prompt: str) -> str:
-    """Never an argument, which other users and the shell's history would see."""
+    """Reads a secret. It is never an argument, because other users and the shell's history would see it."""
     if sys.stdin.isatty():
         return str(click.prompt(prompt, hide_input=True, err=True))
     if not (line := sys.stdin.buffer.readline(10_000).decode("utf-8-sig", "replace").rstrip("\r\n")):

@@ -78,7 +78,8 @@ def up(
             _remember_link_host(home, link_host)
         before = _signed_in_at(home)
         coordinator = stack.enter_context(_DaemonProcess(home, "coordinator"))
-        # It writes the credentials once it has its port. Until then another program may answer there.
+        # The coordinator writes the credentials once it has bound its port. Until then, another program might
+        # answer on that port.
         coordinator.wait_for(lambda: _signed_in_at(home) != before)
         known = Client(home).get(path("projects"))
         runner = stack.enter_context(_DaemonProcess(home, "runner"))
@@ -120,7 +121,7 @@ def _configure(
     from protocol.config import edit_config
     from runner.config import load_config
 
-    # All that can be refused comes before anything is written.
+    # Every check comes before the first write, so that a refusal leaves the home unchanged.
     load_coordinator_config(home)
     known = load_config(home).projects if home.runner_config.exists() else {}
     known_folders = {project.path for project in known.values()}
@@ -129,7 +130,8 @@ def _configure(
     setup.follow_python(home)
     if demo and not home.runner_config.exists():
         wanted = wanted or [setup.Spec("", folder) for folder in write_samples(home)]
-        port = 0 if port is None and not home.coordinator_config.exists() else port  # a real one may be up
+        # A new demo takes a free port, because a real coordinator may be using the default one.
+        port = 0 if port is None and not home.coordinator_config.exists() else port
     members = setup.add_projects(home, wanted, demo)
     if allow_unfenced:
         with edit_config(home.runner_config) as document:
@@ -236,7 +238,10 @@ class _DaemonProcess:
         raise Refusal(f"the {self._role} was not ready within {STARTUP} s")
 
     def revive(self) -> None:
-        """After a kill, since the other half's work can go on. An exit of its own has said why."""
+        """Restarts a daemon that was killed, so that the other one's work can go on.
+
+        A daemon that exited by itself has printed its reason, and is not restarted.
+        """
         status = self.process.wait()
         if status >= 0 or self._restarts == RESTARTS:
             warn(f"the {self._role} has ended, so `otagh up` ends too")

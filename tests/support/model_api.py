@@ -1,4 +1,4 @@
-"""A Messages API on loopback that follows a script (docs/engines.md) and records every request."""
+"""A Messages API on loopback that follows a script (docs/scripted-engine.md) and records every request."""
 
 import contextlib
 import json

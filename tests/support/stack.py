@@ -115,7 +115,7 @@ class Stack:
         return self.folder / "code" / name
 
     def script(self, *rules):
-        """The rules of docs/engines.md. A prompt that matches none is answered "ok"."""
+        """The rules of docs/scripted-engine.md. A prompt that matches none is answered "ok"."""
         write_script(self.folder / "script.json", [*rules, {"steps": [{"say": "ok"}]}])
 
     def gate(self, name):

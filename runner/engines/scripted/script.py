@@ -1,4 +1,4 @@
-"""What to do for a prompt: the steps of the first rule that matches. docs/engines.md has the format."""
+"""What to do for a prompt: the steps of the first rule that matches. See docs/scripted-engine.md."""
 
 import json
 import os
