@@ -25,7 +25,7 @@ class GrantRequest(Struct, frozen=True, kw_only=True, omit_defaults=True):
     waiting_since: float | None = None  # set if the turn waits for a busy workspace
 
 
-class Ask(Struct, frozen=True, omit_defaults=True):
+class UseOfAsk(Struct, frozen=True, omit_defaults=True):
     """One use of the `ask` tool."""
 
     question: int  # the number of its message
@@ -64,7 +64,7 @@ class Run(Struct, kw_only=True, omit_defaults=True):
     stop_reason: Reason | None = None
     tool_answers: dict[str, str] = {}  # by the id of the tool call, so that a repeated call acts once
     cards: dict[str, str] = {}  # by the id of the engine's request, so that a repeated request makes one
-    asks: dict[str, Ask] = {}  # by the id of the tool call
+    asks: dict[str, UseOfAsk] = {}  # by the id of the tool call
     was_steered: bool = False
     shared_uploads: list[str] = []
     usage: Usage = Usage()

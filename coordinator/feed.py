@@ -65,7 +65,7 @@ class Watcher:
         self.size = 0
         self.needs_access_check = False  # its access must be checked before it is given anything more
         self.dropped = False
-        self.stirred: set[str] = set()  # rooms that have changed, whether or not its person sees them
+        self.changed_rooms: set[str] = set()  # rooms that have changed, whether or not its person sees them
         self.woken = asyncio.Event()
 
     def give(self, item: Event | None, recheck_access: bool) -> None:
@@ -162,17 +162,17 @@ class Feed:
             if not self._watchers[room]:
                 del self._watchers[room]
 
-    def stir(self, room: str, only: str | None = None) -> None:
+    def signal_change(self, room: str, only: str | None = None) -> None:
         """Tell the open panels, or one person's, that a room has changed."""
         for watcher, person in self._panels.items():
             if only in (None, person):
-                watcher.stirred.add(room)
+                watcher.changed_rooms.add(room)
                 watcher.woken.set()
 
     def _gather(self, room: str) -> None:
         def release() -> None:
             while self._gathered:
-                self.stir(self._gathered.pop())
+                self.signal_change(self._gathered.pop())
 
         if not self._gathered:
             asyncio.get_running_loop().call_later(SIGNAL_SECONDS_PER_PANEL * len(self._panels), release)
@@ -182,7 +182,7 @@ class Feed:
         """Makes every stream check its access again, after a change of somebody's rights or credentials."""
         for watcher in self._everyone():
             watcher.give(None, recheck_access=True)
-        self.stir(EVERY_ROOM)
+        self.signal_change(EVERY_ROOM)
 
     def close(self) -> None:
         for watcher in self._everyone():

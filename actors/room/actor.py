@@ -10,7 +10,7 @@ from actors.kinds import ProjectRoom
 from actors.ports import Ports
 from actors.room import commands
 from actors.room.assembly import RoomParts
-from actors.room.slow_work import Prepared
+from actors.room.slow_work import SlowWorkDone
 from actors.rules.rights import sees
 from actors.workspace import WorkspaceFree
 from protocol import frames
@@ -96,7 +96,7 @@ class RoomActor(Actor):
             Recount: parts.watching.hear_recount,
             commands.RunnerBack: self._hear_runner_back,
             commands.Recheck: lambda _: parts.watching.recheck(),
-            commands.Look: lambda _: commands.Live(parts.drafts.by_turn(), dict(parts.members.statuses)),
+            commands.ReadLive: lambda _: commands.Live(parts.drafts.by_turn(), dict(parts.members.statuses)),
             Alarm: lambda _: None,
         }
         parts.watching.recover()
@@ -117,7 +117,7 @@ class RoomActor(Actor):
     def _answer_for_deleted_room(self, message: object) -> None:
         """Mail that was on its way when the room was deleted must leave nobody waiting."""
         match message:
-            case commands.Command() | commands.Look():
+            case commands.Command() | commands.ReadLive():
                 raise NotFound("there is no room {room}", code="no-room", room=self.address.name)
             case commands.FromRunner(runner, frames.Ended(run=run)):
                 self._ports.link.send(runner, frames.Ack(run))
@@ -127,7 +127,7 @@ class RoomActor(Actor):
                 reset_grantors(self.world, self.address.name, self.world.tell)
 
     def handle(self, message: Any) -> object:
-        if type(message) is Prepared:
+        if type(message) is SlowWorkDone:
             message = self.parts.slow_work.resume(message)
         elif later := self.parts.slow_work.postpone(message):
             return later

@@ -18,7 +18,7 @@ from actors.room.transcript import Transcript
 from actors.room.turns import Turns
 from actors.room.work import UnitOfWork
 from actors.rules.brakes import limit_ends
-from actors.run import Ask
+from actors.run import UseOfAsk
 from actors.turn import LIVE, Phase, Turn
 from protocol import frames, tools
 from protocol.errors import Conflict, Overloaded, Refusal
@@ -70,7 +70,7 @@ class Asking:
         assert isinstance(call.origin, FromTerminal)
         self._queue.enqueue(handle, [replace(call, origin=replace(call.origin, is_asking=True))])
         self._turns.note_reached_engine(turn)
-        self._turns.note_ask(turn, tool_call, Ask(question.seq, handle, self._work.now))
+        self._turns.note_ask(turn, tool_call, UseOfAsk(question.seq, handle, self._work.now))
         self._askers[turn.id] = turn
         return None
 
@@ -141,7 +141,7 @@ class Asking:
         times = [ask.at for turn in self._askers.values() for ask in _open_asks(turn).values()]
         self.next_deadline = min(times, default=math.inf) + PATIENCE
 
-    def _turn_that_answers(self, ask: Ask) -> Turn | None:
+    def _turn_that_answers(self, ask: UseOfAsk) -> Turn | None:
         """Calls move between waiting turns as those merge and split, so it is looked for each time."""
         for turn in (*self._turns.running.values(), *self._turns.waiting()):
             if turn.member == ask.member and any(call.seq == ask.question for call in turn.calls):
@@ -149,7 +149,7 @@ class Asking:
         earlier = self._answering.get(ask.question)
         return earlier if earlier and earlier.state not in LIVE else None
 
-    def _end_of_wait(self, ask: Ask, turn: Turn | None) -> Ask | None:
+    def _end_of_wait(self, ask: UseOfAsk, turn: Turn | None) -> UseOfAsk | None:
         """The ask with its outcome, or None if it should go on waiting."""
         who = f"@{ask.member}"
         if not turn:
@@ -169,18 +169,18 @@ class Asking:
             return None
         return replace(ask, why_unanswered=why)
 
-    def _cannot_start_in_time(self, ask: Ask, turn: Turn) -> bool:
+    def _cannot_start_in_time(self, ask: UseOfAsk, turn: Turn) -> bool:
         if turn.rule == Rule.LIMIT_WAITS:
             return limit_ends(turn, self._work.directory.projects[turn.project]) > ask.at + PATIENCE
         return turn.rule in _ENDLESS_WAITS
 
-    def _give_result(self, asker: Turn, tool_call: str, ask: Ask) -> None:
+    def _give_result(self, asker: Turn, tool_call: str, ask: UseOfAsk) -> None:
         self._turns.note_ask(asker, tool_call, ask)
         if ask.answer and (member := self._members.who_ran(asker)):
             self._members.note_given_during_turn(member, ask.answer)
         self._work.send(asker.current_run.runner, self._result(tool_call, ask))
 
-    def _result(self, tool_call: str, ask: Ask) -> frames.ToolResult:
+    def _result(self, tool_call: str, ask: UseOfAsk) -> frames.ToolResult:
         """The answer's text is not kept with the turn, where a deletion would miss it."""
         if ask.answer and (answer := self._transcript.message(ask.answer)):
             return frames.ToolResult(tool_call, as_data(answer, MAX_CALLING_TEXT), files=answer.files)
@@ -196,7 +196,7 @@ class Asking:
             self._turns.begin_asking(asker, reason(Rule.ASK, "wait-answer", members=", ".join(awaited)))
 
 
-def _open_asks(turn: Turn) -> dict[str, Ask]:
+def _open_asks(turn: Turn) -> dict[str, UseOfAsk]:
     """By tool call. A turn that has ended, or is being stopped, waits for nothing."""
     if turn.state != "running" or turn.is_stopping:
         return {}

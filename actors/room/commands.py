@@ -19,7 +19,7 @@ Effort = Annotated[str, Meta(pattern=r"\A(low|medium|high|xhigh|max)\Z")]
 SessionId = Annotated[str, Meta(pattern=r"\A[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\Z")]
 
 
-class Changes(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Edits(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """Only the fields that are given change."""
 
     def given(self) -> dict[str, Any]:
@@ -27,7 +27,7 @@ class Changes(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return {name: value for name, value in values.items() if value is not UNSET}
 
 
-class RoomChanges(Changes, frozen=True, kw_only=True):
+class RoomChanges(Edits, frozen=True, kw_only=True):
     title: Title | UnsetType = UNSET
     topic: OneLine | UnsetType = UNSET
     rules: Annotated[str, Meta(max_length=50_000)] | UnsetType = UNSET
@@ -41,7 +41,7 @@ class RoomChanges(Changes, frozen=True, kw_only=True):
     archived: bool | UnsetType = UNSET
 
 
-class MemberChanges(Changes, frozen=True, kw_only=True):
+class MemberChanges(Edits, frozen=True, kw_only=True):
     role: OneLine | UnsetType = UNSET
     model: Model | UnsetType | None = UNSET
     effort: Effort | UnsetType | None = UNSET
@@ -235,7 +235,7 @@ class Deleted(Struct, frozen=True):
     tasks: list[tuple[str, str]] = []  # each with its project, whose task queue must delete it too
 
 
-class Look:
+class ReadLive:
     """Asks for `Live`."""
 
 

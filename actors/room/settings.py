@@ -14,7 +14,7 @@ from actors.room.commands import NewMember, RoomChanges
 from actors.room.members import new_session
 from actors.room.work import UnitOfWork
 from actors.rules import rights
-from actors.rules.authority import Standing
+from actors.rules.authority import AuthorityFacts
 from actors.rules.names import EVERYONE, check_name, fold, pick
 from protocol.errors import Conflict, NotFound, Refusal
 
@@ -52,9 +52,9 @@ class Settings:
     def may_command(self, project: str, person: str) -> bool:
         return rights.commands(self._work.directory.people.get(person), self.current, project)
 
-    def standing(self, handle: str, project: str) -> Standing:
+    def standing(self, handle: str, project: str) -> AuthorityFacts:
         steps, owner = self._work.tally.steps, self._work.directory.owner
-        return Standing(self.current, handle, steps, owner, partial(self.may_command, project))
+        return AuthorityFacts(self.current, handle, steps, owner, partial(self.may_command, project))
 
 
 def new_member(room: str, asked: NewMember, others: Collection[str], directory: Directory) -> Member:

@@ -22,7 +22,7 @@ from protocol.errors import Refusal
 from protocol.worker_process import in_worker_process
 
 
-class Prepared(NamedTuple):
+class SlowWorkDone(NamedTuple):
     """A message whose slow work is done. A refusal is a result too."""
 
     message: object
@@ -41,7 +41,7 @@ class SlowWork:
         job = self._job_for(message)
         return Later(partial(_prepare, message, job)) if job else None
 
-    def resume(self, prepared: Prepared) -> object:
+    def resume(self, prepared: SlowWorkDone) -> object:
         self._result = prepared.result
         return prepared.message
 
@@ -77,8 +77,8 @@ class SlowWork:
         return None
 
 
-def _prepare(message: object, job: Callable[[], object]) -> Prepared:
+def _prepare(message: object, job: Callable[[], object]) -> SlowWorkDone:
     try:
-        return Prepared(message, job())
+        return SlowWorkDone(message, job())
     except Refusal as refusal:
-        return Prepared(message, refusal)
+        return SlowWorkDone(message, refusal)

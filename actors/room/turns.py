@@ -11,7 +11,7 @@ from actors.records import ActivityOfTurn, Reason
 from actors.room.drafts import Drafts
 from actors.room.work import UnitOfWork
 from actors.rules.resting import working_chains
-from actors.run import Ask, GrantRequest, Run
+from actors.run import GrantRequest, Run, UseOfAsk
 from actors.turn import TURNED_AWAY, Phase, Turn, Verdict
 from actors.workspace import JoinLine, LeaveLine, Occupy
 from protocol.changes import Changes
@@ -215,7 +215,7 @@ class Turns:
         turn.current_run.tool_answers[tool_call] = answer
         self._work.save(turn)
 
-    def note_ask(self, turn: Turn, tool_call: str, ask: Ask) -> None:
+    def note_ask(self, turn: Turn, tool_call: str, ask: UseOfAsk) -> None:
         turn.current_run.asks[tool_call] = ask
         self._work.save(turn)
 

@@ -11,7 +11,7 @@ from actors.turn import Verdict
 from protocol.rules import Rule
 
 
-class Standing(NamedTuple):
+class AuthorityFacts(NamedTuple):
     """All that authority over one member depends on, at one moment."""
 
     room: Room
@@ -25,7 +25,7 @@ class Standing(NamedTuple):
         return self.room.full and self.steps > 0
 
 
-def authority(call: Call, now: Standing) -> Verdict | None:
+def authority(call: Call, now: AuthorityFacts) -> Verdict | None:
     """Returns the authority that this call gives by itself, or None if it gives none."""
     origin = call.origin
     if call.is_kept_consultative:
@@ -45,7 +45,7 @@ def authority(call: Call, now: Standing) -> Verdict | None:
     return None
 
 
-def judge(calls: Sequence[Call], now: Standing) -> Verdict:
+def judge(calls: Sequence[Call], now: AuthorityFacts) -> Verdict:
     """Returns one verdict for all the calls that wait for a member, which are given oldest first.
 
     The verdict names one of them as the lead: the call whose chain and authority the turn takes.
@@ -74,7 +74,7 @@ def _rank(call: Call) -> int:
     return 1 if call.card else 0
 
 
-def _best_verdict(best_first: Sequence[Call], now: Standing) -> Verdict:
+def _best_verdict(best_first: Sequence[Call], now: AuthorityFacts) -> Verdict:
     for call in best_first:
         if verdict := authority(call, now):
             return verdict
@@ -95,7 +95,9 @@ def _once_had_authority(call: Call) -> bool:
     return call.origin.commander is not None
 
 
-def background_authority(authorities: Sequence[str | None], now: Standing, step_is_paid: bool) -> str | None:
+def background_authority(
+    authorities: Sequence[str | None], now: AuthorityFacts, step_is_paid: bool
+) -> str | None:
     """Returns the person in whose name an authorised process may begin a turn by itself, if anyone.
 
     The room cannot know which of the earlier turns began the work, so all of their authorities must stand.

@@ -14,7 +14,7 @@ from actors.session import endings
 from actors.session.detached import DetachedJobs, JobsGone
 from actors.session.endings import Ending, failure
 from actors.session.landings import Landings
-from actors.session.places import Place
+from actors.session.places import SessionPlace
 from actors.session.ports import Landed, Ports, Reconnected, Shutdown, Unconfined, UseTool
 from actors.session.process import EngineProcess, EngineSpoke, Unrecorded
 from actors.session.reports import Reports
@@ -39,7 +39,7 @@ class Session(Actor):
         super().__init__(world, address)
         room, session = self._key = SessionKey.named(address.name)
         self._ports = ports
-        self._place = Place(world, ports.places, address)
+        self._place = SessionPlace(world, ports.places, address)
         self._epoch = 0
         self._waiting: WaitingRun | None = None
         self._in_hand: object = None  # a frame that makes the actor fail still needs its answer

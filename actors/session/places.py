@@ -10,18 +10,18 @@ from actors.actor import Address, Alarm, World
 
 KEPT_SECONDS = 5.0  # seconds for which a free place is kept for a turn that was refused
 
-Use = Literal["work", "idle", "leaving"]
+PlaceUse = Literal["work", "idle", "leaving"]
 ClaimResult = Literal["granted", "soon", "refused"]
 
 
 class Places:
     def __init__(self, limit: int) -> None:
         self.limit = limit
-        self._held: dict[Address, Use] = {}  # in order of the last change, so the longest idle is first
+        self._held: dict[Address, PlaceUse] = {}  # in order of the last change, so the longest idle is first
         self._waiting: dict[Address, tuple[int, float]] = {}
         self._promised: set[Address] = set()  # waiters who were told "soon"
 
-    def use(self, who: Address) -> Use | None:
+    def use(self, who: Address) -> PlaceUse | None:
         return self._held.get(who)
 
     def waits(self, who: Address) -> bool:
@@ -40,7 +40,7 @@ class Places:
         self._promised.add(who)
         return "soon"
 
-    def report(self, world: World, who: Address, use: Use) -> None:
+    def report(self, world: World, who: Address, use: PlaceUse) -> None:
         before = self._held.get(who)
         if before not in (None, use) and (before, use) != ("leaving", "idle"):
             del self._held[who]
@@ -85,7 +85,7 @@ class Places:
             world.tell(who, Alarm())
 
 
-class Place:
+class SessionPlace:
     """One session's side of the table."""
 
     def __init__(self, world: World, places: Places, who: Address) -> None:
@@ -107,7 +107,7 @@ class Place:
         self.kept_until = 0.0
         return self._places.claim(self._world, self._who, place)
 
-    def report(self, use: Use) -> None:
+    def report(self, use: PlaceUse) -> None:
         self._places.report(self._world, self._who, use)
 
     def keep(self) -> None:

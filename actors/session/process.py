@@ -11,7 +11,7 @@ from actors.session.landings import Landings
 from actors.session.lifecycle import LIFECYCLE, Change
 from actors.session.ports import Engines
 from actors.session.reply import brief_line
-from actors.session.runs import Run, Runs
+from actors.session.runs import Runs, SessionRun
 from actors.session.waiting import WaitingRun
 from protocol.frames import CardAnswer, File, Own, Phase, Start, Steer
 from protocol.questions import Response
@@ -31,7 +31,7 @@ class EngineSpoke:
 class Unrecorded(NamedTuple):
     """The journal could not record this run."""
 
-    run: Run
+    run: SessionRun
     reason: str
 
 
@@ -52,7 +52,8 @@ class EngineProcess:
         self.last_worked_at = 0.0
         self._world, self._session, self._runs = world, session, runs
         self._events: list[engine.Event] = []
-        self._at_work: dict[str, Run] = {}  # by the engine's ids, which differ from ours when a task wakes
+        # The keys are the engine's ids, which differ from ours when a background task wakes the engine.
+        self._at_work: dict[str, SessionRun] = {}
         self._ending: Ending | None = None  # of every open run, once the session is ending the process
         self._tuning = (start.model, start.effort)
         self._has_failed_a_run = False
@@ -182,7 +183,7 @@ class EngineProcess:
 
     # After the journal's commit
 
-    def _send_prompt(self, run: Run, waiting: WaitingRun) -> None:
+    def _send_prompt(self, run: SessionRun, waiting: WaitingRun) -> None:
         # A Stop in the same round may have ended the run already.
         if self.phase == "busy" and run.id in self._at_work and self._confirm_record(run):
             assert waiting.prompt is not None
@@ -195,7 +196,7 @@ class EngineProcess:
             if run.activity.fresh:  # the notes on lost files can now be streamed
                 self._world.tell(self._session, Alarm())
 
-    def _confirm_record(self, run: Run) -> bool:
+    def _confirm_record(self, run: SessionRun) -> bool:
         if reason := self._runs.why_unrecorded(run):
             self._world.tell(self._session, Unrecorded(run, reason))
         return not reason
@@ -253,13 +254,13 @@ class EngineProcess:
             case _ if isinstance(event, engine.Worked) and (run := self._run_known_as(event.run)):
                 run.record(event, self._runs.mask, self._world.now())
 
-    def _run_known_as(self, id: str) -> Run | None:
+    def _run_known_as(self, id: str) -> SessionRun | None:
         """A task's one run takes all that its engine does, even between the engine's turns."""
         if self.is_task:
             return next(iter(self._runs.open.values()), None)
         return self._at_work.get(id) or self._runs.with_subagents.get(id)
 
-    def _hear_finished(self, run: Run, event: engine.Finished) -> None:
+    def _hear_finished(self, run: SessionRun, event: engine.Finished) -> None:
         run.activity.spend(event.usage)
         self._has_failed_a_run |= event.outcome == "failed"
         self.last_worked_at = self._world.now()
@@ -290,7 +291,7 @@ class EngineProcess:
             self._may_wake_until = self.last_worked_at + WAKING_SECONDS
         self.background = [brief_line(self._runs.mask, each) for each in work[:MAX_BACKGROUND]]
 
-    def _end_run(self, run: Run, ending: Ending, background: bool = False) -> None:
+    def _end_run(self, run: SessionRun, ending: Ending, background: bool = False) -> None:
         self._runs.end(run, ending, background)
         if self._at_work:
             self._at_work = {id: other for id, other in self._at_work.items() if other is not run}

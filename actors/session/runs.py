@@ -38,7 +38,7 @@ def caller_of(result: ToolResult) -> Address:
     return address_of(*session_of_tool_call(result.id))
 
 
-class Run:
+class SessionRun:
     """A run that is in the journal, and is therefore never started again (no-rerun)."""
 
     def __init__(self, began: Began, started: float) -> None:
@@ -89,32 +89,32 @@ class Run:
 class Runs:
     def __init__(self, world: World, ports: Ports, room: str, session: str) -> None:
         self.mask = Mask()
-        self.open: dict[str, Run] = {}
-        self.with_subagents: dict[str, Run] = {}  # these have ended, and their subagents work on
+        self.open: dict[str, SessionRun] = {}
+        self.with_subagents: dict[str, SessionRun] = {}  # these have ended, and their subagents work on
         self._world = world
         self._link = ports.link
         self._journal = ports.journal
         self._key = SessionKey(room, session)
 
-    def begin(self, id: str, started: float, own: Own | None = None) -> Run:
-        run = self.open[id] = Run(Began(*self._key, id, own), started)
+    def begin(self, id: str, started: float, own: Own | None = None) -> SessionRun:
+        run = self.open[id] = SessionRun(Began(*self._key, id, own), started)
         self._journal.begin(run.began)
         run.announce_at = self._world.now() + ANNOUNCE_AFTER
         return run
 
-    def why_unrecorded(self, run: Run) -> str | None:
+    def why_unrecorded(self, run: SessionRun) -> str | None:
         """None once the run is on disk."""
         return self._journal.why_unrecorded(run.id)
 
-    def announce(self, run: Run) -> None:
+    def announce(self, run: SessionRun) -> None:
         run.announce_at = None
         self._link.send(run.began)
 
-    def report_steered(self, run: Run) -> None:
+    def report_steered(self, run: SessionRun) -> None:
         if run.steered:
             self._link.send(Steered(*self._key, run.id, [*run.steered]))
 
-    def end(self, run: Run, ending: Ending, background: bool = False) -> None:
+    def end(self, run: SessionRun, ending: Ending, background: bool = False) -> None:
         if background and ending.outcome == "done" and run.activity.has_running_calls:
             self.with_subagents[run.id] = run
         else:
@@ -203,13 +203,13 @@ class Runs:
                 del self.with_subagents[run.id]
         return later
 
-    def _send_activity(self, run: Run) -> None:
+    def _send_activity(self, run: SessionRun) -> None:
         if run.activity.fresh:
             for frame in run.activity.take_frames():
                 self._journal.keep(frame)
                 self._link.send(frame)
 
-    def _send_progress(self, run: Run) -> None:
+    def _send_progress(self, run: SessionRun) -> None:
         reply, lines = run.reply, run.activity.outline[run.lines_streamed :]
         if reply.fresh or lines:
             reply.fresh, run.lines_streamed = False, len(run.activity.outline)
@@ -231,13 +231,13 @@ class Runs:
             for request in run.requests.values():
                 self._link.send(request)
 
-    def ask_person(self, run: Run, asked: AskedPerson) -> None:
+    def ask_person(self, run: SessionRun, asked: AskedPerson) -> None:
         run.requests[asked.id] = NeedsPerson(
             *self._key, run.id, asked.id, fit_for_room(self.mask, asked.request)
         )
         self._link.send(run.requests[asked.id])
 
-    def stop_asking_person(self, run: Run, id: str) -> None:
+    def stop_asking_person(self, run: SessionRun, id: str) -> None:
         run.requests[id] = NoLongerNeedsPerson(*self._key, run.id, id)
         self._link.send(run.requests[id])
 

@@ -5,7 +5,7 @@ from typing import Annotated, get_args
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-from actors.room.commands import Changes
+from actors.room.commands import Edits
 from coordinator.api.routing import Access, Visit, route
 from coordinator.channels.records import AllowedService, Channel, Language
 from coordinator.needs import NeedKind
@@ -17,7 +17,7 @@ MAX_CHANNELS = 20  # of one person
 KINDS: tuple[NeedKind, ...] = get_args(NeedKind)
 
 
-class ChannelChanges(Changes, frozen=True, kw_only=True):
+class ChannelChanges(Edits, frozen=True, kw_only=True):
     kinds: list[NeedKind] | UnsetType = UNSET
     add_kinds: list[NeedKind] | UnsetType = UNSET
     remove_kinds: list[NeedKind] | UnsetType = UNSET

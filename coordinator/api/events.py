@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from starlette.responses import Response, StreamingResponse
 
 from actors.ids import Cursor
-from actors.room.commands import Live, Look
+from actors.room.commands import Live, ReadLive
 from coordinator import views
 from coordinator.api.guard import still_admitted
 from coordinator.api.messages import page_of
@@ -59,7 +59,7 @@ async def room_events(visit: Visit, watcher: Watcher, since: str | None) -> Asyn
     """What was missed, then what happens. What falls between comes twice, and is told by its commit."""
     core, room = visit.core, visit.room.name
     rev, seq = Cursor.read(since) if since else (None, None)
-    live: Live = await core.ask(room, Look())
+    live: Live = await core.ask(room, ReadLive())
     changes = core.store.changes(room, rev, MAX_MISSED)
     is_another_rooms = rev and not first_rev(core.store.database, room) <= rev <= changes.tally.rev
     if is_another_rooms or MAX_MISSED in (len(changes.turns), len(changes.cards)):

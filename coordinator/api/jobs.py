@@ -83,6 +83,6 @@ async def run_job(visit: Visit, job: Job, seconds: float = JOB_SECONDS) -> JobRe
         said = wording_of(Trouble(trouble.key, facts | trouble.args))
         raise Conflict(LINES[said.key], said.key, **said.args)
     await visit.core.ask(
-        visit.room.name, commands.Look()
+        visit.room.name, commands.ReadLive()
     )  # the runner's report is ahead of this in the mailbox
     return result

@@ -29,7 +29,7 @@ def move_mark(visit: Visit, read: int, dismissed: dict[str, str]) -> None:
         listed = set(map(dismissal_key, turns))
         mark.dismissed = {key: turn for key, turn in (mark.dismissed | dismissed).items() if turn in listed}
     core.store.commit([mark])
-    core.feed.stir(room, only=person)
+    core.feed.signal_change(room, only=person)
 
 
 @route("GET", "/api/needs", Access.PERSON)

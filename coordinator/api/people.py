@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 from actors.records import Person
-from actors.room.commands import Changes
+from actors.room.commands import Edits
 from actors.rules.names import amended, pick
 from coordinator.api.guard import confirm_admitted
 from coordinator.api.routing import Access, Visit, route
@@ -22,7 +22,7 @@ class PersonView(Struct):
     invited: bool  # an invitation of theirs is open
 
 
-class Rights(Changes, frozen=True, kw_only=True):
+class Rights(Edits, frozen=True, kw_only=True):
     commands: bool | UnsetType = UNSET
     projects: list[str] | UnsetType = UNSET
     add_projects: list[str] = field(default_factory=list)

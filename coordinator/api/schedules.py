@@ -7,7 +7,7 @@ from msgspec import UNSET, Meta, Struct, UnsetType
 
 from actors.lines import words
 from actors.records import Wording
-from actors.room.commands import Changes
+from actors.room.commands import Edits
 from coordinator.api.routing import Access, Visit, route
 from coordinator.api.triggers import (
     Instruction,
@@ -16,7 +16,7 @@ from coordinator.api.triggers import (
     find_trigger,
     visible_triggers,
 )
-from coordinator.triggers.records import Outcome, Refusable, Schedule, ScheduleRun
+from coordinator.triggers.records import Refusable, Schedule, ScheduleRun, TriggerOutcome
 from protocol.ids import new_id
 
 SHOWN_TIMES = 3
@@ -33,7 +33,7 @@ class NewSchedule(Timing, kw_only=True):
     text: Instruction
 
 
-class ScheduleChanges(Changes, frozen=True, kw_only=True):
+class ScheduleChanges(Edits, frozen=True, kw_only=True):
     cron: Short | UnsetType = UNSET
     zone: Short | UnsetType = UNSET
     text: Instruction | UnsetType = UNSET
@@ -47,7 +47,7 @@ class Times(Struct):
 
 class RunView(Refusable):
     at: float
-    outcome: Outcome
+    outcome: TriggerOutcome
     seq: int | None
     line: Wording | None  # why its turn failed
 
@@ -173,4 +173,4 @@ async def remove_schedule(visit: Visit) -> None:
     """Remove a schedule. A run that has begun goes on."""
     schedule = find_trigger(visit, Schedule, owner_may=True)
     visit.core.store.commit([], [schedule])
-    visit.core.feed.stir(schedule.room)
+    visit.core.feed.signal_change(schedule.room)

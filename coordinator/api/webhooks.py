@@ -46,7 +46,7 @@ def _view(visit: Visit, webhook: Webhook, secret: str | None = None) -> WebhookV
 
 def _save(visit: Visit, webhook: Webhook) -> None:
     visit.core.store.commit([webhook])
-    visit.core.feed.stir(webhook.room)
+    visit.core.feed.signal_change(webhook.room)
 
 
 def _save_with_new_secret(visit: Visit, webhook: Webhook) -> WebhookView:
@@ -99,7 +99,7 @@ async def remove_webhook(visit: Visit) -> None:
     """Remove a webhook. Its address stops working at once."""
     webhook = find_trigger(visit, Webhook, owner_may=True)
     visit.core.store.commit([], [webhook])
-    visit.core.feed.stir(webhook.room)
+    visit.core.feed.signal_change(webhook.room)
 
 
 @route("POST", "/hooks/{id}", Access.ANYONE)

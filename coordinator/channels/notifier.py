@@ -98,23 +98,23 @@ class Notifier:
         """A channel may have been changed or removed while a notice was on its way, so it is read again."""
         if channel := self.channel(id):
             self.core.store.commit([replace(channel, **fields)])
-            self.core.feed.stir(EVERY_ROOM, only=channel.person)
+            self.core.feed.signal_change(EVERY_ROOM, only=channel.person)
 
     def remove(self, channel: Channel) -> None:
         """A token that was made only for this channel's link goes with it."""
         token = channel.chat and self.core.store.credential(channel.chat.token)
         self.core.store.commit([], [channel, token] if token and token.label == LINK_LABEL else [channel])
         self.reload()
-        self.core.feed.stir(EVERY_ROOM, only=channel.person)
+        self.core.feed.signal_change(EVERY_ROOM, only=channel.person)
 
     def reconsider(self, person: str) -> None:
         for worker in self._workers.values():
             if worker.person == person:
-                worker.stir({EVERY_ROOM})
+                worker.signal_change({EVERY_ROOM})
 
     def retry_now(self, id: str) -> None:
         if worker := self._workers.get(id):
-            worker.stir({EVERY_ROOM})
+            worker.signal_change({EVERY_ROOM})
             worker.mended.set()
 
     def record_failure(self, id: str, failure: Refusal) -> None:
@@ -137,11 +137,11 @@ class Notifier:
             while True:
                 await watcher.woken.wait()
                 watcher.take()
-                rooms, watcher.stirred = watcher.stirred, set()
+                rooms, watcher.changed_rooms = watcher.changed_rooms, set()
                 if EVERY_ROOM in rooms:
                     self.reload()  # a person's channels go when that person is removed
                 for worker in self._workers.values():
-                    worker.stir(rooms)
+                    worker.signal_change(rooms)
 
 
 class _Worker:
@@ -154,10 +154,10 @@ class _Worker:
         self._woken = asyncio.Event()
         self.mended = asyncio.Event()  # cuts short the wait after a failure
         self._look_again: asyncio.TimerHandle | None = None
-        self.stir({EVERY_ROOM})
+        self.signal_change({EVERY_ROOM})
         self.task = asyncio.create_task(self._serve(channel))
 
-    def stir(self, rooms: set[str]) -> None:
+    def signal_change(self, rooms: set[str]) -> None:
         self._changed_rooms |= rooms
         self._woken.set()
 
@@ -178,7 +178,7 @@ class _Worker:
                 sent = await self._catch_up(carrier, rooms)
             except Exception as failure:
                 self._report(failure)
-                self.stir(rooms)
+                self.signal_change(rooms)
                 with contextlib.suppress(TimeoutError):
                     await asyncio.wait_for(self.mended.wait(), retry_pause)
                 retry_pause = min(2 * retry_pause, LONGEST_RETRY)
@@ -213,7 +213,7 @@ class _Worker:
                 await carrier.withdraw(channel, phrases, notice)
             self._store.commit([], over)
             # Withdrawing took time, in which the needs or the person's access may have changed.
-            self.stir(rooms)
+            self.signal_change(rooms)
             return False
         told = {notice.need for notice in notices}
         if not (due := self._due(channel, [need for need in needs.values() if need.id not in told])):
@@ -223,7 +223,7 @@ class _Worker:
             self._store.commit(sent)
             self._notifier.change(self._id, last_sent=time.time())
         if len(sent) < len(due):
-            self.stir({need.room for need in due})
+            self.signal_change({need.room for need in due})
         return True
 
     def _needs_in(self, name: str) -> list[Need]:
@@ -243,7 +243,9 @@ class _Worker:
             elif (until := presence.looking_until(self.person, need)) > now:
                 if self._look_again:
                     self._look_again.cancel()
-                self._look_again = asyncio.get_running_loop().call_later(until - now, self.stir, {EVERY_ROOM})
+                self._look_again = asyncio.get_running_loop().call_later(
+                    until - now, self.signal_change, {EVERY_ROOM}
+                )
             else:
                 due.append(need)
         return due

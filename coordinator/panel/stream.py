@@ -113,8 +113,10 @@ async def _stream(visit: Visit, query: Following) -> AsyncIterator[bytes]:
         async for batch in _batches(visit, watcher, query.since):
             if batch:
                 yield await painter.paint(batch)
-            stirred, watcher.stirred = watcher.stirred, set()
-            seen = any(name in (EVERY_ROOM, room) or visible(core, visit.person, name) for name in stirred)
+            changed_rooms, watcher.changed_rooms = watcher.changed_rooms, set()
+            seen = any(
+                name in (EVERY_ROOM, room) or visible(core, visit.person, name) for name in changed_rooms
+            )
             # Also by the clock: that is the keep-alive, and quotas change without a commit.
             if GONE not in batch and (seen or time.monotonic() - told >= KEEPALIVE):
                 told = time.monotonic()

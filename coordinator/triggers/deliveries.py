@@ -98,7 +98,7 @@ class Deliveries:
         for webhook in self._core.store.select(Webhook, "WHERE id = ?", id):
             webhook.deliveries = [*webhook.deliveries, delivery][-KEPT_DELIVERIES:]
             self._core.store.commit([webhook])
-            self._core.feed.stir(webhook.room)
+            self._core.feed.signal_change(webhook.room)
 
 
 async def _read(body: AsyncIterator[bytes]) -> bytes:

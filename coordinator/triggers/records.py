@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from actors.records import Record
 from protocol.errors import Refusal
 
-Outcome = Literal["starting", "running", "done", "failed", "stopped", "skipped"]
+TriggerOutcome = Literal["starting", "running", "done", "failed", "stopped", "skipped"]
 
 
 class Trigger(Record, kw_only=True):
@@ -32,7 +32,7 @@ class Refusable(Struct, kw_only=True):
 class ScheduleRun(Refusable, kw_only=True):
     id: str  # the key of its message, so that a run which a crash interrupted is posted once
     at: float
-    outcome: Outcome
+    outcome: TriggerOutcome
     failed_turn: str | None = None  # its error is not copied here, where deleting it would not reach
     seq: int | None = None
     # The turns that took its calls; one may belong to another chain, if calls merged.

@@ -41,7 +41,7 @@ class Scheduler:
 
     def save(self, schedule: Schedule) -> None:
         self._store.commit([schedule])
-        self._feed.stir(schedule.room)
+        self._feed.signal_change(schedule.room)
 
     def next_time(self, schedule: Schedule) -> float | None:
         """It counts from now, so that all the times that were missed make one run."""
@@ -63,7 +63,7 @@ class Scheduler:
         with self._feed.watch(room="", person="", panel=True) as watcher:
             while self._store.select(Schedule, "LIMIT 1"):
                 watcher.take()
-                watcher.stirred.clear()
+                watcher.changed_rooms.clear()
                 try:
                     await self.tick()
                 except sqlite3.Error as error:

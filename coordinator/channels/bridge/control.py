@@ -69,7 +69,7 @@ class Bridge:
     def set_error(self, error: Refusal | None) -> None:
         if str(error) != str(self.error):
             self.error = error
-            self._core.feed.stir(EVERY_ROOM)
+            self._core.feed.signal_change(EVERY_ROOM)
 
     async def _start_polling(self, bot: Bot) -> None:
         try:
@@ -174,5 +174,5 @@ class Bridge:
         )
         core.store.commit([channel])
         core.notifier.reload()
-        core.feed.stir(EVERY_ROOM, only=person)
+        core.feed.signal_change(EVERY_ROOM, only=person)
         return channel

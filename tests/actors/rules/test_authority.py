@@ -4,7 +4,7 @@ import pytest
 
 from actors.calls import Call, FromPerson, FromTerminal
 from actors.records import Person, Room
-from actors.rules.authority import Standing, background_authority, judge
+from actors.rules.authority import AuthorityFacts, background_authority, judge
 from actors.rules.rights import commands, sees
 from actors.turn import Verdict
 
@@ -13,7 +13,7 @@ rule = pytest.mark.rule
 
 def standing(member="api", steps=1, kind="room", full=False):
     room = Room(name="main", kind=kind, moderator="lead", full=full)
-    return Standing(room, member, steps, "owner", lambda person: person in ("ann", "bob"))
+    return AuthorityFacts(room, member, steps, "owner", lambda person: person in ("ann", "bob"))
 
 
 def person(name, **more):
