@@ -182,7 +182,7 @@ def test_a_fenced_engine_is_reported_by_its_own_id_and_gets_term_first(machine):
     with keeper, ours, ours.makefile() as reports:
         pid = keeper.stdout.readline()
         ours.shutdown(socket.SHUT_WR)
-        assert reports.read() == f"pid {pid}exit 7\n"
+        assert reports.read() == f"pid {pid}listed 0\nexit 7\n"
 
 
 def test_the_runner_follows_no_link_out_of_a_sessions_folder(machine):
