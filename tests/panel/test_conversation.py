@@ -119,6 +119,7 @@ def test_history_loads_on_scroll_and_search_jumps_to_the_hit(shared, room, visit
     expect(page.locator("[data-seq]")).to_have_count(80)
     expect(message(page, "line 261.")).to_be_in_viewport()
     shared.say("meanwhile", room)
+    expect(message(page, "meanwhile")).to_be_attached()
     expect(message(page, "meanwhile")).not_to_be_in_viewport()
 
     page.keyboard.press("Control+k")
@@ -269,7 +270,9 @@ def test_other_rooms_show_unread_counts_and_what_needs_you_with_a_notification(s
     page.get_by_role("link", name="Needs you 2").click()
     assert page.evaluate("raised") == ["@api asks to run Bash", "@web failed"]
     button(page, "No").click()
+    expect(button(page, "No")).to_have_count(0)
     button(page, "Dismiss").click()
+    expect(button(page, "Dismiss")).to_have_count(0)
     expect(page.locator(".card")).to_contain_text("@api has finished")
     button(page, "Mark as read").click()
     expect(page.get_by_text("Nothing needs you")).to_be_visible()
