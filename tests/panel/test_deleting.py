@@ -34,7 +34,10 @@ def test_a_deleted_message_leaves_every_open_panel_and_offers_a_fresh_start(shar
     button(dialog(owner), "Delete").dblclick()
     for page in (owner, colleague):
         expect(page.locator("article[data-seq='1']")).to_contain_text("This message was deleted by owner.")
-        assert "hunter2" not in page.content() + page.evaluate("JSON.stringify(localStorage)")
+        # The dialog quotes the message until the deletion is answered, which can be after the mark is shown.
+        until(
+            lambda page=page: "hunter2" not in page.content() + page.evaluate("JSON.stringify(localStorage)")
+        )
 
     button(owner, "Fresh start for @api").last.click()
     button(dialog(owner), "Fresh start").click()

@@ -95,11 +95,12 @@ def test_a_tab_that_polls_gets_what_it_missed_with_the_draft_and_then_the_end(sh
         found = list(
             events(owner.get(f"/api/panel/rooms/{room}/events", params={"since": cursor, "once": True}))
         )
-        return "draft" in dict(found) and found
+        # The text streams in portions, so an early poll can find only the beginning of it.
+        return "<strong>half</strong>" in dict(found).get("draft", {"open": ""})["open"] and found
 
     found = until(poll)
     assert '<bdi class="mention">@api</bdi>' in found[0][1]["messages"][0]["html"]
-    assert "<strong>half</strong>" in dict(found)["draft"]["open"]
+    assert dict(found)["draft"]["open"].strip() == '<p dir="ltr"><strong>half</strong></p>'
     assert found[-1][0] == "pause"
 
 
