@@ -22,7 +22,7 @@ from actors.room.tasks import Tasks
 from actors.room.transcript import Transcript
 from actors.room.turns import Turns
 from actors.room.work import UnitOfWork
-from actors.rules.brakes import gather_ends, limit_ends
+from actors.rules.brakes import gather_ends, limit_ends, times_when_spending_is_reset
 from actors.turn import Phase, Turn
 from protocol import frames
 from protocol.rules import Rule
@@ -145,6 +145,9 @@ class Watching:
             elif turn.rule == Rule.LIMIT_WAITS:
                 until = limit_ends(turn, self.work.directory.projects[turn.project])
                 deadlines += [until] if until > self.work.now else []
+        for turn in self._turns_said_to_be_held_by_spending():
+            project = self.work.directory.projects[turn.project]
+            deadlines += times_when_spending_is_reset(project, self.work.now)
         if self.cards.pending:
             deadlines += [at for at, _ in islice(self.cards.expiries(), 1)]
         return min(deadlines) if deadlines else math.inf
@@ -152,12 +155,18 @@ class Watching:
     def act_on_deadlines(self) -> None:
         self.deciding.expire_overdue_cards()
         self.activity.mark_long_turns()
+        if self._turns_said_to_be_held_by_spending():
+            self.queue.restate_reasons_of_held_turns()
         for at, turn in self._times_to_cut_off():
             if at <= self.work.now:
                 runner = turn.current_run.runner
                 self.turns.cut_off(turn, reason(Rule.RUNNER_LOST, "cut-off", runner=runner))
                 said = line("turn-cut-off", member=turn.member, runner=runner)
                 self.transcript.announce(said, turn=turn.id)
+
+    def _turns_said_to_be_held_by_spending(self) -> list[Turn]:
+        brakes = (Rule.BUDGET_BRAKE, Rule.QUOTA_BRAKE)
+        return [turn for turn in self.turns.held.values() if turn.story[-1].line.key in brakes]
 
     def _times_to_cut_off(self) -> list[tuple[float, Turn]]:
         times = []

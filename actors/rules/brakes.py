@@ -41,6 +41,12 @@ def spending_brakes(room: Room, project: Project, spent: Spent, now: float) -> l
     return brakes
 
 
+def times_when_spending_is_reset(project: Project, now: float) -> list[float]:
+    """The budget starts again at midnight UTC, and each quota at its own time."""
+    midnight = (now // SECONDS_IN_DAY + 1) * SECONDS_IN_DAY
+    return [at for at in (midnight, project.quota_resets_at, project.weekly_quota.resets_at) if at > now]
+
+
 def is_budget_spent(room: Room, spent: Spent, now: float) -> bool:
     past_tokens = room.budget_tokens is not None and spent.tokens >= room.budget_tokens
     past_cost = room.budget_cost is not None and spent.cost >= room.budget_cost

@@ -3,7 +3,7 @@
 import pytest
 
 from actors.room import commands
-from protocol.frames import Usage
+from protocol.frames import Quota, Usage
 
 
 @pytest.mark.rule("nothing-silent", "continue")
@@ -24,6 +24,23 @@ def test_a_held_call_says_when_its_limit_is_raised_or_lowered_again_and_stays_he
     assert rig.lines()[-2:] == ["held", "hold-lifted"]
     assert rig.do(commands.Continue) == 1
     assert rig.running() == ["db"]
+
+
+@pytest.mark.rule("nothing-silent", "budget-brake", "quota-brake")
+@pytest.mark.parametrize("brake", ["budget-brake", "quota-brake"])
+def test_a_held_call_says_when_a_new_day_or_a_new_quota_has_lifted_its_brake(rig, brake):
+    if brake == "budget-brake":
+        seconds_left = 86_400 - rig.world.clock % 86_400
+        rig.set(budget_tokens=1)
+    else:
+        seconds_left = 5000
+        rig.directory.read_quota("box", Quota(["web"], 0.9, rig.world.clock + seconds_left))
+    rig.say("@api go")
+    rig.reply("api", "@web look", usage=Usage(input=5))
+    for seconds, key in ((seconds_left - 1, brake), (2, "brake-lifted")):
+        rig.world.advance(seconds)
+        assert (rig.turn("web").state, rig.turn("web").story[-1].line.key) == ("held", key)
+    assert rig.lines()[-2:] == ["held", "hold-lifted"]
 
 
 @pytest.mark.rule("needs-runner")
