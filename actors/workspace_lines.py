@@ -60,7 +60,12 @@ WORKSPACE_LINES = {
     "no-folder": "project {project} cannot work, because there is no folder {path}: "
     "create it, or correct runner.toml",
     "no-path": "project {project} cannot work, because there is no {path}: create it, or correct runner.toml",
-    "bad-secrets": "project {project} cannot work until its secrets file is mended: {mistake}",
+    "secrets-bad-line": "the secrets file {path}, line {line}, must be NAME=value, with any quotes closed",
+    "secrets-stray-mark": "the secrets file {path}, line {line}, has a curly quote or an invisible mark "
+    "({character}): remove it, or put the value in straight quotes",
+    "secrets-not-utf8": "the secrets file {path} is not UTF-8: save it as UTF-8",
+    "secrets-unreadable": "the secrets file {path} cannot be read: "
+    "it must be a file of at most 1 MiB that the runner's user may read",
 }
 
 

@@ -25,7 +25,7 @@ from runner.config import ProjectConfig, RunnerConfig, load_config
 from runner.engines import ABILITIES, ENGINES, SCRIPTED, preflight
 from runner.fence.ways import NoFence, any_needs_fence, find_way
 from runner.git.command import OLDEST_VERSION, Git
-from runner.troubles import in_words, trouble_of
+from runner.troubles import in_words, missing_engine_state, trouble_of
 from runner.workspaces.folders import attempt
 
 LOW_FREE_BYTES, CRITICAL_FREE_BYTES = 1 << 30, 100 << 20
@@ -179,6 +179,8 @@ def _runner_config(config: RunnerConfig) -> Verdicts:
         )
     if not config.chat_command:
         yield "warn", "with no chat_command, there are no direct chats or tasks: set it like room_command"
+    for warning in missing_engine_state(config):
+        yield "warn", warning
     if config.projects:
         yield "ok", f"offers {', '.join(config.projects)}"
     else:

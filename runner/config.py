@@ -69,7 +69,7 @@ class RunnerConfig(Struct, frozen=True):
 
 
 def load_config(home: Home) -> RunnerConfig:
-    """With every path made absolute. A project's own missing paths are left to `runner.troubles`."""
+    """With every path made absolute. Missing paths are left to `runner.troubles`."""
     file = home.runner_config
     written = read_config(file, RunnerConfig)
 
@@ -124,9 +124,6 @@ def _mistakes(config: RunnerConfig) -> Iterator[str]:
             expand(pattern)
         except Refusal as refusal:
             yield f"secret_patterns: {refusal}"
-    for path in config.engine_state:
-        if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises where it may not look)
-            yield f"engine_state: there is no {path} (create it, or correct the path)"
     for name, project in config.projects.items():
         try:
             check_name(name, "a project's name")

@@ -6,14 +6,15 @@ import logging
 import os
 import re
 import time
-import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from actors.lines import wording_of, words
 from actors.session.mask import Mask
+from protocol.changes import Trouble
 from protocol.config import read_text
 from protocol.errors import Refusal
 from protocol.home import Home, write_private
@@ -31,6 +32,14 @@ SETTLED = 0.02  # seconds; within one tick of the kernel's clock, a file can cha
 MISLEADING = "“”„‘’«»\u200b\u200e\u200f\ufeff"
 
 
+class BadSecrets(Refusal):
+    """A mistake in a secrets file. It is one of the room's lines, so that the panel can translate it."""
+
+    def __init__(self, key: str, **args: str | int) -> None:
+        self.trouble = Trouble(key, args)
+        super().__init__(words(wording_of(self.trouble)))
+
+
 def read_secrets(path: Path) -> dict[str, str]:
     # The parser itself, since dotenv_values only logs a bad line and goes on without that secret.
     from dotenv.parser import parse_stream
@@ -38,13 +47,13 @@ def read_secrets(path: Path) -> dict[str, str]:
     secrets = {}
     for key, value, original, error in parse_stream(io.StringIO(read_text(path))):
         blank = original.string[: -len(original.string.lstrip())]
-        place = f"{path}, line {original.line + blank.count(chr(10))}"
+        line = original.line + blank.count("\n")
         if error or (key and (value is None or "=" in key or "\0" in key + value)):
-            raise Refusal(f"{place}: expected NAME=value, with any quotes closed")
+            raise BadSecrets("secrets-bad-line", path=str(path), line=line)
         if key and value is not None:
             if stray := re.match(rf"[^=]*?([{MISLEADING}])|[^=]*=\s*([{MISLEADING}])", original.string):
-                name = unicodedata.name(stray[1] or stray[2])
-                raise Refusal(f"{place} has a {name}: remove it, or put the value in straight quotes")
+                character = f"U+{ord(stray[1] or stray[2]):04X}"
+                raise BadSecrets("secrets-stray-mark", path=str(path), line=line, character=character)
             secrets[key] = value
     return secrets
 

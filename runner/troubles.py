@@ -12,7 +12,7 @@ from protocol.changes import Trouble
 from protocol.errors import Refusal
 from protocol.frames import Offer
 from runner.config import ProjectConfig, RunnerConfig
-from runner.secrets import read_secrets
+from runner.secrets import BadSecrets, read_secrets
 
 log = logging.getLogger(__name__)
 
@@ -26,9 +26,22 @@ def trouble_of(name: str, project: ProjectConfig) -> Trouble | None:
     try:
         if project.secrets_file:
             read_secrets(Path(project.secrets_file))
+    except BadSecrets as mistake:
+        return mistake.trouble
     except Refusal as refusal:
-        return Trouble("bad-secrets", {"project": name, "mistake": str(refusal)})
+        is_other_encoding = isinstance(refusal.__cause__, UnicodeDecodeError)
+        key = "secrets-not-utf8" if is_other_encoding else "secrets-unreadable"
+        return Trouble(key, {"path": str(project.secrets_file)})
     return None
+
+
+def missing_engine_state(config: RunnerConfig) -> list[str]:
+    """These are only warnings: the fence leaves such a path out, and most turns never need it."""
+    return [
+        f"engine_state: there is no {path}, so no engine can write there (create it, or correct the path)"
+        for path in config.engine_state
+        if not os.path.exists(path)  # noqa: PTH110 (Path.exists raises where it may not look)
+    ]
 
 
 def in_words(trouble: Trouble) -> str:
@@ -46,6 +59,8 @@ class Troubles:
         self._known: dict[str, Trouble | None] = {}
         self._offered: dict[str, Trouble | None] = {}
         self.look_at(config.projects)
+        for warning in missing_engine_state(config):
+            log.warning("%s", warning)
 
     @property
     def troubled_projects(self) -> list[str]:

@@ -35,11 +35,12 @@ class Fence(NamedTuple):
     engine_state: list[str]
 
     def versions(self) -> list[object]:
-        """These change when a hidden path is made or replaced, as by an editor that saves by renaming.
+        """These change when a hidden path is made or replaced, as by an editor that saves by renaming,
+        and when a missing `engine_state` path is made.
 
         The fence of a live engine does not cover the new file, so the engine must be started again.
         """
-        return [*map(_version, self.secrets_files), *map(os.path.exists, self.homes)]
+        return [*map(_version, self.secrets_files), *map(os.path.exists, [*self.homes, *self.engine_state])]
 
 
 def fence_for(home: Home, config: RunnerConfig, name: str, consultative: bool) -> Fence:

@@ -28,13 +28,14 @@ def test_a_missing_folder_or_a_bad_secrets_file_costs_only_its_project_until_it_
     stack = Stack(tmp_path, projects=("api", "web", "db"))
     secrets = tmp_path / "db.env"
     stack.config["projects"]["db"]["secrets_file"] = str(secrets)
+    stack.config["engine_state"] = [str(tmp_path / "not-there")]
     stack.project("web").rmdir()
     with stack:
         assert troubles(stack) == {"web": "no-folder", "db": "no-path"}
         secrets.write_text("KEY='never-closed")
         stack.project("new").mkdir()
         stack.cli("project", "add", stack.project("new"))  # which reloads the runner
-        assert troubles(stack) == {"web": "no-folder", "db": "bad-secrets"}
+        assert troubles(stack) == {"web": "no-folder", "db": "secrets-bad-line"}
         stack.say("@all hello")
         turns = {turn["member"]: turn for turn in stack.settle()}
         assert [turns[name]["state"] for name in ("api", "web", "db")] == ["done", "failed", "failed"]
@@ -45,6 +46,11 @@ def test_a_missing_folder_or_a_bad_secrets_file_costs_only_its_project_until_it_
             assert f"{secrets}, line 1" in text
             assert "never-closed" not in text
         assert "ok project api" in found
+        for text in (stack.log_of("runner"), stack.run("doctor").stdout):
+            assert f"engine_state: there is no {tmp_path / 'not-there'}" in text
+
+        secrets.write_text("KEY=value", encoding="utf-16")
+        until(lambda: troubles(stack)["db"] == "secrets-not-utf8")
 
         secrets.write_text("KEY='closed at last'")
         assert stack.ask("@db again")["state"] == "done"

@@ -147,7 +147,9 @@ def test_a_damaged_memory_is_named(open_vault, tmp_path):
 @pytest.mark.parametrize("line", ["KEY=“hunter2”", "export KEY = ‘hunter2’", "\u200fKEY=hunter2"])
 def test_a_curly_quote_or_an_invisible_mark_is_named(tmp_path, line):
     (tmp_path / "env").write_text(f'# “note”\nA="“meant”"\n{line}\n')
-    with pytest.raises(Refusal, match=r"line 3 has a [A-Z -]+ MARK: remove it"):
+    with pytest.raises(
+        Refusal, match=r"line 3, has a curly quote or an invisible mark \(U\+20..\): remove it"
+    ):
         read_secrets(tmp_path / "env")
 
 
