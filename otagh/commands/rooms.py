@@ -156,7 +156,8 @@ def show_room(name: str, as_json: bool) -> None:
     if as_json:
         show_json(found)
         return
-    for key, value in {**found, "members": _handles(found)}.items():
+    branches = [worktree["branch"] for worktree in found["worktrees"]]
+    for key, value in {**found, "members": _handles(found), "worktrees": branches}.items():
         if key not in ("rules", "has_template_rules", "kind", "cursor", "seq"):
             show(f"{key.replace('_', ' '):16} {cell(value)}")
     show("rules" + indented(f"\n{found['rules']}"))

@@ -13,9 +13,9 @@ def test_a_deleted_message_leaves_every_open_panel_and_offers_a_fresh_start(shar
     files = [
         shared.api.post(f"/api/rooms/{room}/files?name={name}", content=b"x").json()["id"] for name in "ab"
     ]
+    owner, colleague = visit(shared, f"rooms/{room}"), visit(shared, f"rooms/{room}", "colleague")
     shared.ask("@api the password is hunter2", room, files=files)
     shared.say("was that wise?", room, reply_to=1)
-    owner, colleague = visit(shared, f"rooms/{room}"), visit(shared, f"rooms/{room}", "colleague")
     pasted = colleague.locator("article[data-seq='1']")
     pasted.hover()
     button(pasted, "Reply").click()

@@ -39,7 +39,7 @@ def test_a_first_run_leads_to_a_room_which_is_then_set_up_and_archived(tmp_path,
         labelled(page, "Turns").fill("۱۲")
         labelled(page, "US dollars").fill("2,5")
         button(page, "Save").click()
-        expect(dialog(page).get_by_role("alert")).to_have_text("2,5 is not a number.")
+        expect(dialog(page).locator(".mistake:not(:empty)")).to_have_text("2,5 is not a number.")
         labelled(page, "US dollars").fill("۲٫۵")
         stack.call("PATCH", "rooms/فروش-و-web", topic="set meanwhile")
         finish(page, "Save")

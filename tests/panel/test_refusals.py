@@ -28,6 +28,10 @@ def test_a_refusal_is_shown_beside_its_field(shared, room, visit, t):
     page.keyboard.press("Enter")
     expect_beside(page, "name", t.pick("Latin letters, digits and _", "حرف لاتین، رقم و زیرخط"))
 
+    button(page, t("Secrets")).first.tap()
+    dialog(page).locator("[name=name]").press("Enter")
+    expect_beside(page, "name", t("This cannot be empty."))
+
     go(page, "notices")
     button(page, t("Set up the bot")).tap()
     dialog(page).locator("[name=token]").fill("1:a")

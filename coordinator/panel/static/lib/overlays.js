@@ -44,6 +44,11 @@ export function showOnce(title, advice, secret) {
 	);
 }
 
+/** What was read aloud stays in the page, and may hold a message that has since been deleted. */
+export function forgetAnnouncements() {
+	spoken = [];
+}
+
 export function announce(words) {
 	spoken = [...spoken.slice(-4), { words, key: ++serial }];
 }

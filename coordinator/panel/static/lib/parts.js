@@ -94,19 +94,31 @@ export const group = (title, ...children) => h("fieldset", h("legend", title), c
 export function form(act, fields, buttons, props = {}) {
 	const onsubmit = async ({ target, submitter }) => {
 		for (const old of target.querySelectorAll(".refusal, .mistake")) old.textContent = "";
+		if (!submitter?.formNoValidate) refuseUnfinishedField(target);
 		const data = new FormData(target, submitter);
 		await act(Object.fromEntries(data), data, target);
 	};
-	const footer = h("footer", h("p.refusal", { role: "alert", dir: "auto" }), buttons);
-	return h("form.form", { onsubmit, ...props }, fields, footer);
+	const footer = h("footer", h("p.refusal", { role: "alert" }), buttons);
+	return h("form.form", { onsubmit, novalidate: true, ...props }, fields, footer);
+}
+
+const mistakeIn = (field, words) => Object.assign(new Error(words), { field });
+
+/** The browser would say this itself, but in its own language and not in the panel's. */
+function refuseUnfinishedField(form) {
+	const control = form.querySelector(":is(input, textarea, select):invalid");
+	if (control?.validity.tooShort) {
+		throw mistakeIn(control.name, t("This needs at least {count} characters.", { count: control.minLength }));
+	}
+	if (control) throw mistakeIn(control.name, t("This cannot be empty."));
 }
 
 /** A number as people type it, in any digits. Empty is null. */
-export function amount(typed) {
+export function amount(typed, field) {
 	const plain = fold(typed.trim()).replace("٫", ".");
 	if (!plain) return null;
 	if (!/^(\d*|[1-9]\d{0,2}([,٬]\d{3})+)(\.\d+)?$/.test(plain)) {
-		throw new Error(t("{text} is not a number.", { text: typed }));
+		throw mistakeIn(field, t("{text} is not a number.", { text: typed }));
 	}
 	return Number(plain.replace(/[,٬]/g, ""));
 }

@@ -2,7 +2,7 @@
 
 import { at, get } from "../lib/api.js";
 import { redraw } from "../lib/dom.js";
-import { announce } from "../lib/overlays.js";
+import { announce, forgetAnnouncements } from "../lib/overlays.js";
 import { said } from "../lib/words.js";
 import { follow } from "../link.js";
 import { app } from "../state.js";
@@ -181,6 +181,7 @@ export class Conversation {
 				: message;
 		});
 		if (line) forgetQuoteOf(this.name, changed.seq);
+		forgetAnnouncements();
 	}
 
 	draft({ turn, anew, settled, open, plain, in_code: inCode, notice }) {

@@ -192,7 +192,7 @@ export function roomSettings(talk) {
 	];
 	const save = async ({ full, ...given }, data) => {
 		const values = { ...given, moderator, staff: staff.value ? data.getAll("staff") : room.staff };
-		for (const name of [...CAPS, ...BUDGETS]) values[name] = amount(given[name]);
+		for (const name of [...CAPS, ...BUDGETS]) values[name] = amount(given[name], name);
 		await tellingOfLockouts(() => call("PATCH", talk.path, edits(room, values)));
 		if (Boolean(full) !== hadFullAuthority()) await setFullAuthority(talk, Boolean(full), moderator);
 	};
