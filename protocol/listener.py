@@ -90,6 +90,12 @@ class Listener:
     def _read_disconnection(self) -> None:
         self._monitor.recv_multipart()
         self._host.dropped()
+        # The monitor may say so before the socket knows, and until then a turn could be sent into the void.
+        asyncio.get_running_loop().call_later(0.01, self._report_drop_again)
+
+    def _report_drop_again(self) -> None:
+        if not self._socket.closed:
+            self._host.dropped()
 
     def _tick(self) -> None:
         self._timer = asyncio.get_running_loop().call_later(TICK, self._tick)

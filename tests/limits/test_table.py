@@ -26,6 +26,9 @@ def longest(shape, field):
 CODE = {
     "A message": ("{} characters", "actors.room.commands.MAX_MESSAGE"),
     "A request's JSON": ("{} MiB", "coordinator.api.app.MAX_BODY"),
+    "Asks in one turn": ("{}", "actors.room.asking.MAX_ASKS"),
+    "Files that one reply shares": ("{}", "actors.room.sharing.MAX_SHARED"),
+    "Messages that wait to be sent now to one turn": ("{}", "actors.room.steering.MAX_WAITING"),
     "A file": ("{} MiB", "protocol.frames.MAX_FILE"),
     "Files with one message": ("{}", longest(NewMessage, "files")),
     "A room's rules": ("{} characters", longest(RoomChanges, "rules")),

@@ -21,10 +21,10 @@ echo $$
 RUNNER = """
 import asyncio, os, signal, sys
 from pathlib import Path
-from runner.engines.process import Command, Process
+from runner.engines.process import Process, ProcessCommand
 
 class Echo:
-    def prepare(self): return Command(["sh", "-c", sys.argv[1]], Path("/"), {"PATH": "/usr/bin:/bin"})
+    def prepare(self): return ProcessCommand(["sh", "-c", sys.argv[1]], Path("/"), {"PATH": "/usr/bin:/bin"})
     def on_start(self): pass
     def on_lines(self, lines): os.write(1, b"\\n".join(lines) + b"\\n")
     def on_end(self, end): print(end.describe(), flush=True)

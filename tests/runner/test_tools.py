@@ -79,8 +79,7 @@ def test_a_real_client_uses_the_tools_while_the_turn_runs(rig):
 
 
 @rule("ask")
-def test_a_waiting_ask_reports_progress_and_the_room_hears_if_the_engine_gives_it_up(rig, monkeypatch):
-    monkeypatch.setattr("runner.tools.PROGRESS_SECONDS", 0.01)
+def test_a_waiting_ask_reports_progress_and_the_room_hears_if_the_engine_gives_it_up(rig):
     start = rig.ask({"wait": str(rig.folder / "go")})
     rig.hub.expect(frames.Began)
     server = StdioServerParameters(command=BRIDGE[0], args=BRIDGE[1:], env=bridge_env(rig, start))

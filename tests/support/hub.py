@@ -26,7 +26,9 @@ DAEMON = """
 import logging, sys
 from protocol.errors import Refusal
 from protocol.home import Home
+from runner import tools
 from runner.service import run
+tools.PROGRESS_SECONDS = 0.2  # so that no test has to wait for the usual pause
 logging.basicConfig(level="INFO")
 try:
     run(Home.find())

@@ -90,6 +90,7 @@ class Stack:
 
     def start_runner(self):
         (self.home / "runner.toml").write_text(tomlkit.dumps(self.config))
+        until(lambda: not self.online())  # or the last runner's connection could pass for the new one's
         self.spawn("runner")
         until(self.online)
 
