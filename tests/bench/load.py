@@ -82,20 +82,18 @@ def _open_panels(product):
 
 def stop(folder):
     """Stop for 12 engines, while 5 rooms rally, files travel, and 200,000-character messages are parsed"""
-    for label, first in (("take 0.1 s for a turn", [{"pause": 0.1}]), ("answer at once", [])):
-        answered, earliest, latest = zip(*_stops(folder / str(len(first)), first), strict=True)
-        show(f"when those rooms' engines {label}", "")
-        show_times("  until the Stop is committed and answered", answered)
-        show_times("  until the first engine has read its interrupt", earliest)
-        show_times("  until the last has", latest)
+    answered, earliest, latest = zip(*_stops(folder), strict=True)
+    show_times("until the Stop is committed and answered", answered)
+    show_times("until the first engine has read its interrupt", earliest)
+    show_times("until the last has", latest)
 
 
-def _stops(folder, first):
+def _stops(folder):
     handles, pairs = [f"m{number}" for number in range(12)], range(5)
     projects = [*handles, *(f"{side}{number}" for number in pairs for side in "ab"), "reader"]
     with Product(folder, projects, witness=True) as product, ThreadPoolExecutor(2) as pool:
         product.script(
-            *({**rule, "steps": [*first, *rule["steps"]]} for rule in PING_PONG),
+            *PING_PONG,
             {"handle": "reader", "steps": []},
             {"steps": [{"wait": str(product.gate("never"))}]},
         )
