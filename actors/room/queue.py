@@ -130,8 +130,7 @@ class Queue:
             other := self._open_turn(turn.member, turn.lead, other_than=turn)
         ):
             self.replace_calls(turn, [*turn.calls, *other.calls])
-            if other.retry_of and not turn.retry_of:
-                self.turns.mark_as_retry(turn, other.retry_of)
+            self._pass_on_retry(other, turn)
             self.turns.move(other, Phase.CANCELLED, reason(Rule.CALLS_MERGE, "merged", turn=turn.id))
 
     def split_off(self, turn: Turn, need_not_wait: Callable[[Call], bool]) -> None:
@@ -144,7 +143,8 @@ class Queue:
             self.replace_calls(other, [*other.calls, *leaving])
         else:
             verdict = judge(leaving, self.settings.standing(turn.member, turn.project))
-            self._new_turn(turn.member, leaving, verdict)
+            other = self._new_turn(turn.member, leaving, verdict)
+        self._pass_on_retry(turn, other)
 
     def set_apart(self, turn: Turn, call: Call) -> Turn:
         """Returns a turn that has only this call."""
@@ -154,6 +154,11 @@ class Queue:
         return self._new_turn(
             turn.member, [call], judge([call], self.settings.standing(turn.member, turn.project))
         )
+
+    def _pass_on_retry(self, giver: Turn, taker: Turn) -> None:
+        """A call that a person retried must be given again in whichever turn answers it."""
+        if giver.retry_of and not taker.retry_of:
+            self.turns.mark_as_retry(taker, giver.retry_of)
 
     def replace_calls(self, turn: Turn, calls: Iterable[Call]) -> None:
         self.turns.set_calls(turn, sorted(calls, key=lambda call: call.seq))

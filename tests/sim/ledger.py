@@ -60,6 +60,7 @@ class Run:
     given: list = field(default_factory=list)
     again: frozenset = frozenset()  # what a Retry may bring a second time
     upto: int = 0
+    ends_at_command: bool = False
     engine: Any = None
     text: str = ""
     mentions: list = field(default_factory=list)

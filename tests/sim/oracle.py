@@ -156,6 +156,7 @@ class Oracle(Reader):
             run.given.append(int(seq))
         is_command = room.turns[run.id.partition(".")[0]].runs_command
         run.upto = run.calls[0].seq if is_command else room.last_before
+        run.ends_at_command = bool(is_command)
 
     # What engines get
 
@@ -249,7 +250,9 @@ class Oracle(Reader):
         self.given[session].update(run.given)
         missing = {call.seq for call in run.calls} - self.given[session]
         require(member.unsure or not missing, "catch-up", f"{run.id} has never seen its call in {missing}")
-        member.seen, member.unsure = max(member.seen, run.upto), run.forgotten
+        # A command's prompt ends at the command, so it settles no doubt about later messages.
+        is_still_unsure = member.unsure and run.ends_at_command
+        member.seen, member.unsure = max(member.seen, run.upto), run.forgotten or is_still_unsure
 
     def steered(self, run, messages):
         self.kernel.note(run.engine.name, f"takes {list(messages)} in {run.id}")
