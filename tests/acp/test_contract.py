@@ -91,5 +91,5 @@ def test_closing_ends_all_work(either):
     engine = either.start()
     engine.send("go")
     pids = [read_pid(either.folder / name) for name in ("daemon", "shell")]
-    assert engine.close() == Exited()
+    assert engine.close() == Exited(ended_jobs=["sleep 600"])
     assert not any(map(psutil.pid_exists, pids))

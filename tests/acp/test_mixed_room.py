@@ -17,8 +17,8 @@ def test_a_chain_crosses_two_engines(tmp_path, agent):
         plant(stack.project("web") / ".env", "PORT=hunter2")
         look = [
             {"tool": "mcp__room__members"},
-            {"say": "@api it is:"},
             {"tool": "mcp__room__search", "input": {"pattern": r"\d"}},
+            {"say": "@api it is: "},
             {"recall": "result"},
         ]
         stack.script(
@@ -44,7 +44,7 @@ def test_a_chain_crosses_two_engines(tmp_path, agent):
         ("web", "consultative", "done"),
         ("api", "consultative", "done"),
     ]
-    assert said == ["@web which port?", "@api it is:\n\nport.txt:1: 8044", "Thanks."]
+    assert said == ["@web which port?", "@api it is: port.txt:1: 8044", "Thanks."]
     assert set(last.tools) == AgentBench.readers
     assert "@api" in last.results[0]
     assert not model.was_sent("hunter2")

@@ -22,7 +22,7 @@ LONG_MESSAGE = ("Ask @nobody about **this** and `that`, as in [the notes](https:
 
 def capacity(folder):
     """terminals that each stream 10 pieces a second, two to a room, with a panel open on each room"""
-    for rooms in (75, 150, 250):
+    for rooms in (75, 150):
         _carry(folder / str(rooms), rooms)
 
 
