@@ -24,11 +24,14 @@ WATCH = """(node) => {
 }"""
 LEFT_TO_RIGHT = """(node) => {
     const letters = [], texts = document.createTreeWalker(node, NodeFilter.SHOW_TEXT), range = new Range();
+    let endOfFirstLine;
     for (let text; (text = texts.nextNode()); )
         for (let index = 0; index < text.length; index++) {
             range.setStart(text, index);
             range.setEnd(text, index + 1);
-            letters.push([range.getBoundingClientRect().left, text.data[index]]);
+            const { left, top, height, bottom } = range.getBoundingClientRect();
+            endOfFirstLine ??= bottom;
+            if (top + height / 2 < endOfFirstLine) letters.push([left, text.data[index]]);
         }
     return letters.sort((a, b) => a[0] - b[0]).map(([, letter]) => letter).join("");
 }"""
@@ -205,3 +208,11 @@ def test_paths_and_options_in_a_persian_paragraph_run_left_to_right(live, visit)
     excerpt = page.locator(".excerpt").evaluate(LEFT_TO_RIGHT)
     assert ".env" in excerpt
     assert "--quiet" in excerpt
+
+
+def test_an_option_in_a_persian_reason_for_a_failure_runs_left_to_right(shared, room, visit):
+    shared.script({"steps": [{"fail": "لطفاً این را با دقت --force امتحان کن"}]})
+    shared.say("@api push", room)
+    line = message(visit(shared, f"rooms/{room}"), "@api failed")
+    expect(line).to_be_visible()
+    assert "--force" in line.locator("span", has_text="@api failed").evaluate(LEFT_TO_RIGHT)

@@ -38,6 +38,10 @@ export function asWritten(words, drawPart = (part) => part) {
 	});
 }
 
+/** A sentence of ours, in which `apart` has marked off what somebody else wrote. */
+export const withQuotedText = (sentence) =>
+	sentence.split(/(?<=\u2068)(.*?)(?=\u2069)/s).map((part, index) => (index % 2 ? asWritten(part) : part));
+
 /** Somebody's plain text, in its own direction. */
 export const text = (selector, words) => words && h(selector, { dir: direction(words) }, asWritten(words));
 

@@ -4,7 +4,20 @@ import { at, get, post, resource } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
 import { formDialog } from "../lib/overlays.js";
-import { area, badge, button, empty, field, input, loaded, prose, row, select, text } from "../lib/parts.js";
+import {
+	area,
+	badge,
+	button,
+	empty,
+	field,
+	input,
+	loaded,
+	prose,
+	row,
+	select,
+	text,
+	withQuotedText,
+} from "../lib/parts.js";
 import { moment, said, t } from "../lib/words.js";
 import { plainPage } from "../menu.js";
 import { changesOf, worktreeList } from "../review/summary.js";
@@ -100,7 +113,7 @@ export function taskPage(id) {
 				task.id,
 				null,
 				[text("bdi", task.title), badge(...stateOf(task.state))],
-				[facts(task), line && task.state !== "done" && h("p", said(line))],
+				[facts(task), line && task.state !== "done" && h("p", withQuotedText(said(line)))],
 				actions(task),
 			),
 		),

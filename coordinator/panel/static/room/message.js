@@ -1,7 +1,7 @@
 import { at, post } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { icon } from "../lib/icons.js";
-import { asWritten, avatar, badge, button, copy, handle, prose, text, tool } from "../lib/parts.js";
+import { asWritten, avatar, badge, button, copy, handle, prose, text, tool, withQuotedText } from "../lib/parts.js";
 import { clock, direction, moment, personName, said, size, t } from "../lib/words.js";
 import { changesOf } from "../review/summary.js";
 import { app, roomLink } from "../state.js";
@@ -48,7 +48,7 @@ function systemLine({ talk }, message, { turn, holds, may }) {
 		h(
 			"div.line",
 			{ class: holds ? "warn" : look === "alert" && "bad" },
-			h("span", message.line ? said(message.line) : message.text),
+			h("span", message.line ? withQuotedText(said(message.line)) : message.text),
 			may && [
 				holds && button(t("Continue"), carryOn, "primary"),
 				turn && message.line?.key !== "turn-weakened" && remedy(turn),
